@@ -1,0 +1,18 @@
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_path(CUBE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(cube_runtime STATIC ${sources})
+add_library(Cube::runtime ALIAS cube_runtime)
+target_compile_features(cube_runtime PUBLIC cxx_std_20)
+target_include_directories(cube_runtime PUBLIC include PRIVATE src ${CUBE_XXHASH_INCLUDE_DIR})
+
+# The dependencies are used as headers alone, so that programs link nothing but this archive.
+target_compile_definitions(cube_runtime PRIVATE XXH_INLINE_ALL)
+target_link_libraries(cube_runtime PRIVATE
+  $<BUILD_INTERFACE:fmt::fmt-header-only> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+  ${CMAKE_DL_LIBS})
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/include/cube ${PROJECT_BINARY_DIR}/include/cube SYMBOLIC)

@@ -1,0 +1,59 @@
+// What a kernel can do and learn at expansion.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string_view>
+
+#include "cube/device_properties.hpp"
+#include "cube/expand_element.hpp"
+
+namespace cube {
+
+/// The range that `unroll` returns.
+template <std::integral T>
+struct UnrolledRange {
+  struct Iterator {
+    T position;
+
+    constexpr T operator*() const { return position; }
+    constexpr void operator++() { ++position; }
+    constexpr bool operator!=(const Iterator& end) const { return position < end.position; }
+  };
+
+  [[nodiscard]] constexpr Iterator begin() const { return {first}; }
+  [[nodiscard]] constexpr Iterator end() const { return {last}; }
+
+  [[cube::comptime]] T first;
+  [[cube::comptime]] T last;
+};
+
+/// `for (auto i : unroll(count))` expands its body once for each `i`, which is comptime there.
+template <std::integral T>
+constexpr UnrolledRange<T> unroll([[cube::comptime]] T count) {
+  return {0, count};
+}
+
+template <std::integral T>
+constexpr UnrolledRange<T> unroll([[cube::comptime]] std::type_identity_t<T> first,
+                                  [[cube::comptime]] T last) {
+  return {first, last};
+}
+
+/// The device that the kernel is being expanded for. Comptime.
+const DeviceProperties& device_properties();
+ExpandElementTyped<const DeviceProperties&> __expand_device_properties(Scope& scope);
+
+namespace detail {
+
+[[noreturn]] void refuse_with(const char* text, std::size_t size);
+void __expand_refuse_with(Scope& scope, ExpandElement text, ExpandElement size);
+
+}  // namespace detail
+
+/// Unless `condition` holds, the launch throws an `Error` with `message`. Both are comptime.
+inline void comptime_check([[cube::comptime]] bool condition, std::string_view message) {
+  if (!condition) detail::refuse_with(message.data(), message.size());
+}
+
+}  // namespace cube

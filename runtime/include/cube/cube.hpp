@@ -1,0 +1,23 @@
+// Everything that kernels, and the programs that launch them, need.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "cube/array.hpp"
+#include "cube/box.hpp"
+#include "cube/client.hpp"
+#include "cube/cmma.hpp"
+#include "cube/collective.hpp"
+#include "cube/comptime.hpp"
+#include "cube/error.hpp"
+#include "cube/expand_element.hpp"
+#include "cube/half.hpp"
+#include "cube/inspect.hpp"
+#include "cube/launch.hpp"
+#include "cube/line.hpp"
+#include "cube/topology.hpp"
+#include "cube/twin.hpp"
+// IWYU pragma: end_exports
+
+// Generated twins use these two.
+#include "cube/detail/libc.hpp"
+#include "cube/detail/thunks.hpp"

@@ -1,0 +1,92 @@
+// Stand-ins for the C library and for clang's built-ins, which have no body to make a twin from.
+//
+// The plugin looks such a function up here, without `__builtin_` and, if need be, without the
+// suffix that gives its type. A twin serves every type; a plain function must match exactly.
+#pragma once
+
+#include <cstddef>
+
+#include "cube/detail/lowering.hpp"
+
+namespace cube::detail::libc {
+
+#define CUBE_DETAIL_OPERANDS_1 Value
+#define CUBE_DETAIL_OPERANDS_2 Value, Value
+#define CUBE_DETAIL_OPERANDS_3 Value, Value, Value
+#define CUBE_MATH(op, name, operands) \
+  Value __expand_##name(Scope&, CUBE_DETAIL_OPERANDS_##operands);
+#include "cube/detail/math.def"
+#undef CUBE_DETAIL_OPERANDS_1
+#undef CUBE_DETAIL_OPERANDS_2
+#undef CUBE_DETAIL_OPERANDS_3
+
+Value __expand_nearbyint(Scope& scope, Value x);
+Value __expand_lrint(Scope& scope, Value x);
+Value __expand_llrint(Scope& scope, Value x);
+Value __expand_lround(Scope& scope, Value x);
+Value __expand_llround(Scope& scope, Value x);
+Value __expand_ldexp(Scope& scope, Value x, Value exponent);
+Value __expand_scalbn(Scope& scope, Value x, Value exponent);
+Value __expand_scalbln(Scope& scope, Value x, Value exponent);
+Value __expand_ilogb(Scope& scope, Value x);
+Value __expand_frexp(Scope& scope, Value x, Value exponent);
+Value __expand_modf(Scope& scope, Value x, Value whole);
+Value __expand_remquo(Scope& scope, Value x, Value y, Value quotient);
+
+Value __expand_isnan(Scope& scope, Value x);
+Value __expand_isinf(Scope& scope, Value x);
+Value __expand_isinf_sign(Scope& scope, Value x);
+Value __expand_isfinite(Scope& scope, Value x);
+Value __expand_isnormal(Scope& scope, Value x);
+Value __expand_signbit(Scope& scope, Value x);
+Value __expand_fpclassify(Scope& scope, Value nan, Value infinite, Value normal, Value subnormal,
+                          Value zero, Value x);
+Value __expand_isgreater(Scope& scope, Value x, Value y);
+Value __expand_isgreaterequal(Scope& scope, Value x, Value y);
+Value __expand_isless(Scope& scope, Value x, Value y);
+Value __expand_islessequal(Scope& scope, Value x, Value y);
+Value __expand_islessgreater(Scope& scope, Value x, Value y);
+Value __expand_isunordered(Scope& scope, Value x, Value y);
+
+Value __expand_abs(Scope& scope, Value x);
+Value __expand_labs(Scope& scope, Value x);
+Value __expand_llabs(Scope& scope, Value x);
+Value __expand_popcount(Scope& scope, Value x);
+Value __expand_parity(Scope& scope, Value x);
+Value __expand_clz(Scope& scope, Value x);
+Value __expand_ctz(Scope& scope, Value x);
+Value __expand_ffs(Scope& scope, Value x);
+Value __expand_bswap(Scope& scope, Value x);
+Value __expand_bitreverse(Scope& scope, Value x);
+Value __expand_rotateleft(Scope& scope, Value x, Value count);
+Value __expand_rotateright(Scope& scope, Value x, Value count);
+
+/// `__builtin_add_overflow` and its kin, where `op` says which.
+Value overflows(Scope& scope, Op op, Value a, Value b, Value result, const TypeInfo& type);
+
+Value __expand_memcpy(Scope& scope, Value target, Value source, Value size);
+Value __expand_memmove(Scope& scope, Value target, Value source, Value size);
+Value __expand_memset(Scope& scope, Value target, Value byte, Value size);
+Value print(Scope& scope, Elements arguments);
+Value __expand___assert_fail(Scope& scope, Value condition, Value file, Value line, Value function);
+
+inline int memcmp(const void* a, const void* b, std::size_t size) {
+  const auto* left = static_cast<const unsigned char*>(a);
+  const auto* right = static_cast<const unsigned char*>(b);
+  for (std::size_t i = 0; i < size; ++i) {
+    if (left[i] != right[i]) return left[i] - right[i];
+  }
+  return 0;
+}
+
+inline const void* memchr(const void* bytes, int wanted, std::size_t size) {
+  const auto* first = static_cast<const unsigned char*>(bytes);
+  for (std::size_t i = 0; i < size; ++i) {
+    if (first[i] == static_cast<unsigned char>(wanted)) return first + i;
+  }
+  return nullptr;
+}
+
+Value __expand_strlen(Scope& scope, Value text);
+
+}  // namespace cube::detail::libc

@@ -1,0 +1,160 @@
+// The vocabulary of generated twins: what each piece of C++ means during expansion.
+#pragma once
+
+#include <initializer_list>
+
+#include "cube/detail/type_info.hpp"
+#include "cube/twin.hpp"
+
+namespace cube::detail {
+
+using Elements = std::initializer_list<ExpandElement>;
+using Expression = FunctionRef<ExpandElement()>;
+
+// Numbers.
+
+/// Gives the IR value the name of a variable that is never changed.
+ExpandElement named(Scope& scope, const char* name, ExpandElement value);
+
+// Objects.
+
+ExpandElement variable(Scope& scope, const char* name, const TypeInfo& type);
+ExpandElement variable(Scope& scope, const char* name, const TypeInfo& type, ExpandElement value);
+ExpandElement temporary(Scope& scope, const TypeInfo& type);
+ExpandElement temporary(Scope& scope, const TypeInfo& type, ExpandElement value);
+/// A constant of the host program. It counts as comptime unless it is `plain` data.
+ExpandElement host_constant(Scope& scope, const void* address, const TypeInfo& type, bool plain);
+
+/// The value of a one-cell type; any other object stands for itself.
+ExpandElement load(Scope& scope, ExpandElement place, const TypeInfo& type);
+/// The reverse of `load`. Returns `place`.
+ExpandElement store(Scope& scope, ExpandElement place, const TypeInfo& type, ExpandElement value);
+/// A trivial copy. Returns `target`.
+ExpandElement copy(Scope& scope, ExpandElement target, ExpandElement source, const TypeInfo& type);
+ExpandElement zero(Scope& scope, ExpandElement place, const TypeInfo& type);
+/// An object that outlives the function that makes it. Nothing changes it once it is built.
+ExpandElement lasting_object(Scope& scope, const TypeInfo& type);
+/// Copies bytes between objects of any two types.
+ExpandElement copy_bytes(Scope& scope, ExpandElement target, ExpandElement source,
+                         std::size_t size);
+
+// Pointers.
+
+ExpandElement null_pointer();
+/// A field or base `offset` bytes into an object.
+ExpandElement member(ExpandElement object, std::ptrdiff_t offset);
+/// As `member`, but null stays null.
+ExpandElement member_or_null(Scope& scope, ExpandElement pointer, std::ptrdiff_t offset);
+/// `object.*offset`.
+ExpandElement member_at(Scope& scope, ExpandElement object, ExpandElement offset);
+ExpandElement comptime_member(ExpandElement object, std::ptrdiff_t offset);
+ExpandElement bit_field(Scope& scope, ExpandElement byte, unsigned first_bit, unsigned bits);
+/// A pointer to the first item of `array`, bounded by that array.
+ExpandElement decay(Scope& scope, ExpandElement array, const TypeInfo& type);
+ExpandElement advance(Scope& scope, ExpandElement pointer, ExpandElement items,
+                      const TypeInfo& item);
+ExpandElement distance(Scope& scope, ExpandElement to, ExpandElement from, const TypeInfo& item);
+ExpandElement compare_pointers(Scope& scope, Op op, ExpandElement a, ExpandElement b);
+ExpandElement pointer_to_integer(Scope& scope, ExpandElement pointer);
+
+// Control flow.
+
+void at(Scope& scope, unsigned line);
+/// Whether a `return`, `break` or `continue` ended the path that is being expanded.
+bool exited(Scope& scope);
+/// `condition ? then : otherwise`.
+ExpandElement choose(Scope& scope, ExpandElement condition, Expression then, Expression otherwise);
+void block(Scope& scope, Body body);
+
+struct LoopOptions {
+  /// Expands every iteration in turn.
+  bool unrolled = false;
+  /// The count of `#pragma unroll`, `unroll_fully` for the bare pragma, or zero.
+  unsigned hint = 0;
+};
+inline constexpr unsigned unroll_fully = ~0U;
+
+void loop(Scope& scope, LoopOptions options, Body iteration);
+/// The part of an iteration that `continue` leaves.
+void loop_body(Scope& scope, Body body);
+/// Whether an iterator is known and comes from something comptime, so that its loop unrolls.
+bool is_comptime(Scope& scope, ExpandElement iterator, const TypeInfo& type);
+/// Calls `body` with the index of each item of an array, unrolled or in a loop as suits its size.
+void for_each_index(Scope& scope, std::size_t count, FunctionRef<void(ExpandElement)> body);
+
+struct Case {
+  std::uint64_t first, last;
+  unsigned section;
+};
+inline constexpr unsigned no_section = ~0U;
+
+/// `sections` expands the body from the given section on.
+void switch_(Scope& scope, ExpandElement value, std::initializer_list<Case> cases,
+             unsigned default_section, FunctionRef<void(unsigned)> sections);
+void break_(Scope& scope);
+void continue_(Scope& scope);
+void return_(Scope& scope);
+void return_(Scope& scope, ExpandElement value);
+/// Returns a local that was built in the caller's result, and so is not destroyed.
+void return_in_place(Scope& scope, ExpandElement local);
+/// A path that must not run, such as a failed `assert`. Gives an unset value.
+ExpandElement fail(Scope& scope, const char* message);
+ExpandElement unsupported(Scope& scope, const char* message);
+
+// Destructors.
+
+using Destructor = void (*)(Scope&, ExpandElement object);
+
+void destroy_at_block_end(Scope& scope, ExpandElement object, Destructor destructor);
+void destroy_with_temporaries(Scope& scope, ExpandElement object, Destructor destructor);
+std::size_t begin_temporaries(Scope& scope);
+void end_temporaries(Scope& scope, std::size_t mark);
+
+// Calls.
+
+/// Expands a function's body in place, and gives what it returned.
+ExpandElement function(Scope& scope, const SourceInfo& source, Body body);
+ExpandElement function_pointer(Scope& scope, ErasedTwin twin);
+void set_dynamic_type(Scope& scope, ExpandElement object, const TypeInfo& type);
+
+// Comptime.
+
+/// One argument of a call that may run on the host.
+struct NativeParameter {
+  enum class Passing : std::uint8_t { Number, Pointer, Object, Reference, Result };
+  Passing passing;
+  /// Null for a pointer.
+  const TypeInfo* type = nullptr;
+  /// Whether the callee could change memory through it.
+  bool writable = false;
+};
+
+struct NativeCall {
+  /// Null if the function recurses: its twin is then evaluated, under the limit on depth.
+  void (*thunk)(void* result, void* const* arguments);
+  std::span<const NativeParameter> parameters;
+  /// Of a number or pointer that is returned.
+  const TypeInfo* result = nullptr;
+  bool destructor = false;
+};
+
+/// Runs the function on the host if the arguments allow, and else expands `body`.
+ExpandElement function(Scope& scope, const SourceInfo& source, const NativeCall& native,
+                       Elements arguments, Body body);
+/// `arguments[self]` is the object.
+ExpandElement call_virtual(Scope& scope, const char* signature, const NativeCall& native,
+                           std::size_t self, Elements arguments);
+ExpandElement call_pointer(Scope& scope, ExpandElement pointer, Elements arguments);
+
+/// Runs the initialiser of a comptime local, in which calls run on the host.
+ExpandElement comptime_initialiser(Scope& scope, Expression initialiser);
+/// Refuses a number that is not known, and marks it comptime.
+ExpandElement comptime_value(Scope& scope, const char* name, ExpandElement value);
+/// The same for an object.
+ExpandElement comptime_object(Scope& scope, const char* name, ExpandElement place,
+                              const TypeInfo& type);
+/// The same for a variable of this function, which device control flow then must not change.
+ExpandElement comptime_variable(Scope& scope, const char* name, ExpandElement place,
+                                const TypeInfo& type);
+
+}  // namespace cube::detail

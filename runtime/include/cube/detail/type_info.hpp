@@ -1,0 +1,205 @@
+// Descriptors of the user's types and functions. The plugin generates them; the runtime reads them.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+
+#include "cube/detail/plugin.hpp"
+#include "cube/detail/value.hpp"
+
+namespace cube::detail {
+
+struct TypeInfo;
+
+/// Any twin behind one signature. The arguments are the place for a class result, if there is
+/// one, then `this`, then the parameters.
+using ErasedTwin = ExpandElement (*)(Scope&, const ExpandElement* arguments);
+
+/// A field or a base class.
+struct FieldInfo {
+  const char* name = "";
+  std::size_t offset = 0;
+  const TypeInfo* type = nullptr;
+  bool comptime = false;
+  unsigned first_bit = 0;
+  /// Zero unless this is a bit-field.
+  unsigned bits = 0;
+};
+
+/// The function that a virtual call reaches through the vptr at `vptr_offset`.
+struct OverriderInfo {
+  std::size_t vptr_offset;
+  const char* signature;
+  std::size_t this_offset;
+  ErasedTwin twin;
+};
+
+/// Receives the items of a host container. `alternative` indexes `TypeInfo::item_types`.
+class ItemVisitor {
+ public:
+  virtual void visit(const void* item, std::size_t alternative) = 0;
+
+ protected:
+  ~ItemVisitor() = default;
+};
+
+enum class TypeKind : std::uint8_t {
+  Number,
+  Pointer,
+  Reference,
+  Array,
+  Struct,
+  Union,
+  // The opaque kinds are one cell each, whatever their host members.
+  Line,
+  Fragment,
+  Buffer,
+  Box,
+  /// Has a size, but no value on the device: `long double`, for one.
+  Unsupported,
+};
+
+/// How the items of a host container relate to its own bytes.
+enum class Items : std::uint8_t {
+  None,
+  Contiguous,
+  /// Contiguous, with a zero after the last: a string.
+  Terminated,
+  Scattered,
+  /// Within the object: an `optional` or a `variant`.
+  Inline,
+  /// The one item is what the user's `cube_key()` returns.
+  UserKey,
+};
+
+struct TypeInfo {
+  const char* name = "";
+  TypeKind kind = TypeKind::Unsupported;
+  std::size_t size = 0;
+  std::size_t alignment = 1;
+  /// The size less the tail padding that a derived class may reuse.
+  std::size_t data_size = size;
+  /// Of a number, or of the items of an opaque type.
+  Scalar scalar = Scalar::U8;
+  /// What an array holds, or a reference refers to.
+  const TypeInfo* element = nullptr;
+  /// Of the items of a buffer.
+  std::size_t item_size = 0;
+  bool trivially_copyable = true;
+  /// Whether a reference to this type may refer to a derived one with other overriders.
+  bool overridable = false;
+  std::span<const FieldInfo> fields = {};
+  std::span<const OverriderInfo> overriders = {};
+  Items items = Items::None;
+  std::span<const TypeInfo* const> item_types = {};
+  void (*visit_items)(const void* object, ItemVisitor&) = nullptr;
+};
+
+constexpr TypeInfo number_type(const char* name, Scalar scalar, std::size_t size) {
+  return {
+      .name = name, .kind = TypeKind::Number, .size = size, .alignment = size, .scalar = scalar};
+}
+
+template <class T>
+constexpr TypeInfo opaque_type(const char* name, TypeKind kind, Scalar scalar = Scalar::U8,
+                               std::size_t item_size = 0) {
+  return {.name = name,
+          .kind = kind,
+          .size = sizeof(T),
+          .alignment = alignof(T),
+          .scalar = scalar,
+          .item_size = item_size,
+          .trivially_copyable = std::is_trivially_copyable_v<T>};
+}
+
+namespace type {
+inline constexpr TypeInfo boolean = number_type("bool", Scalar::Bool, 1);
+inline constexpr TypeInfo i8 = number_type("int8_t", Scalar::I8, 1);
+inline constexpr TypeInfo i16 = number_type("int16_t", Scalar::I16, 2);
+inline constexpr TypeInfo i32 = number_type("int32_t", Scalar::I32, 4);
+inline constexpr TypeInfo i64 = number_type("int64_t", Scalar::I64, 8);
+inline constexpr TypeInfo u8 = number_type("uint8_t", Scalar::U8, 1);
+inline constexpr TypeInfo u16 = number_type("uint16_t", Scalar::U16, 2);
+inline constexpr TypeInfo u32 = number_type("uint32_t", Scalar::U32, 4);
+inline constexpr TypeInfo u64 = number_type("uint64_t", Scalar::U64, 8);
+inline constexpr TypeInfo f16 = number_type("f16", Scalar::F16, 2);
+inline constexpr TypeInfo bf16 = number_type("bf16", Scalar::BF16, 2);
+inline constexpr TypeInfo f32 = number_type("float", Scalar::F32, 4);
+inline constexpr TypeInfo f64 = number_type("double", Scalar::F64, 8);
+inline constexpr TypeInfo pointer = {
+    .name = "pointer", .kind = TypeKind::Pointer, .size = 8, .alignment = 8};
+}  // namespace type
+
+const TypeInfo& type_of(Scalar scalar);
+
+struct ParameterInfo {
+  const char* name;
+  /// With any reference removed.
+  const TypeInfo* type;
+  /// Whether the twin takes it as a value, and not in a place.
+  bool by_value = false;
+  bool by_reference = false;
+  bool comptime = false;
+};
+
+struct SourceInfo {
+  const char* function;
+  const char* file;
+  unsigned line;
+  /// Errors skip the frames of system headers and of Cube itself, to name a line of the user's.
+  bool library = false;
+};
+
+struct KernelInfo {
+  SourceInfo source;
+  std::span<const ParameterInfo> parameters;
+  ErasedTwin twin;
+};
+
+// Instantiating a tag asks the plugin to define its friend at the end of the file.
+#pragma GCC diagnostic push
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wundefined-internal"
+#pragma clang diagnostic ignored "-Wundefined-internal-type"
+#pragma clang diagnostic ignored "-Wunused-function"
+#pragma clang diagnostic ignored "-Wunneeded-internal-declaration"
+#else
+#pragma GCC diagnostic ignored "-Wnon-template-friend"
+#endif
+template <class T>
+struct TypeTag {
+  friend const TypeInfo& generated(TypeTag);
+};
+template <auto Function>
+struct TwinTag {
+  friend ErasedTwin generated(TwinTag);
+};
+template <auto Kernel>
+struct KernelTag {
+  friend const KernelInfo& generated(KernelTag);
+};
+#pragma GCC diagnostic pop
+
+/// A class is opaque to the plugin if it describes itself, or adds no field to a base that does.
+template <class T>
+concept Opaque = requires { T::__cube_type(); } && (T::__cube_type().size == sizeof(T));
+
+template <Opaque T>
+inline constexpr TypeInfo opaque_type_of = T::__cube_type();
+
+template <class T>
+[[gnu::visibility("hidden")]] const TypeInfo& type_of() {
+  if constexpr (Number<T>) {
+    return type_of(scalar_of<T>());
+  } else if constexpr (std::is_pointer_v<T>) {
+    return type::pointer;
+  } else if constexpr (Opaque<T>) {
+    return opaque_type_of<T>;
+  } else {
+    require_plugin();
+    return generated(TypeTag<T>{});
+  }
+}
+
+}  // namespace cube::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+namespace cube {
+
+/// The operations of the IR. Their numbers are not stable; their names are.
+enum class Op : std::uint8_t {
+#define CUBE_OP(name, signature, effect, spelling) name,
+#include "cube/detail/ops.def"
+};
+
+}  // namespace cube

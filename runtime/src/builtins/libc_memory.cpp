@@ -1,0 +1,102 @@
+// The C library's functions on bytes and strings.
+#include <algorithm>
+#include <numeric>
+
+#include "cube/detail/libc.hpp"
+#include "expand/access.hpp"
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+
+namespace cube::detail::libc {
+namespace {
+
+/// Up to this many bytes are moved at once, which keeps small objects out of memory.
+constexpr std::uint64_t max_unrolled_bytes = 1024;
+
+/// A power of two, up to 8, that an integer is sure to be a multiple of.
+std::uint64_t known_factor(const Scope& scope, Value number) {
+  if (is_known(number)) return std::gcd(number.bits, std::uint64_t{8});
+  const ir::Instruction& value = scope.kernel[number.id];
+  const auto factor = [&](std::size_t i) {
+    return known_factor(scope, from_ir(scope, value.operands[i]));
+  };
+  if (value.op == Op::Cast && ir::is_integer(scope.builder.type(value.operands[0]).scalar))
+    return factor(0);
+  return value.op == Op::Mul ? std::max(factor(0), factor(1)) : 1;
+}
+
+/// The widest integer that the bytes can be handled as.
+const TypeInfo& word_for(Scope& scope, Elements pointers, Value size) {
+  std::uint64_t word = known_factor(scope, size);
+  for (const Value pointer : pointers) {
+    for (const Place& place : places_of(scope, pointer).places) {
+      word = std::min(word, place.alignment());
+      if (place.in_array) word = std::gcd(word, place.stride);
+    }
+  }
+  return type_of(ir::unsigned_of(word));
+}
+
+/// Runs `body` with each index below `count`, until it gives false. Gives the index reached.
+Value count_up(Scope& scope, Value count, bool unrolled, FunctionRef<Value(Value)> body) {
+  const Value counter = temporary(scope, type::u64, known_index(0));
+  loop(scope, {.unrolled = unrolled}, [&] {
+    const Value index = load(scope, counter, type::u64);
+    if (twin::loop_while(scope, less(scope, index, count)) &&
+        twin::loop_while(scope, body(index))) {
+      store(scope, counter, type::u64, add(scope, index, known_index(1)));
+    }
+  });
+  return load(scope, counter, type::u64);
+}
+
+bool is_small(Value size) { return is_known(size) && size.bits <= max_unrolled_bytes; }
+
+Value move_bytes(Scope& scope, Value target, Value source, Value size, Value backwards) {
+  if (is_small(size)) return copy_bytes(scope, target, source, size.bits);
+  const TypeInfo& word = word_for(scope, {target, source}, size);
+  const Value words = twin::apply(scope, Op::Div, size, known_index(word.size));
+  count_up(scope, words, false, [&](Value i) {
+    i = select(scope, backwards, subtract(scope, subtract(scope, words, known_index(1)), i), i);
+    copy_bytes(scope, advance(scope, target, i, word), advance(scope, source, i, word), word.size);
+    return lit(true);
+  });
+  return target;
+}
+
+}  // namespace
+
+Value __expand_memcpy(Scope& scope, Value target, Value source, Value size) {
+  return move_bytes(scope, target, source, size, lit(false));
+}
+
+Value __expand_memmove(Scope& scope, Value target, Value source, Value size) {
+  return move_bytes(scope, target, source, size, compare_pointers(scope, Op::Less, source, target));
+}
+
+Value __expand_memset(Scope& scope, Value target, Value byte, Value size) {
+  const TypeInfo& word = word_for(scope, {target}, size);
+  const Value ones = known(word.scalar, 0x0101'0101'0101'0101 & ir::mask_of(word.scalar));
+  const Value pattern =
+      multiply(scope, twin::cast(scope, twin::cast(scope, byte, Scalar::U8), word.scalar), ones);
+  const Value words = twin::apply(scope, Op::Div, size, known_index(word.size));
+  count_up(scope, words, is_small(size), [&](Value i) {
+    store(scope, advance(scope, target, i, word), word, pattern);
+    return lit(true);
+  });
+  return target;
+}
+
+Value __expand_strlen(Scope& scope, Value text) {
+  if (const auto whole = known_text(scope, text)) {
+    Value length = known_index(whole->size());
+    length.comptime = text.comptime;
+    return length;
+  }
+  return count_up(scope, known_index(~0ULL), false, [&](Value i) {
+    return twin::cast(scope, load(scope, advance(scope, text, i, type::u8), type::u8),
+                      Scalar::Bool);
+  });
+}
+
+}  // namespace cube::detail::libc

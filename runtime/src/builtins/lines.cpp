@@ -1,0 +1,42 @@
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "cube/line.hpp"
+#include "expand/access.hpp"
+#include "expand/limits.hpp"
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+
+namespace cube::detail {
+
+Value line_width(Scope& scope, Value line) {
+  if (line.kind == ValueKind::Conflict) refuse_conflict(scope);
+  return comptime_value(scope, "width", lit(unsigned{type_of(scope, line).lanes}));
+}
+
+Value line_filled(Scope& scope, Value width, Value value) {
+  const std::uint64_t lanes = require_known(scope, width, "the width of a line");
+  if (lanes == 0 || lanes > limits::line_width) {
+    twin::refuse(scope, fmt::format("the width of a line must be from 1 to {}, and is {}",
+                                    limits::line_width, lanes));
+  }
+  return broadcast(scope, value, static_cast<unsigned>(lanes));
+}
+
+Value line_lane_place(Scope& scope, Value place, const TypeInfo& type, Value lane) {
+  return transform(scope, place, [&](Place& line) {
+    if (scope.roots[line.root].kind != Root::Kind::Buffer) {
+      line.has_lane = true;
+      line.lane = lane;
+      return;
+    }
+    // In memory, a line is an array of its lanes.
+    const Value exists = check_bounds(scope, line, type.size * line.width);
+    line.valid = both(scope, line.valid, exists);
+    rebase(scope, line, known_index(std::exchange(line.width, 1)), type.size);
+    step(scope, line, lane);
+  });
+}
+
+}  // namespace cube::detail

@@ -1,0 +1,133 @@
+// The one walk over a launch's arguments. Every launch flattens them with it, and the first also
+// binds them to the kernel's parameters, so the two agree on the order of the slots.
+#pragma once
+
+#include <cstring>
+#include <utility>
+
+#include "cube/box.hpp"
+#include "cube/detail/buffer.hpp"
+#include "expand/types.hpp"
+
+namespace cube::detail {
+
+/// Throws an `Error` that names the kernel and the parameter.
+[[noreturn]] void refuse_argument(const KernelInfo& kernel, const ParameterInfo& parameter,
+                                  const TypeInfo& part, std::string_view problem);
+
+inline constexpr unsigned max_argument_depth = 64;
+inline constexpr std::string_view unknown_dynamic_type =
+    "is a reference to a class with virtual functions; make the class final, or pass a cube::Box";
+
+template <class T>
+T read_as(const std::byte* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof(T));
+  return value;
+}
+
+/// A `Sink` has a `Place`, and takes each part of an argument that is not comptime:
+///   number(place, type, bytes)      buffer(place, type, view)      comptime(place, type, bytes)
+///   vptrs(place, type)              alternative(index)
+///   referent(place, type, offset), which gives the place of what a reference or a box leads to.
+template <class Sink>
+class ArgumentWalk {
+ public:
+  using Place = typename Sink::Place;
+
+  ArgumentWalk(const KernelInfo& kernel, const ParameterInfo& parameter, Sink& sink)
+      : kernel_(kernel), parameter_(parameter), sink_(sink) {}
+
+  void walk(Place place, const TypeInfo& type, const std::byte* bytes) {
+    switch (type.kind) {
+      case TypeKind::Number: sink_.number(place, type, bytes); break;
+      case TypeKind::Buffer:
+        sink_.buffer(place, type, *reinterpret_cast<const BufferView*>(bytes));
+        break;
+      case TypeKind::Reference:
+        if (type.element->overridable) refuse(*type.element, unknown_dynamic_type);
+        follow(place, *type.element, read_as<const std::byte*>(bytes), 0);
+        break;
+      case TypeKind::Box:
+        walk_box(place, type, *reinterpret_cast<const BoxContents*>(bytes));
+        break;
+      case TypeKind::Array:
+      case TypeKind::Struct:
+      case TypeKind::Union: walk_aggregate(place, type, bytes); break;
+      case TypeKind::Pointer: refuse(type, "is a host pointer; copy the data into a cube::Array");
+      default: refuse(type, "has no form that a launch can pass");
+    }
+  }
+
+ private:
+  [[noreturn]] void refuse(const TypeInfo& part, std::string_view problem) const {
+    refuse_argument(kernel_, parameter_, part, problem);
+  }
+
+  void follow(Place place, const TypeInfo& type, const std::byte* bytes, std::ptrdiff_t offset) {
+    if (++depth_ > max_argument_depth) refuse(type, "nests more than 64 references or boxes deep");
+    walk(sink_.referent(place, type, offset), type, bytes);
+    --depth_;
+  }
+
+  void walk_box(Place place, const TypeInfo& type, const BoxContents& box) {
+    if (box.object == nullptr) refuse(type, "has been moved from");
+    const auto* object = static_cast<const std::byte*>(box.object.get());
+    follow(place, *box.type, object, static_cast<const std::byte*>(box.interface) - object);
+  }
+
+  void walk_aggregate(Place place, const TypeInfo& type, const std::byte* bytes) {
+    const auto walk_part = [&](std::size_t offset, const TypeInfo& part) {
+      walk(Sink::member(place, offset), part, bytes + offset);
+    };
+    const bool is_inline = type.items == Items::Inline;
+    if (type.items != Items::None && type.items != Items::UserKey && !is_inline) {
+      refuse(type, "is a host container; mark it [[cube::comptime]], or use a cube::Array");
+    }
+    if (type.kind == TypeKind::Array) {
+      for_each_part(type, walk_part);
+    } else if (type.kind == TypeKind::Struct) {
+      const bool outer = std::exchange(in_container_, in_container_ || is_inline);
+      walk_fields(place, type, bytes);
+      in_container_ = outer;
+    } else if (!holds_handles(type, {0, type.size})) {
+      for_each_leaf(type, walk_part);
+    } else if (!in_container_) {
+      refuse(type, "is a union that holds pointers or arrays; use std::variant");
+    }
+    // The storage of an optional or a variant was skipped above if it may hold handles.
+    if (!is_inline || !holds_handles(type, {0, type.size})) return;
+    for_each_item(bytes, type, [&](const std::byte* item, const TypeInfo& held, std::size_t index) {
+      sink_.alternative(index + 1);
+      walk_part(static_cast<std::size_t>(item - bytes), held);
+    });
+    sink_.alternative(0);
+  }
+
+  void walk_fields(Place place, const TypeInfo& type, const std::byte* bytes) {
+    for (const FieldInfo& field : type.fields) {
+      const Place at = Sink::member(place, field.offset);
+      if (field.bits != 0) {
+        for (std::size_t i = 0; 8 * i < field.first_bit + field.bits; ++i) {
+          sink_.number(Sink::member(at, i), type::u8, bytes + field.offset + i);
+        }
+      } else if (field.comptime) {
+        sink_.comptime(at, *field.type, bytes + field.offset);
+      } else {
+        walk(at, *field.type, bytes + field.offset);
+      }
+    }
+    if (!type.overriders.empty()) sink_.vptrs(place, type);
+  }
+
+  const KernelInfo& kernel_;
+  const ParameterInfo& parameter_;
+  Sink& sink_;
+  unsigned depth_ = 0;
+  bool in_container_ = false;
+};
+
+/// Lengths below this are passed in 32 bits, which makes their arithmetic and checks cheaper.
+inline constexpr std::uint64_t narrow_limit = std::uint64_t{1} << 31;
+
+}  // namespace cube::detail

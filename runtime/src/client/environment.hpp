@@ -1,0 +1,19 @@
+// The environment variables, and what they switch on.
+#pragma once
+
+#include <string_view>
+
+#include "ir/ir.hpp"
+
+namespace cube::detail {
+
+/// Empty if it is not set.
+std::string_view environment(const char* name);
+
+/// Writes a line to standard error if `CUBE_LOG` is set to anything but 0.
+void log(std::string_view line);
+
+/// Writes the kernel's IR, CUDA and, if NVRTC is installed, PTX to `CUBE_DUMP_DIR`, if that is set.
+void dump(const ir::Kernel& kernel, std::string_view architecture);
+
+}  // namespace cube::detail

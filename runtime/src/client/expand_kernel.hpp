@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cube/launch.hpp"
+#include "expand/scope.hpp"
+
+namespace cube::detail {
+
+/// Runs the kernel's twin on these arguments, which `flatten` has accepted, and tidies the IR.
+ir::Kernel expand_kernel(const KernelInfo& kernel, HostArguments arguments,
+                         const DeviceProperties& properties, const ExpansionOptions& options);
+
+}  // namespace cube::detail

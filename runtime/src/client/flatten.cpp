@@ -1,0 +1,125 @@
+#include "client/flatten.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "client/argument_walk.hpp"
+#include "cube/error.hpp"
+
+namespace cube::detail {
+namespace {
+
+class Flattener {
+ public:
+  struct Place {};
+
+  Flattener(const KernelInfo& kernel, const ParameterInfo& parameter, const Device* device,
+            FlatArguments& flat)
+      : kernel_(kernel), parameter_(parameter), device_(device), flat_(flat) {}
+
+  static Place member(Place /*place*/, std::size_t /*offset*/) { return {}; }
+  static void vptrs(Place /*place*/, const TypeInfo& /*type*/) {}
+  void alternative(std::size_t index) { flat_.add_to_key(index); }
+
+  Place referent(Place /*place*/, const TypeInfo& type, std::ptrdiff_t offset) {
+    flat_.add_to_key(std::bit_cast<std::uintptr_t>(&type));
+    flat_.add_to_key(offset);
+    return {};
+  }
+
+  void number(Place /*place*/, const TypeInfo& type, const std::byte* bytes) {
+    std::memcpy(&flat_.slots.emplace_back(), bytes, type.size);
+  }
+
+  void buffer(Place /*place*/, const TypeInfo& type, const BufferView& view) {
+    if (device_ != nullptr && view.allocation != nullptr && view.allocation->device() != device_) {
+      refuse(type, "belongs to another client");
+    }
+    flat_.slots.push_back(view.address);
+    flat_.slots.push_back(view.len);
+    flat_.add_to_key(
+        static_cast<std::uint16_t>(2 * view.width + (view.len < narrow_limit ? 1 : 0)));
+  }
+
+  /// The key of a comptime value is what it holds: never an address, and never padding.
+  void comptime(Place /*place*/, const TypeInfo& type, const std::byte* bytes) {
+    if (++depth_ > max_argument_depth) refuse(type, "nests more than 64 deep");
+    if (type.items != Items::None) {
+      add_items(type, bytes);
+    } else if (type.kind == TypeKind::Struct || type.kind == TypeKind::Array) {
+      add_parts(type, bytes);
+    } else if (type.kind == TypeKind::Reference) {
+      if (type.element->overridable) refuse(*type.element, unknown_dynamic_type);
+      comptime({}, *type.element, read_as<const std::byte*>(bytes));
+    } else if (!holds_handles(type, {0, type.size})) {
+      flat_.key.append(reinterpret_cast<const char*>(bytes), type.data_size);
+    } else if (type.kind == TypeKind::Pointer || type.kind == TypeKind::Union) {
+      refuse(type,
+             "is comptime, and a pointer does not say what it stands for; give the class "
+             "that holds it a cube_key() const that returns the values that matter");
+    } else {
+      refuse(type, "lives on the device, and cannot be comptime");
+    }
+    --depth_;
+  }
+
+ private:
+  [[noreturn]] void refuse(const TypeInfo& part, std::string_view problem) const {
+    refuse_argument(kernel_, parameter_, part, problem);
+  }
+
+  void add_items(const TypeInfo& type, const std::byte* bytes) {
+    for_each_item(bytes, type, [&](const std::byte* item, const TypeInfo& held, std::size_t index) {
+      flat_.add_to_key(static_cast<std::uint16_t>(index + 1));
+      comptime({}, held, item);
+    });
+    flat_.add_to_key(std::uint16_t{0});
+  }
+
+  void add_parts(const TypeInfo& type, const std::byte* bytes) {
+    for_each_part(type,
+                  [&](std::size_t at, const TypeInfo& part) { comptime({}, part, bytes + at); });
+    for (const FieldInfo& field : type.fields) {
+      for (unsigned bit = field.first_bit; bit < field.first_bit + field.bits; ++bit) {
+        flat_.add_to_key(bytes[field.offset + bit / 8] & std::byte{1} << bit % 8);
+      }
+    }
+  }
+
+  const KernelInfo& kernel_;
+  const ParameterInfo& parameter_;
+  const Device* device_;
+  FlatArguments& flat_;
+  unsigned depth_ = 0;
+};
+
+}  // namespace
+
+void refuse_argument(const KernelInfo& kernel, const ParameterInfo& parameter, const TypeInfo& part,
+                     std::string_view problem) {
+  throw Error(fmt::format("{}:{}: the argument '{}' of kernel '{}' {} {}", kernel.source.file,
+                          kernel.source.line, parameter.name, kernel.source.function,
+                          &part == parameter.type ? fmt::format("({})", part.name)
+                                                  : fmt::format("holds a {}, which", part.name),
+                          problem));
+}
+
+void flatten(const KernelInfo& kernel, HostArguments arguments, const Device* device,
+             FlatArguments& flat) {
+  const auto* argument = arguments.begin();
+  for (const ParameterInfo& parameter : kernel.parameters) {
+    const auto* bytes = static_cast<const std::byte*>(*argument++);
+    if (parameter.by_reference && parameter.type->overridable) {
+      refuse_argument(kernel, parameter, *parameter.type, unknown_dynamic_type);
+    }
+    Flattener flattener(kernel, parameter, device, flat);
+    if (parameter.comptime) {
+      flattener.comptime({}, *parameter.type, bytes);
+    } else {
+      ArgumentWalk(kernel, parameter, flattener).walk({}, *parameter.type, bytes);
+    }
+  }
+}
+
+}  // namespace cube::detail

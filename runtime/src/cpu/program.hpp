@@ -1,0 +1,46 @@
+// The IR as a flat list of steps over numbered registers, so that a unit can stop and resume.
+#pragma once
+
+#include <vector>
+
+#include "ir/evaluate.hpp"
+#include "ir/ir.hpp"
+
+namespace cube::detail::cpu {
+
+/// Holds one number. The lanes of a vector are in consecutive registers.
+using Register = std::uint32_t;
+
+struct Step {
+  enum class Code : std::uint8_t {
+    Evaluate,
+    Move,
+    Jump,
+    JumpUnless,
+    /// Does what the IR instruction says, for one unit.
+    Effect,
+    /// Waits for the plane or the cube.
+    Wait,
+    End,
+  };
+
+  Code code;
+  /// The register written, or the step jumped to.
+  std::uint32_t target = 0;
+  std::array<Register, 3> sources = {};
+  ir::Evaluator evaluate = nullptr;
+  const ir::Instruction* instruction = nullptr;
+  ir::Id id = 0;
+};
+
+struct Program {
+  explicit Program(const ir::Kernel& kernel);
+
+  std::vector<Step> steps;
+  /// The first register of each instruction. That of a memory holds its address.
+  std::vector<Register> registers;
+  std::size_t register_count = 0;
+  std::vector<ir::Id> leaves;
+};
+
+}  // namespace cube::detail::cpu

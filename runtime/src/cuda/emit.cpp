@@ -1,0 +1,347 @@
+#include "cuda/emit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "cuda/expressions.hpp"
+#include "cuda/names.hpp"
+#include "cuda/placement.hpp"
+#include "ir/text.hpp"
+
+namespace cube::detail::cuda {
+namespace {
+
+constexpr std::size_t max_inlined_length = 64;
+/// `#line` stands in the right margin, where it is out of the reader's way.
+constexpr std::size_t margin = 80;
+constexpr std::uint64_t unroll_fully = 0xffff'ffff;
+
+class Emitter {
+ public:
+  explicit Emitter(const ir::Kernel& kernel)
+      : kernel_(kernel), placement_(kernel), texts_(kernel.instructions.size()) {}
+
+  Source run() {
+    const std::string stem = as_identifier(kernel_.name);
+    source_.entry = names_.fresh(stem.empty() ? "kernel" : stem + "_kernel");
+    if (kernel_.shared_bytes != 0)
+      line("extern __shared__ __align__(128) unsigned char shared_memory[];");
+    for (ir::Id id = 0; id < texts_.size(); ++id) {
+      if (ir::info(kernel_[id].op).effect == ir::Effect::Leaf) texts_[id] = leaf(id, kernel_[id]);
+    }
+    emit(kernel_.body);
+    if (!source_.checks.empty()) parameters_.push_back(prelude_.use("Failure") + "* failures");
+    source_.text = fmt::format(
+        "{}{}\nextern \"C\" __global__ void __launch_bounds__({}) {}(\n    {}) {{\n{}}}\n",
+        prelude_.text(), tables_, kernel_.units(), source_.entry, fmt::join(parameters_, ",\n    "),
+        body_);
+    return std::move(source_);
+  }
+
+ private:
+  std::string name_for(ir::Id id) { return names_.fresh(kernel_.strings[kernel_[id].text]); }
+
+  void line(std::string_view text) {
+    body_.append(2 * depth_, ' ').append(text) += '\n';
+    ++presumed_.line;
+  }
+
+  void statement(const ir::Instruction& instruction, std::string_view text) {
+    const ir::Location location = instruction.location;
+    if (location.line != 0 && location != presumed_) {
+      const bool same_file = location.file == presumed_.file;
+      body_ += fmt::format("{:{}}#line {}{}\n", "", margin, location.line,
+                           same_file ? "" : " " + ir::quote(kernel_.strings[location.file]));
+      presumed_ = location;
+    }
+    line(text);
+  }
+
+  Text leaf(ir::Id id, const ir::Instruction& instruction) {
+    if (instruction.op == Op::Constant)
+      return constant(prelude_, instruction.type, instruction.immediate);
+    if (instruction.op == Op::Memory) return {declare_memory(id, kernel_.memory(id))};
+    if (instruction.op != Op::Parameter) {
+      return {
+          fmt::format("{}.{}", ir::info(instruction.op).spelling, "xyz"[instruction.immediate])};
+    }
+    const std::string name = name_for(id);
+    parameters_.push_back(fmt::format("{} {}", prelude_.type(instruction.type), name));
+    source_.slots.push_back(instruction.immediate);
+    return {name};
+  }
+
+  std::string declare_memory(ir::Id id, const ir::Memory& memory) {
+    std::string name = name_for(id);
+    const ir::Type item = placement_.item_types.try_emplace(id, memory.item).first->second;
+    const std::string type = prelude_.type(item);
+    const std::uint64_t items = (memory.size + item.size() - 1) / item.size();
+    switch (memory.space) {
+      case ir::Space::Global:
+        parameters_.push_back(fmt::format("{}* {}", type, name));
+        source_.slots.push_back(memory.position);
+        break;
+      case ir::Space::Shared:
+        line(fmt::format("auto* const {} = {}<{}>(shared_memory + {});", name, prelude_.use("as"),
+                         type, memory.position));
+        break;
+      case ir::Space::Local:
+        line(fmt::format("{}{} {}[{}];", alignment_prefix(memory, item), type, name, items));
+        break;
+      case ir::Space::Constant: define_table(name, memory, placement_.item_types[id]); break;
+    }
+    return name;
+  }
+
+  static std::string alignment_prefix(const ir::Memory& memory, ir::Type item) {
+    return memory.alignment > item.size() ? fmt::format("alignas({}) ", memory.alignment) : "";
+  }
+
+  /// As integers, since the bits of a NaN have no constant expression.
+  void define_table(const std::string& name, const ir::Memory& memory, ir::Type& item) {
+    if (!ir::is_integer(item.scalar)) item = {ir::unsigned_of(item.size())};
+    std::string values;
+    for (std::size_t at = 0; at < memory.size; at += item.size()) {
+      std::uint64_t bits = 0;
+      std::memcpy(&bits, &memory.data[at], std::min<std::size_t>(item.size(), memory.size - at));
+      values += at / item.size() % 8 == 0 ? "\n    " : " ";
+      values += constant(prelude_, item, bits).code + ",";
+    }
+    tables_ += fmt::format("\n{}__device__ const {} {}[] = {{{}\n}};\n",
+                           alignment_prefix(memory, item), prelude_.type(item), name, values);
+  }
+
+  /// The item that an access names.
+  Text item(const ir::Instruction& access) {
+    const ir::Id memory = access.operands[0];
+    const ir::Type type = accessed_type(kernel_, access);
+    std::string start = texts_[memory].code;
+    if (type != placement_.item_types[memory]) {
+      start = fmt::format("{}<{}>({})", prelude_.use("as"), prelude_.type(type), start);
+    }
+    return {fmt::format("{}[{}]", start, texts_[access.operands[1]].code)};
+  }
+
+  /// An access that may go ahead only under its guard.
+  Text guarded(const ir::Instruction& access, Text action) {
+    const Text& guard = texts_[access.operands[2]];
+    if (guard.code == "true") return action;
+    if (access.type == ir::no_type) return {fmt::format("if ({}) {}", guard.code, action.code)};
+    return conditional(guard, action, constant(prelude_, access.type, 0));
+  }
+
+  void define_plane_mask() {
+    const auto [x, y, z] = kernel_.cube_dim;
+    const unsigned rest = kernel_.units() % ir::plane_units;
+    const std::string last_plane =
+        fmt::format("(threadIdx.z * {} + threadIdx.y) * {} + threadIdx.x >= {} ? {:#x}u : ", y, x,
+                    kernel_.units() - rest, (1U << rest) - 1);
+    prelude_.define("plane_mask",
+                    fmt::format("\n__device__ unsigned plane_mask() {{ return {}~0u; }}",
+                                rest == 0 ? "" : last_plane));
+  }
+
+  Text expression(const ir::Instruction& instruction) {
+    std::vector<Text> operands;
+    for (const ir::Id operand : instruction.operands) operands.push_back(texts_[operand]);
+    const auto call_on_item = [&](const std::string& function) {
+      std::vector<Text> arguments{{"&" + item(instruction).code}};
+      arguments.insert(arguments.end(), operands.begin() + 3, operands.end());
+      return guarded(instruction, call(function, arguments));
+    };
+    const ir::OpInfo& op = ir::info(instruction.op);
+    switch (instruction.op) {
+      case Op::Address: return call(prelude_.type(Scalar::U64), operands);
+      case Op::Load: return guarded(instruction, item(instruction));
+      case Op::Store:
+        return guarded(instruction, {item(instruction).code + " = " + operands[3].code});
+      case Op::AtomicAdd: return call_on_item(prelude_.use(op.spelling));
+      case Op::FragmentLoad:
+      case Op::FragmentStore:
+        return call_on_item(fragment_function(prelude_, kernel_, instruction));
+      case Op::FragmentMma:
+        return call(fragment_function(prelude_, kernel_, instruction), operands);
+      case Op::Assign: return {operands[0].code + " = " + operands[1].code};
+      case Op::Print:
+        operands.insert(operands.begin(), {ir::quote(kernel_.strings[instruction.text])});
+        return call("printf", operands);
+      default: break;
+    }
+    if (ir::is_pure(instruction.op)) {
+      return pure_expression(prelude_, instruction, kernel_[instruction.operands[0]].type,
+                             operands);
+    }
+    if (op.effect == ir::Effect::PlaneWide) define_plane_mask();
+    return call(prelude_.use(op.spelling), operands);
+  }
+
+  void declare(ir::Id id) {
+    texts_[id] = {name_for(id)};
+    line(fmt::format("{} {};", prelude_.type(kernel_[id].type), texts_[id].code));
+  }
+
+  /// Gives a value its text, and says whether that is all that it needs.
+  bool try_inline(ir::Id id) {
+    if (!placement_.can_inline[id]) return false;
+    texts_[id] = expression(kernel_[id]);
+    return texts_[id].code.size() <= max_inlined_length;
+  }
+
+  void emit_value(ir::Id id, const ir::Instruction& instruction) {
+    if (try_inline(id)) return;
+    const std::string value = expression(instruction).code;
+    if (instruction.type == ir::no_type) {
+      statement(instruction, value + ";");
+    } else if (placement_.is_hoisted[id]) {
+      statement(instruction, fmt::format("{} = {};", texts_[id].code, value));
+    } else {
+      texts_[id] = {name_for(id)};
+      statement(instruction, fmt::format("const {} {} = {};", prelude_.type(instruction.type),
+                                         texts_[id].code, value));
+    }
+  }
+
+  void emit_check(ir::Id id, const ir::Instruction& check) {
+    const Text& holds = texts_[check.operands[0]];
+    statement(check, fmt::format(
+                         "{}{}(failures[{}], {}, {});",
+                         holds.code == "false" ? "" : fmt::format("if ({}) ", negation(holds).code),
+                         prelude_.use("report"), source_.checks.size(),
+                         texts_[check.operands[1]].code, texts_[check.operands[2]].code));
+    source_.checks.push_back(id);
+  }
+
+  std::string exit_statement(std::uint64_t label) {
+    if (label == ir::kernel_label) return "return;";
+    if (label == innermost_loop_) return "break;";
+    goto_targets_.insert(label);
+    return fmt::format("goto end_{};", label);
+  }
+
+  void emit_nested(std::span<const ir::Id> region) {
+    ++depth_;
+    emit(region);
+    --depth_;
+  }
+
+  /// A branch with its arms in the order that reads best.
+  struct Branch {
+    Text condition;
+    const ir::Region *then, *otherwise;
+  };
+
+  [[nodiscard]] Branch branch_of(const ir::Instruction& branch) const {
+    const Text& condition = texts_[branch.operands[0]];
+    if (branch.body.empty()) return {negation(condition), &branch.otherwise, &branch.body};
+    return {condition, &branch.body, &branch.otherwise};
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> only_exit(const Branch& branch) const {
+    if (branch.then->size() != 1 || !branch.otherwise->empty()) return std::nullopt;
+    const ir::Instruction& only = kernel_[branch.then->front()];
+    return only.op == Op::Exit ? std::optional(only.immediate) : std::nullopt;
+  }
+
+  void emit_if(const ir::Instruction& instruction) {
+    const Branch branch = branch_of(instruction);
+    if (const auto label = only_exit(branch)) {
+      statement(instruction,
+                fmt::format("if ({}) {}", branch.condition.code, exit_statement(*label)));
+      return;
+    }
+    statement(instruction, fmt::format("if ({}) {{", branch.condition.code));
+    emit_nested(*branch.then);
+    if (!branch.otherwise->empty()) line("} else {");
+    emit_nested(*branch.otherwise);
+    line("}");
+  }
+
+  void emit_loop(const ir::Instruction& loop) {
+    // A loop that starts by testing whether to leave is a `while` with that test.
+    std::span<const ir::Id> body = loop.body;
+    std::string condition = "true";
+    const auto first = std::ranges::find_if_not(body, [&](ir::Id id) { return try_inline(id); });
+    if (first != body.end() && kernel_[*first].op == Op::If) {
+      const Branch branch = branch_of(kernel_[*first]);
+      if (only_exit(branch) == loop.immediate) {
+        condition = negation(branch.condition).code;
+        body = {first + 1, body.end()};
+      }
+    }
+    if (const std::uint64_t hint = kernel_[loop.operands[0]].immediate; hint != 0) {
+      line(hint == unroll_fully ? "#pragma unroll" : fmt::format("#pragma unroll {}", hint));
+    }
+    statement(loop, fmt::format("while ({}) {{", condition));
+    const std::uint64_t outer = std::exchange(innermost_loop_, loop.immediate);
+    emit_nested(body);
+    innermost_loop_ = outer;
+  }
+
+  void emit(std::span<const ir::Id> region) {
+    for (std::size_t i = 0; i < region.size(); ++i) {
+      const ir::Id id = region[i];
+      const ir::Instruction& instruction = kernel_[id];
+      for (const ir::Id hoisted : placement_.declared_before[id]) declare(hoisted);
+      switch (instruction.op) {
+        case Op::Variable:
+          if (!placement_.is_hoisted[id] && emit_variable(id, region.subspan(i + 1))) ++i;
+          break;
+        case Op::Check: emit_check(id, instruction); break;
+        case Op::Exit: statement(instruction, exit_statement(instruction.immediate)); break;
+        case Op::If: emit_if(instruction); break;
+        case Op::Loop:
+        case Op::Block: emit_labelled(instruction); break;
+        default: emit_value(id, instruction);
+      }
+    }
+  }
+
+  /// Declares a variable. Says whether the next instruction went into it as its initialiser.
+  bool emit_variable(ir::Id id, std::span<const ir::Id> rest) {
+    if (rest.empty() || kernel_[rest[0]].op != Op::Assign || kernel_[rest[0]].operands[0] != id) {
+      declare(id);
+      return false;
+    }
+    texts_[id] = {name_for(id)};
+    line(fmt::format("{} {};", prelude_.type(kernel_[id].type), expression(kernel_[rest[0]]).code));
+    return true;
+  }
+
+  void emit_labelled(const ir::Instruction& instruction) {
+    if (instruction.op == Op::Loop) {
+      emit_loop(instruction);
+    } else {
+      line("{");
+      emit_nested(instruction.body);
+    }
+    line("}");
+    if (goto_targets_.contains(instruction.immediate))
+      line(fmt::format("end_{}:;", instruction.immediate));
+  }
+
+  const ir::Kernel& kernel_;
+  Placement placement_;
+  Prelude prelude_;
+  Names names_;
+  Source source_;
+  std::vector<Text> texts_;
+  std::vector<std::string> parameters_;
+  std::string tables_;
+  std::string body_;
+  std::size_t depth_ = 1;
+  /// The line that the compiler would give the next one written.
+  ir::Location presumed_;
+  std::uint64_t innermost_loop_ = ir::kernel_label;
+  std::set<std::uint64_t> goto_targets_;
+};
+
+}  // namespace
+
+Source emit(const ir::Kernel& kernel) { return Emitter(kernel).run(); }
+
+}  // namespace cube::detail::cuda

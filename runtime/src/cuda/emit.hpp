@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/ir.hpp"
+
+namespace cube::detail::cuda {
+
+/// Where a failed check leaves its two numbers. The second is inverted, so zero means no failure.
+struct alignas(16) FailureRecord {
+  std::uint64_t first;
+  std::uint64_t inverted_second;
+};
+
+struct Source {
+  /// CUDA C++ that needs no header.
+  std::string text;
+  std::string entry;
+  /// The launch slot of each parameter. If there are checks, a `FailureRecord*` follows them.
+  std::vector<std::uint64_t> slots;
+  /// The instruction that each record is for.
+  std::vector<ir::Id> checks;
+};
+
+/// The kernel must be compact and valid.
+Source emit(const ir::Kernel& kernel);
+
+}  // namespace cube::detail::cuda

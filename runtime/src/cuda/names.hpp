@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace cube::detail::cuda {
+
+/// Gives out identifiers that stay close to the user's, and clash with nothing.
+class Names {
+ public:
+  /// `wanted` may be any text. If it is empty, the name is `v` and a number.
+  std::string fresh(std::string_view wanted);
+
+ private:
+  std::unordered_set<std::string> taken_;
+  std::unordered_map<std::string, unsigned> last_suffix_;
+};
+
+/// The letters, digits and single underscores of `text`.
+std::string as_identifier(std::string_view text);
+
+}  // namespace cube::detail::cuda

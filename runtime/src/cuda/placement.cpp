@@ -1,0 +1,96 @@
+#include "cuda/placement.hpp"
+
+#include "ir/fragment_form.hpp"
+
+namespace cube::detail::cuda {
+namespace {
+
+class Survey {
+ public:
+  Survey(const ir::Kernel& kernel, Placement& placement)
+      : kernel_(kernel), placement_(placement), values_(kernel.instructions.size()) {}
+
+  void run() {
+    visit(kernel_.body, 0, 0);
+    for (ir::Id id = 0; id < values_.size(); ++id) {
+      const ir::Instruction& instruction = kernel_[id];
+      const Value& value = values_[id];
+      const bool is_expression = (ir::is_pure(instruction.op) && instruction.op != Op::Snapshot) ||
+                                 instruction.op == Op::Load;
+      placement_.can_inline[id] =
+          is_expression && instruction.text == 0 && value.uses == 1 && !value.is_used_later;
+      if (placement_.is_hoisted[id]) placement_.declared_before[value.anchor].push_back(id);
+    }
+  }
+
+ private:
+  struct Area {
+    std::size_t parent;
+    ir::Id owner;
+    bool is_open = true;
+  };
+  struct Value {
+    std::size_t home = 0;
+    std::size_t epoch = 0;
+    ir::Id anchor = 0;
+    unsigned uses = 0;
+    bool is_used_later = false;
+  };
+
+  void use(ir::Id id) {
+    Value& value = values_[id];
+    ++value.uses;
+    value.is_used_later |= value.epoch != epoch_;
+    for (; !areas_[value.home].is_open; value.home = areas_[value.home].parent) {
+      placement_.is_hoisted[id] = true;
+      value.anchor = areas_[value.home].owner;
+    }
+  }
+
+  void visit(const ir::Region& region, std::size_t parent, ir::Id owner) {
+    const std::size_t area = areas_.size();
+    areas_.push_back({parent, owner});
+    for (const ir::Id id : region) {
+      const ir::Instruction& instruction = kernel_[id];
+      const ir::OpInfo& op = ir::info(instruction.op);
+      for (const ir::Id operand : instruction.operands) use(operand);
+      if (op.signature.starts_with("mi")) {
+        placement_.item_types.try_emplace(instruction.operands[0],
+                                          accessed_type(kernel_, instruction));
+      }
+      values_[id] = {.home = area, .epoch = epoch_};
+      const bool changes_nothing = ir::is_pure(instruction.op) || op.effect == ir::Effect::Reads ||
+                                   op.effect == ir::Effect::Reports ||
+                                   op.effect == ir::Effect::Declares;
+      if (changes_nothing) continue;
+      for (const ir::Region* inner : {&instruction.body, &instruction.otherwise}) {
+        ++epoch_;
+        if (!inner->empty()) visit(*inner, area, id);
+      }
+      ++epoch_;
+    }
+    areas_[area].is_open = false;
+  }
+
+  const ir::Kernel& kernel_;
+  Placement& placement_;
+  std::vector<Value> values_;
+  std::vector<Area> areas_;
+  std::size_t epoch_ = 0;
+};
+
+}  // namespace
+
+Placement::Placement(const ir::Kernel& kernel)
+    : can_inline(kernel.instructions.size()), is_hoisted(kernel.instructions.size()) {
+  Survey(kernel, *this).run();
+}
+
+ir::Type accessed_type(const ir::Kernel& kernel, const ir::Instruction& access) {
+  if (access.op == Op::FragmentLoad || access.op == Op::FragmentStore) {
+    return {ir::form_of(access).element};
+  }
+  return access.op == Op::Store ? kernel[access.operands[3]].type : access.type;
+}
+
+}  // namespace cube::detail::cuda

@@ -1,0 +1,235 @@
+#include "expand/access.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "cube/detail/lowering.hpp"
+#include "expand/limits.hpp"
+#include "expand/native.hpp"
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+#include "expand/types.hpp"
+
+namespace cube::detail {
+namespace {
+
+using Use = FunctionRef<Value(const Target&)>;
+
+std::span<const Cell> cells_of(const Root& root, Extent bytes) {
+  return std::span(root.cells).subspan(bytes.begin, bytes.end - bytes.begin);
+}
+
+/// The extent's bytes, if all that are set are known.
+std::optional<std::string> known_bytes(const Root& root, Extent extent) {
+  const std::size_t size = extent.end - extent.begin;
+  if (root.kind == Root::Kind::Host) {
+    return std::string(reinterpret_cast<const char*>(root.host) + extent.begin, size);
+  }
+  std::string bytes;
+  for (const Cell& cell : cells_of(root, extent)) {
+    if (!is_known(cell.value) && !is_unset(cell.value)) return std::nullopt;
+    bytes += static_cast<char>(cell.value.bits >> (8 * cell.part));
+  }
+  return bytes;
+}
+
+/// Memory cannot hold pointers or lines, so each item that the index may name gets a branch.
+Value select_item(Scope& scope, const Place& place, std::uint64_t size, Value valid, Use use) {
+  const auto modulus = static_cast<std::int64_t>(std::max<std::uint64_t>(place.modulus, 1));
+  const auto phase = static_cast<std::int64_t>(place.residue + place.offset - place.extent.begin);
+  const std::uint64_t step = static_cast<std::uint64_t>(modulus);
+  const std::uint64_t first =
+      place.extent.begin + static_cast<std::uint64_t>((phase % modulus + modulus) % modulus);
+  const std::uint64_t count =
+      first + size > place.extent.end ? 0 : (place.extent.end - size - first) / step + 1;
+  if (count > limits::selectable_items) {
+    twin::refuse(scope, fmt::format("a device value cannot index more than {} items that hold "
+                                    "pointers, arrays or lines; this has {}",
+                                    limits::selectable_items, count));
+  }
+  const auto nowhere = [&] { return use({}); };
+  if (count == 0) return nowhere();
+  const Value item =
+      twin::apply(scope, Op::Div, subtract(scope, byte_of(scope, place), known_index(first)),
+                  known_index(step));
+  const auto somewhere = [&] {
+    return branch_on_index(scope, item, count,
+                           [&](std::size_t i) { return use({place.root, first + i * step}); });
+  };
+  return choose(scope, valid, somewhere, nowhere);
+}
+
+/// An access to cells or to host memory, at an index that only the device knows.
+Value access_indexed(Scope& scope, Place place, std::uint64_t size, Intent intent, Value valid,
+                     Use use) {
+  const Root& root = scope.roots[place.root];
+  if (place.extent.end == 0) {
+    twin::refuse(scope,
+                 "a device value indexes comptime memory whose length is not known; use "
+                 "an array or a contiguous standard container");
+  }
+  if (root.kind == Root::Kind::Cells && holds_handles(*root.type, place.extent)) {
+    return select_item(scope, place, size, valid, use);
+  }
+  if (auto bytes = intent == Intent::Read ? known_bytes(root, place.extent) : std::nullopt) {
+    const ir::Id table = constant_memory(scope, std::move(*bytes), root.name);
+    place.base = subtract(scope, place.base, known_index(place.extent.begin));
+    place.residue -= place.extent.begin;
+    return use({.root = place.root, .memory = MemoryAccess{table, place, valid}});
+  }
+  if (root.kind == Root::Kind::Host || root.comptime) {
+    twin::refuse(scope, "a comptime object cannot be changed at an index that is a device value");
+  }
+  spill(scope, place.root, place.extent);
+  const ir::Id memory = local_memory(scope, place.root, 0).memory;
+  return use({.root = place.root, .memory = MemoryAccess{memory, place, valid}});
+}
+
+/// Cells and host memory have no guards, so a check that may fail there becomes a branch.
+Value access_fixed(Scope& scope, const Place& place, std::uint64_t size, Intent intent, Value valid,
+                   Use use) {
+  const Root& root = scope.roots[place.root];
+  const std::uint64_t byte = place.fixed_byte();
+  const auto nowhere = [&] { return use({}); };
+  const auto there = [&] { return use({place.root, byte}); };
+  if (root.size != 0 && (byte > root.size || size > root.size - byte)) return nowhere();
+  return intent == Intent::Read ? there() : choose(scope, valid, there, nowhere);
+}
+
+Value read_host(Scope& scope, const Target& source, std::uint64_t byte, const TypeInfo& type) {
+  const Root& root = scope.roots[source.root];
+  if (type.kind != TypeKind::Number && type.kind != TypeKind::Pointer &&
+      type.kind != TypeKind::Reference) {
+    twin::refuse(scope, fmt::format("a comptime object cannot hold a {}", type.name));
+  }
+  return scope.host.read(root.host + byte, type, root.owner, source.comptime);
+}
+
+Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& type) {
+  const Extent bytes{byte, byte + cell_size(type)};
+  const auto cells = cells_of(scope.roots[id], bytes);
+  const Scalar scalar = is_pointer_like(type) ? Scalar::U64 : type.scalar;
+  if (std::ranges::any_of(cells, is_spilled)) {
+    spill(scope, id, bytes);
+    return load_memory(scope, local_memory(scope, id, byte), {scalar});
+  }
+  const Value value = assemble(scope, cells, scalar);
+  // A union that native code filled holds its pointers as plain bytes.
+  const bool is_address = is_pointer_like(type) && is_known(value) && value.comptime;
+  return is_address ? scope.host.pointer(value.bits, id) : value;
+}
+
+void write_host(Scope& scope, const Root& root, std::uint64_t byte, std::span<const Cell> cells) {
+  if (root.owner == no_root || scope.host.is_borrowed(root.owner)) {
+    twin::refuse(scope, "a kernel cannot change its comptime arguments, or a constant of the host");
+  }
+  if (is_contested(scope, root.owner)) refuse_contested(scope, root.owner);
+  for_each_value(scope, cells, [&](std::size_t offset, Value value) {
+    const auto address = is_pointer(value) ? host_address(scope, value) : std::nullopt;
+    const std::uint64_t bits =
+        address ? *address : require_known(scope, value, "what is stored in a comptime object");
+    std::memcpy(root.host + byte + offset, &bits, size_of(value));
+  });
+}
+
+void write_cells(Scope& scope, RootId id, std::uint64_t byte, std::span<const Cell> cells) {
+  const Root& root = scope.roots[id];
+  const Extent bytes{byte, byte + cells.size()};
+  if (root.comptime) {
+    if (is_contested(scope, id)) refuse_contested(scope, id);
+    for (const Cell& cell : cells) {
+      if (cell.value.kind != ValueKind::Device) continue;
+      require_known(scope, cell.value, fmt::format("the value of '{}'", root.name));
+    }
+  }
+  // What has been spilled stays so, or a loop would never settle.
+  const auto current = cells_of(root, bytes);
+  for (std::size_t at = 0; at < cells.size();) {
+    std::size_t end = at;
+    for (; end < cells.size() && is_spilled(current[end]); ++end) {
+    }
+    store_cells(scope, id, byte + at, cells.subspan(at, end - at));
+    for (at = end; at < cells.size() && !is_spilled(current[at]); ++at) {
+      scope.roots.write({id, static_cast<std::uint32_t>(byte + at)}, cells[at]);
+    }
+  }
+}
+
+}  // namespace
+
+Value check_bounds(Scope& scope, const Place& place, std::uint64_t size) {
+  if (place.root == no_root) {
+    return guard(scope, lit(false), "access through a null, dangling or unset pointer");
+  }
+  const Value inner = guard(scope, in_bounds(scope, place, size),
+                            place.in_array ? "index {} is out of range for length {}"
+                                           : "byte {} is outside an object of {} bytes",
+                            place.index, place.count);
+  return both(scope, inner,
+              guard(scope, place.valid, "access to an array or slice that is itself out of range"));
+}
+
+Value access(Scope& scope, const Place& place, std::uint64_t size, Intent intent, Use use) {
+  const Value valid = check_bounds(scope, place, size);
+  if (is_known(valid) && valid.bits == 0) return use({});
+  const Root& root = scope.roots[place.root];
+  if (root.kind == Root::Kind::Buffer) {
+    return use({.root = place.root, .memory = MemoryAccess{*root.memory, place, valid}});
+  }
+  if (root.kind != Root::Kind::Cells && root.kind != Root::Kind::Host) {
+    twin::refuse(scope, "the bytes of a function or of a virtual table cannot be reached");
+  }
+  return place.is_fixed() ? access_fixed(scope, place, size, intent, valid, use)
+                          : access_indexed(scope, place, size, intent, valid, use);
+}
+
+Value read(Scope& scope, const Target& source, std::uint64_t offset, const TypeInfo& type,
+           unsigned width) {
+  const Scalar scalar = is_pointer_like(type) ? Scalar::U64 : type.scalar;
+  if (source.root == no_root) return broadcast(scope, known(scalar, 0), width);
+  if (source.memory) {
+    if (type.kind != TypeKind::Number && type.kind != TypeKind::Line) {
+      twin::refuse(scope, fmt::format("device memory cannot hold a {}", type.name));
+    }
+    return load_memory(scope, source.memory->moved_by(offset),
+                       {scalar, static_cast<std::uint16_t>(width)});
+  }
+  const Root& root = scope.roots[source.root];
+  Value value = root.kind == Root::Kind::Host
+                    ? read_host(scope, source, source.byte + offset, type)
+                    : read_cells(scope, source.root, source.byte + offset, type);
+  if (is_known(value)) value.comptime |= source.comptime || root.comptime;
+  return value;
+}
+
+void write(Scope& scope, const Target& target, std::uint64_t offset, std::span<const Cell> cells) {
+  if (target.root == no_root) return;
+  if (target.memory) {
+    for_each_value(scope, cells, [&](std::size_t at, Value value) {
+      if (type_of(scope, value).lanes != 1) {
+        twin::refuse(scope, "a line can be kept in device memory only as an item of an array");
+      }
+      store_memory(scope, target.memory->moved_by(offset + at), value);
+    });
+  } else if (scope.roots[target.root].kind == Root::Kind::Host) {
+    write_host(scope, scope.roots[target.root], target.byte + offset, cells);
+  } else {
+    write_cells(scope, target.root, target.byte + offset, cells);
+  }
+}
+
+std::optional<std::string> known_text(Scope& scope, Value pointer, std::size_t size) {
+  std::string text;
+  while (text.size() < size) {
+    const Value letter = load(scope, advance(scope, pointer, lit(text.size()), type::u8), type::u8);
+    if (!is_known(letter)) return std::nullopt;
+    if (letter.bits == 0) break;
+    text += static_cast<char>(letter.bits);
+  }
+  return text;
+}
+
+}  // namespace cube::detail

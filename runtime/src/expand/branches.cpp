@@ -1,0 +1,134 @@
+// `if`, `?:` and `switch`.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "expand/join.hpp"
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+
+namespace cube::detail {
+namespace {
+
+/// Expands an arm into `code`, and then undoes what it did. Gives no edge if the arm exits.
+std::optional<Edge> expand_arm(Scope& scope, Value condition, bool holds, ir::Region& code,
+                               Expression arm) {
+  Flow& flow = scope.flow;
+  const std::size_t outer_temporaries = flow.temporaries.size();
+  std::optional<Edge> edge;
+  {
+    const ir::Builder::Nested nested(scope.builder, code);
+    scope.builder.assume(condition.id, holds);
+    open_frame(scope, Frame::Kind::Arm, true);
+    const Value result = arm();
+    emit_pending_exit(scope);
+    if (!std::exchange(flow.exited, false)) {
+      edge = {scope.roots.changes_since(flow.frames.size() - 1), result, &code};
+    }
+    flow.frames.pop_back();
+    scope.roots.undo_journal();
+  }
+  for (Destruction& temporary : std::span(flow.temporaries).subspan(outer_temporaries)) {
+    temporary.condition =
+        both(scope, holds ? condition : negate(scope, condition), temporary.condition);
+  }
+  return edge;
+}
+
+Value branch(Scope& scope, Value condition, Expression then, Expression otherwise) {
+  ir::Builder& builder = scope.builder;
+  const unsigned line = scope.calls.top().line;
+  ir::Instruction instruction{.op = Op::If, .operands = {condition.id}};
+  const auto first = expand_arm(scope, condition, true, instruction.body, then);
+  at(scope, line);
+  const auto second = expand_arm(scope, condition, false, instruction.otherwise, otherwise);
+  at(scope, line);
+
+  std::vector<Edge> edges;
+  if (first) edges.push_back(*first);
+  if (second) edges.push_back(*second);
+  if (edges.size() == 2 && is_cheap(scope, instruction.body) &&
+      is_cheap(scope, instruction.otherwise) && can_select(edges)) {
+    for (const ir::Region* arm : {&instruction.body, &instruction.otherwise}) {
+      builder.region().insert(builder.region().end(), arm->begin(), arm->end());
+    }
+    return select_edge(scope, edges, std::array{condition.id});
+  }
+  const Value result = edges.empty() ? Value{} : join_edges(scope, edges);
+  builder.append(std::move(instruction));
+  scope.flow.exited = edges.empty();
+  if (edges.size() == 1) builder.assume(condition.id, first.has_value());
+  return result;
+}
+
+/// Halves the range at each branch, so that nesting stays shallow.
+Value branch_on_range(Scope& scope, Value index, std::size_t first, std::size_t end,
+                      FunctionRef<Value(std::size_t)> use) {
+  if (end - first == 1) return use(first);
+  const std::size_t middle = first + (end - first) / 2;
+  return choose(
+      scope, less(scope, index, known(index.scalar, middle)),
+      [&] { return branch_on_range(scope, index, first, middle, use); },
+      [&] { return branch_on_range(scope, index, middle, end, use); });
+}
+
+Value matches(Scope& scope, Value value, const Case& label) {
+  const Value first = known(value.scalar, label.first & ir::mask_of(value.scalar));
+  if (label.first == label.last) return equal(scope, value, first);
+  const Value last = known(value.scalar, label.last & ir::mask_of(value.scalar));
+  return negate(scope, either(scope, less(scope, value, first), less(scope, last, value)));
+}
+
+}  // namespace
+
+Value choose(Scope& scope, Value condition, Expression then, Expression otherwise) {
+  condition = settled(scope, condition);
+  if (!is_known(condition)) return branch(scope, condition, then, otherwise);
+  Value result = condition.bits != 0 ? then() : otherwise();
+  result.comptime |= condition.comptime && is_known(result);
+  return result;
+}
+
+Value branch_on_index(Scope& scope, Value index, std::size_t count,
+                      FunctionRef<Value(std::size_t)> use) {
+  return branch_on_range(scope, index, 0, count, use);
+}
+
+void switch_(Scope& scope, Value value, std::initializer_list<Case> cases, unsigned default_section,
+             FunctionRef<void(unsigned)> sections) {
+  const auto run_from = [&](unsigned section) {
+    block(scope, [&] { sections(section); });
+    if (!exited(scope)) break_(scope);
+  };
+  open_frame(scope, Frame::Kind::Break, false);
+  for (const Case* label = cases.begin(); label != cases.end() && !exited(scope);) {
+    const unsigned section = label->section;
+    Value taken = lit(false);
+    for (; label != cases.end() && label->section == section; ++label) {
+      taken = either(scope, taken, matches(scope, value, *label));
+    }
+    if (section != default_section) twin::if_(scope, taken, [&] { run_from(section); });
+  }
+  if (default_section != no_section && !exited(scope)) run_from(default_section);
+  close_label(scope);
+}
+
+}  // namespace cube::detail
+
+namespace cube::twin {
+
+void if_(Scope& scope, ExpandElement condition, detail::Body then) {
+  if_(scope, condition, then, [] {});
+}
+
+void if_(Scope& scope, ExpandElement condition, detail::Body then, detail::Body otherwise) {
+  const auto arm = [&](detail::Body body) {
+    return [&scope, body] {
+      detail::block(scope, body);
+      return ExpandElement{};
+    };
+  };
+  detail::choose(scope, condition, arm(then), arm(otherwise));
+}
+
+}  // namespace cube::twin

@@ -1,0 +1,30 @@
+// Between values and the bytes of objects.
+#pragma once
+
+#include <span>
+
+#include "expand/places.hpp"
+
+namespace cube::detail {
+
+/// How many cells a value fills.
+constexpr std::size_t size_of(Value value) {
+  return is_pointer(value) ? 8 : ir::size_of(value.scalar);
+}
+
+constexpr bool is_spilled(const Cell& cell) { return cell.value.kind == ValueKind::Spilled; }
+
+/// Whether the cells start with all the bytes of one value, in order.
+bool starts_whole(std::span<const Cell> cells);
+
+/// The value that the cells make up. It is unset only if all of them are.
+Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar);
+
+/// Fills the cells with the bytes of the value.
+void split(Value value, std::span<Cell> cells);
+
+/// Calls `visit` with each value in the cells, or each byte of one that is there only in part.
+void for_each_value(Scope& scope, std::span<const Cell> cells,
+                    FunctionRef<void(std::size_t offset, Value value)> visit);
+
+}  // namespace cube::detail

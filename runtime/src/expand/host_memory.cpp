@@ -1,0 +1,136 @@
+#include "expand/host_memory.hpp"
+
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "cube/detail/lowering.hpp"
+#include "expand/places.hpp"
+#include "expand/types.hpp"
+
+namespace cube::detail {
+namespace {
+
+std::uint64_t address_of(const void* pointer) { return std::bit_cast<std::uintptr_t>(pointer); }
+
+}  // namespace
+
+RootId HostMemory::add_region(const void* address, std::size_t size, RootId owner) {
+  const RootId existing = find_region(address_of(address), false);
+  const Root& around = roots_[existing];
+  if (existing != no_root && address_of(address) + size <= address_of(around.host) + around.size) {
+    return existing;
+  }
+  auto* bytes = static_cast<std::byte*>(const_cast<void*>(address));
+  return regions_[address_of(address)] =
+             roots_.add({.kind = Root::Kind::Host, .size = size, .host = bytes, .owner = owner});
+}
+
+RootId HostMemory::find_region(std::uint64_t address, bool end_counts) const {
+  const auto after = regions_.upper_bound(address);
+  if (after == regions_.begin()) return no_root;
+  const auto [start, id] = *std::prev(after);
+  const Root& root = roots_[id];
+  const bool inside = address - start < root.size + (end_counts ? 1 : 0);
+  return inside && root.kind != Root::Kind::Gone ? id : no_root;
+}
+
+Value HostMemory::constant(const void* address, const TypeInfo& type, bool comptime) {
+  const bool is_new = find_region(address_of(address), false) == no_root;
+  const RootId root = add_region(address, type.size, no_root);
+  if (is_new) add_containers(static_cast<const std::byte*>(address), type, no_root);
+  return member(pointer_to(root, comptime),
+                static_cast<const std::byte*>(address) - roots_[root].host);
+}
+
+std::byte* HostMemory::shadow(RootId root) {
+  Root& object = roots_[root];
+  if (object.host == nullptr) {
+    std::vector<std::byte>& storage = shadows_[root];
+    storage.resize(object.size + object.type->alignment);
+    void* start = storage.data();
+    std::size_t space = storage.size();
+    borrow(root, std::align(object.type->alignment, object.size, start, space));
+  }
+  return object.host;
+}
+
+void HostMemory::borrow(RootId root, const void* object) {
+  roots_[root].host = static_cast<std::byte*>(const_cast<void*>(object));
+  regions_[address_of(object)] = root;
+}
+
+bool HostMemory::is_borrowed(RootId root) const {
+  return roots_[root].host != nullptr && !shadows_.contains(root);
+}
+
+Value HostMemory::pointer(std::uint64_t address, RootId owner) {
+  if (address == 0) return null_pointer();
+  // An address just past one object may as well start another, whose bounds are not known.
+  RootId root = find_region(address, false);
+  if (const RootId before = find_region(address, true);
+      root == no_root && roots_[before].kind == Root::Kind::Cells && before == owner) {
+    root = before;
+  }
+  if (root == no_root) {
+    RootId& unbounded = unbounded_[{address, owner}];
+    if (unbounded == no_root) {
+      unbounded = roots_.add(
+          {.kind = Root::Kind::Host, .host = std::bit_cast<std::byte*>(address), .owner = owner});
+    }
+    root = unbounded;
+  }
+  Value pointer = pointer_to(root, true);
+  pointer.bits = address - address_of(roots_[root].host);
+  return pointer;
+}
+
+Value HostMemory::read(const std::byte* bytes, const TypeInfo& type, RootId owner, bool comptime) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, bytes, cell_size(type));
+  Value value = is_pointer_like(type) ? pointer(bits, owner)
+                                      : known(type.scalar, bits & ir::mask_of(type.scalar));
+  value.comptime = comptime;
+  return value;
+}
+
+RootId HostMemory::enclosing(RootId root, std::uint64_t& byte) const {
+  if (roots_[root].size != 0) return root;
+  const std::uint64_t start = address_of(roots_[root].host);
+  const RootId region = find_region(start, true);
+  // Only a container's own end pointer is sure to mean the end of what lies before it.
+  if (!roots_[region].is_container && find_region(start, false) == no_root) return root;
+  byte += start - address_of(roots_[region].host);
+  return region;
+}
+
+void HostMemory::add_containers(const std::byte* object, const TypeInfo& type, RootId owner) {
+  if (type.items == Items::None || type.items == Items::UserKey) {
+    if (type.kind == TypeKind::Union || !holds_handles(type, {0, type.size})) return;
+    for_each_part(type, [&](std::size_t offset, const TypeInfo& part) {
+      add_containers(object + offset, part, owner);
+    });
+    return;
+  }
+  const std::byte* first = nullptr;
+  std::size_t size = 0;
+  for_each_item(object, type, [&](const std::byte* item, const TypeInfo& item_type, std::size_t) {
+    if (first == nullptr) first = item;
+    size += item_type.size;
+    add_containers(item, item_type, owner);
+  });
+  if (size == 0 || (type.items != Items::Contiguous && type.items != Items::Terminated)) return;
+  if (type.items == Items::Terminated) size += type.item_types[0]->size;
+  Root& region = roots_[add_region(first, size, owner)];
+  if (region.kind != Root::Kind::Host || region.host != first) return;
+  region.is_container = true;
+  containers_by_owner_[owner].push_back(address_of(first));
+}
+
+void HostMemory::forget_containers(RootId owner) {
+  for (const std::uint64_t start : std::exchange(containers_by_owner_[owner], {})) {
+    regions_.erase(start);
+  }
+}
+
+}  // namespace cube::detail

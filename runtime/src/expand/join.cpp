@@ -1,0 +1,299 @@
+#include "expand/join.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "expand/memory.hpp"
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+
+namespace cube::detail {
+namespace {
+
+/// Up to this many, places in one object stay apart, which keeps it out of local memory.
+constexpr std::size_t max_separate_places = 8;
+constexpr std::size_t max_cheap_instructions = 12;
+constexpr std::size_t max_cell_size = 8;
+
+constexpr std::array device_parts{&Place::base, &Place::index, &Place::count, &Place::valid,
+                                  &Place::lane};
+
+bool is_conflict(Value value) { return value.kind == ValueKind::Conflict; }
+
+std::uint64_t distance_between(std::uint64_t a, std::uint64_t b) { return std::min(a - b, b - a); }
+
+/// Makes `place` stand for `other` too, in all that is known at expansion.
+void cover(Place& place, const Place& other) {
+  place.modulus = std::gcd(std::gcd(place.modulus, other.modulus),
+                           distance_between(place.residue, other.residue));
+  place.extent = {std::min(place.extent.begin, other.extent.begin),
+                  std::max(place.extent.end, other.extent.end)};
+}
+
+}  // namespace
+
+/// The places of the edges that become one place.
+struct Join::Group {
+  Place form;
+  std::vector<std::optional<Place>> by_edge;
+};
+
+Cell Join::cell_on(const Edge& edge, CellAddress at) const {
+  const auto change = std::ranges::lower_bound(edge.changes, at, {}, &Change::address);
+  return change != edge.changes.end() && change->address == at ? change->cell
+                                                               : scope_.roots.cell(at);
+}
+
+std::vector<CellAddress> Join::changed_addresses() const {
+  std::vector<CellAddress> addresses;
+  for (const Edge& edge : edges_) {
+    for (const auto& [address, cell] : edge.changes) {
+      addresses.push_back(address);
+      // A variable is assigned as a whole, though an iteration may have changed only part of it.
+      const Cell& before = scope_.roots.cell(address);
+      if (kind_ != Kind::BackEdge || before.value.kind != ValueKind::Device) continue;
+      for (std::uint32_t i = 0; i < size_of(before.value); ++i) {
+        const std::uint32_t byte = address.byte - before.part + i;
+        if (byte < scope_.roots[address.root].size) addresses.push_back({address.root, byte});
+      }
+    }
+  }
+  std::ranges::sort(addresses);
+  addresses.erase(std::ranges::unique(addresses).begin(), addresses.end());
+  return addresses;
+}
+
+Changes Join::cells() {
+  const std::vector<CellAddress> addresses = changed_addresses();
+  Changes joined;
+  for (std::size_t i = 0; i < addresses.size();) {
+    i += join_cells_at(std::span(addresses).subspan(i), joined);
+  }
+  return joined;
+}
+
+/// Joins the value at the first address, and gives its size.
+std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes& joined) {
+  const auto [root, byte] = addresses.front();
+  std::uint32_t adjacent = 1;
+  while (adjacent < std::min(addresses.size(), max_cell_size) &&
+         addresses[adjacent] == CellAddress{root, byte + adjacent}) {
+    ++adjacent;
+  }
+
+  // The widest value that starts here on any edge gives the form.
+  std::vector<std::array<Cell, max_cell_size>> cells(edges_.size());
+  Value form = known(Scalar::U8, 0);
+  bool form_is_settled = false;
+  for (std::size_t e = 0; e < edges_.size(); ++e) {
+    for (std::uint32_t i = 0; i < adjacent; ++i) cells[e][i] = cell_on(edges_[e], {root, byte + i});
+    const Value value = cells[e][0].value;
+    if (form_is_settled || !starts_whole(std::span(cells[e]).first(adjacent))) continue;
+    if (size_of(value) > size_of(form) || (size_of(value) == size_of(form) && is_known(form))) {
+      form = value;
+    }
+    form_is_settled = kind_ == Kind::BackEdge && e == 0 && !is_known(value);
+  }
+  const std::size_t size = size_of(form);
+  const auto bytes_on = [&](std::size_t e) { return std::span(cells[e]).first(size); };
+
+  Value value{.kind = ValueKind::Spilled};
+  bool spills = false;
+  for (std::size_t e = 0; e < edges_.size(); ++e)
+    spills |= std::ranges::any_of(bytes_on(e), is_spilled);
+  Values values;
+  for (std::size_t e = 0; e < edges_.size(); ++e) {
+    const ir::Builder::Nested on_edge(scope_.builder, *edges_[e].region);
+    if (spills) {
+      store_cells(scope_, root, byte, bytes_on(e));
+    } else {
+      values.push_back(assemble(scope_, bytes_on(e), form.scalar));
+    }
+  }
+  if (spills) {
+    reshaped_ |= !std::ranges::all_of(bytes_on(0), is_spilled);
+  } else {
+    value = join(values, scope_.roots[root].name);
+  }
+  for (std::uint8_t i = 0; i < size; ++i) joined.push_back({{root, byte + i}, {value, i}});
+  return size;
+}
+
+Value Join::result() {
+  Values results;
+  for (const Edge& edge : edges_) results.push_back(edge.result);
+  return join(results, "");
+}
+
+Value Join::join(const Values& values, const char* name) {
+  // After a branch, a path that set nothing may as well have any value. Not so around a loop.
+  const auto set = std::ranges::find_if_not(values, is_unset);
+  if (set == values.end()) return values.front();
+  const bool unset_matters = kind_ != Kind::Branches && set != values.begin();
+  const auto agrees = [&](Value value) { return is_unset(value) || same(value, *set); };
+  if (!unset_matters && std::ranges::all_of(values, agrees)) return *set;
+
+  Value joined{.kind = ValueKind::Conflict, .scalar = set->scalar};
+  const auto is_device = [](Value value) { return value.kind == ValueKind::Device; };
+  if (std::ranges::none_of(values, is_conflict)) {
+    if (std::ranges::none_of(values, is_pointer)) {
+      joined = join_numbers(values, name);
+    } else if (std::ranges::none_of(values, is_device)) {
+      joined = join_pointers(values, name);
+    }
+  }
+  reshaped_ |= is_conflict(joined) && !is_conflict(values.front());
+  return joined;
+}
+
+Value Join::join_numbers(const Values& values, const char* name) {
+  ir::Type type{std::ranges::find_if_not(values, is_unset)->scalar};
+  for (const Value value : values) {
+    const std::uint16_t lanes = type_of(scope_, value).lanes;
+    if (lanes != 1 && type.lanes != 1 && lanes != type.lanes) return {.kind = ValueKind::Conflict};
+    type.lanes = std::max(type.lanes, lanes);
+  }
+  std::vector<std::optional<ir::Id>> ids(values.size());
+  for (std::size_t e = 0; e < values.size(); ++e) {
+    if (is_unset(values[e])) continue;
+    const ir::Builder::Nested on_edge(scope_.builder, *edges_[e].region);
+    ids[e] = to_ir(scope_, broadcast(scope_, values[e], type.lanes));
+  }
+  return unite_(type, ids, name);
+}
+
+/// Files each place of the pointer in a group, and gives the pointer's selector among the groups.
+Value Join::add_to_groups(std::vector<Group>& groups, std::size_t edge, Value pointer) {
+  const ir::Builder::Nested on_edge(scope_.builder, *edges_[edge].region);
+  if (is_known(pointer) && pointer.comptime) pointer = scope_.host.pointer(pointer.bits, no_root);
+  const auto [places, old_selector] = places_of(scope_, pointer);
+  const bool keeps_its_form = kind_ == Kind::BackEdge && edge == 0;
+
+  Value selector = old_selector;
+  std::vector<unsigned> numbers;
+  for (const Place& place : places) {
+    const auto fits = [&](const Group& group) {
+      const Place& form = group.form;
+      if (keeps_its_form || form.root != place.root || form.stride != place.stride ||
+          form.offset != place.offset || form.width != place.width ||
+          form.has_lane != place.has_lane || form.bits != place.bits ||
+          form.first_bit != place.first_bit) {
+        return false;
+      }
+      const bool has_cells = scope_.roots[place.root].kind == Root::Kind::Cells;
+      if (!has_cells || groups.size() >= max_separate_places) return true;
+      const bool walks_array = kind_ != Kind::Branches && place.in_array;
+      const bool apart = form.modulus == 0 && place.modulus == 0 && form.residue != place.residue;
+      return form.extent == place.extent && (walks_array || !apart);
+    };
+    auto group = std::ranges::find_if(groups, fits);
+    if (group == groups.end()) {
+      group = groups.insert(group, {place, std::vector<std::optional<Place>>(edges_.size())});
+      reshaped_ |= edge != 0;
+    }
+    const Place before = group->form;
+    cover(group->form, place);
+    reshaped_ |= before.modulus != group->form.modulus || before.extent != group->form.extent;
+
+    const Value chosen = equal(scope_, old_selector, lit(static_cast<unsigned>(numbers.size())));
+    if (std::optional<Place>& filed = group->by_edge[edge]) {
+      for (const auto part : device_parts) {
+        (*filed).*part = select(scope_, chosen, place.*part, (*filed).*part);
+      }
+    } else {
+      filed = place;
+    }
+    const auto number = static_cast<unsigned>(group - groups.begin());
+    if (number != numbers.size()) selector = select(scope_, chosen, lit(number), selector);
+    numbers.push_back(number);
+  }
+  return selector;
+}
+
+Place Join::join_group(const Group& group, const char* name) {
+  Place place = group.form;
+  for (const auto part : device_parts) {
+    Values values;
+    for (const auto& filed : group.by_edge) values.push_back(filed ? (*filed).*part : Value{});
+    // A loop's entry does not use this place, so it may agree with the iterations.
+    const Value first = *std::ranges::find_if_not(values, is_unset);
+    if (kind_ == Kind::LoopEntry && is_unset(values[0]) && is_known(first)) values[0] = first;
+    place.*part = join(values, part == &Place::index ? name : "");
+  }
+  return place;
+}
+
+Value Join::join_pointers(const Values& values, const char* name) {
+  std::vector<Group> groups;
+  Values selectors;
+  for (std::size_t e = 0; e < values.size(); ++e) {
+    selectors.push_back(is_unset(values[e]) ? Value{} : add_to_groups(groups, e, values[e]));
+  }
+  Pointer joined;
+  for (const Group& group : groups) joined.places.push_back(join_group(group, name));
+  if (groups.size() > 1) joined.selector = join(selectors, "");
+  return pointer_to(scope_, std::move(joined));
+}
+
+Value unite_in_variable(Scope& scope, std::span<const Edge> edges, ir::Type type,
+                        std::span<const std::optional<ir::Id>> values, const char* name) {
+  ir::Builder& builder = scope.builder;
+  const ir::Id variable =
+      builder.append({.op = Op::Variable, .type = type, .text = builder.intern(name)});
+  for (std::size_t e = 0; e < edges.size(); ++e) {
+    const std::optional<ir::Id>& value = values[e];
+    if (!value) continue;
+    const ir::Builder::Nested on_edge(builder, *edges[e].region);
+    builder.append({.op = Op::Assign, .operands = {variable, *value}});
+  }
+  return from_ir(scope, variable);
+}
+
+namespace {
+
+Value join_and_continue(Scope& scope, std::span<const Edge> edges, Join::Unite unite) {
+  if (edges.size() == 1) {
+    scope.roots.apply(edges[0].changes);
+    return edges[0].result;
+  }
+  Join join(scope, Join::Kind::Branches, edges, unite);
+  scope.roots.apply(join.cells());
+  return join.result();
+}
+
+}  // namespace
+
+Value join_edges(Scope& scope, std::span<const Edge> edges) {
+  return join_and_continue(scope, edges, [&](ir::Type type, auto values, const char* name) {
+    return unite_in_variable(scope, edges, type, values, name);
+  });
+}
+
+Value select_edge(Scope& scope, std::span<const Edge> edges, std::span<const ir::Id> conditions) {
+  std::vector<Edge> in_line(edges.begin(), edges.end());
+  for (Edge& edge : in_line) edge.region = &scope.builder.region();
+  return join_and_continue(scope, in_line, [&](ir::Type type, auto values, const char* name) {
+    std::optional<ir::Id> chosen;
+    for (std::size_t e = values.size(); e-- > 0;) {
+      if (!values[e]) continue;
+      chosen = chosen ? scope.builder.pure(Op::Select, type, {conditions[e], *values[e], *chosen})
+                      : values[e];
+    }
+    return named(scope, name, from_ir(scope, chosen.value()));
+  });
+}
+
+bool is_cheap(const Scope& scope, std::span<const ir::Id> code) {
+  return code.size() <= max_cheap_instructions && std::ranges::all_of(code, [&](ir::Id id) {
+           return ir::info(scope.kernel[id].op).effect == ir::Effect::Pure;
+         });
+}
+
+bool can_select(std::span<const Edge> edges) {
+  return std::ranges::none_of(edges, [](const Edge& edge) {
+    return std::ranges::any_of(edge.changes, is_spilled, &Change::cell);
+  });
+}
+
+}  // namespace cube::detail

@@ -1,0 +1,19 @@
+// The limits of expansion. docs/language.md states them too.
+#pragma once
+
+#include <cstddef>
+
+namespace cube::detail::limits {
+
+inline constexpr std::size_t call_depth = 256;
+inline constexpr std::size_t unrolled_iterations = 65'536;
+/// Calls and loop iterations in one kernel.
+inline constexpr std::size_t steps = 2'000'000;
+/// What a GPU gives one unit.
+inline constexpr std::size_t object_bytes = std::size_t{512} * 1024;
+/// Of an array that holds pointers or lines and is indexed by a device value.
+inline constexpr std::size_t selectable_items = 256;
+inline constexpr std::size_t loop_passes = 32;
+inline constexpr std::size_t line_width = 256;
+
+}  // namespace cube::detail::limits

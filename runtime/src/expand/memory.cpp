@@ -1,0 +1,121 @@
+#include "expand/memory.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+
+namespace cube::detail {
+namespace {
+
+constexpr std::uint32_t table_alignment = 16;
+
+/// A packed struct, or a cast from bytes, may leave a number where one access cannot reach it.
+std::uint64_t usable_alignment(const Scope& scope, const MemoryAccess& access) {
+  return std::min<std::uint64_t>(access.place.alignment(),
+                                 scope.kernel.memory(access.memory).alignment);
+}
+
+Value divide_exactly(Scope& scope, Value bytes, std::uint64_t size) {
+  if (is_known(bytes)) return known_index(bytes.bits / size);
+  return from_ir(scope, scope.builder.divide_exactly(bytes.id, size));
+}
+
+Value index_in_units(Scope& scope, const Place& place, std::uint64_t size) {
+  if (place.stride % size != 0 || place.offset % size != 0) {
+    return divide_exactly(scope, byte_of(scope, place), size);
+  }
+  const auto offset = static_cast<std::int64_t>(place.offset) / static_cast<std::int64_t>(size);
+  const Value scaled = multiply(scope, place.index, known_index(place.stride / size));
+  return add(scope, add(scope, divide_exactly(scope, place.base, size), scaled),
+             known_index(static_cast<std::uint64_t>(offset)));
+}
+
+}  // namespace
+
+std::vector<ir::Id> access_operands(Scope& scope, const MemoryAccess& access, std::uint64_t size) {
+  ir::Id index = to_ir(scope, index_in_units(scope, access.place, size));
+  const ir::Instruction& wide = scope.kernel[index];
+  if (wide.op == Op::Cast && scope.builder.type(wide.operands[0]).scalar == Scalar::U32) {
+    index = wide.operands[0];
+  }
+  return {access.memory, index, to_ir(scope, access.guard)};
+}
+
+Value load_memory(Scope& scope, const MemoryAccess& access, ir::Type type) {
+  const std::uint64_t alignment = usable_alignment(scope, access);
+  if (type.lanes == 1 && alignment < type.size()) {
+    std::vector<Cell> cells(type.size());
+    for (std::size_t at = 0; at < cells.size(); at += alignment) {
+      split(load_memory(scope, access.moved_by(at), {ir::unsigned_of(alignment)}),
+            std::span(cells).subspan(at, alignment));
+    }
+    return assemble(scope, cells, type.scalar);
+  }
+  return from_ir(
+      scope,
+      scope.builder.append(
+          {.op = Op::Load, .type = type, .operands = access_operands(scope, access, type.size())}));
+}
+
+void store_memory(Scope& scope, const MemoryAccess& access, Value value) {
+  const ir::Id stored = to_ir(scope, value);
+  const ir::Type type = scope.builder.type(stored);
+  const std::uint64_t alignment = usable_alignment(scope, access);
+  if (type.lanes == 1 && alignment < type.size()) {
+    std::vector<Cell> cells(type.size());
+    split(from_ir(scope, stored), cells);
+    for (std::size_t at = 0; at < cells.size(); at += alignment) {
+      const auto piece = std::span(cells).subspan(at, alignment);
+      store_memory(scope, access.moved_by(at), assemble(scope, piece, ir::unsigned_of(alignment)));
+    }
+    return;
+  }
+  std::vector<ir::Id> operands = access_operands(scope, access, type.size());
+  operands.push_back(stored);
+  scope.builder.append({.op = Op::Store, .operands = std::move(operands)});
+}
+
+MemoryAccess local_memory(Scope& scope, RootId id, std::uint64_t byte) {
+  Root& root = scope.roots[id];
+  if (!root.memory) {
+    root.memory =
+        scope.builder.memory({.space = ir::Space::Local,
+                              .size = root.size,
+                              .alignment = static_cast<std::uint32_t>(root.type->alignment)},
+                             root.name);
+  }
+  return {*root.memory, {.root = id, .offset = byte}};
+}
+
+void store_cells(Scope& scope, RootId root, std::uint64_t byte, std::span<const Cell> cells) {
+  for_each_value(scope, cells, [&](std::size_t offset, Value value) {
+    store_memory(scope, local_memory(scope, root, byte + offset), value);
+  });
+}
+
+void spill(Scope& scope, RootId root, Extent bytes) {
+  const auto cells =
+      std::span(scope.roots[root].cells).subspan(bytes.begin, bytes.end - bytes.begin);
+  store_cells(scope, root, bytes.begin, cells);
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (is_spilled(cells[i])) continue;
+    scope.roots.write({root, static_cast<std::uint32_t>(bytes.begin + i)},
+                      {{.kind = ValueKind::Spilled}});
+  }
+}
+
+ir::Id constant_memory(Scope& scope, std::string bytes, const char* name) {
+  const auto [entry, added] = scope.tables.try_emplace(std::move(bytes));
+  if (added) {
+    entry->second = scope.builder.memory({.space = ir::Space::Constant,
+                                          .size = entry->first.size(),
+                                          .alignment = table_alignment,
+                                          .data = entry->first},
+                                         name);
+  }
+  return entry->second;
+}
+
+}  // namespace cube::detail

@@ -1,0 +1,39 @@
+// Accesses that become instructions: to global, shared, local and constant memory.
+#pragma once
+
+#include "expand/cells.hpp"
+
+namespace cube::detail {
+
+/// A checked place in device memory.
+struct MemoryAccess {
+  ir::Id memory;
+  Place place;
+  Value guard = lit(true);
+
+  [[nodiscard]] MemoryAccess moved_by(std::uint64_t bytes) const {
+    MemoryAccess moved = *this;
+    moved.place.offset += bytes;
+    return moved;
+  }
+};
+
+/// The memory, index and guard that the instruction for an access of `size` bytes starts with.
+std::vector<ir::Id> access_operands(Scope& scope, const MemoryAccess& access, std::uint64_t size);
+
+Value load_memory(Scope& scope, const MemoryAccess& access, ir::Type type);
+void store_memory(Scope& scope, const MemoryAccess& access, Value value);
+
+/// A byte of the memory that the cells of a root spill to.
+MemoryAccess local_memory(Scope& scope, RootId root, std::uint64_t byte);
+
+/// Stores cells, which stand for the root from `byte` on, in its local memory.
+void store_cells(Scope& scope, RootId root, std::uint64_t byte, std::span<const Cell> cells);
+
+/// Moves part of a root to local memory, where a device value can index it.
+void spill(Scope& scope, RootId root, Extent bytes);
+
+/// Constant memory that holds these bytes.
+ir::Id constant_memory(Scope& scope, std::string bytes, const char* name);
+
+}  // namespace cube::detail

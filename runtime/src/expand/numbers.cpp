@@ -1,0 +1,208 @@
+#include "expand/numbers.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cube/detail/lowering.hpp"
+#include "expand/scope.hpp"
+#include "ir/evaluate.hpp"
+
+namespace cube::detail {
+namespace {
+
+using Operands = std::span<const Value>;
+
+/// A pure op on single numbers. Known operands never reach the IR.
+Value apply_once(Scope& scope, Op op, Scalar result, Operands operands) {
+  const ir::Evaluator evaluate = ir::evaluator(op, result, operands[0].scalar);
+  if (evaluate == nullptr) {
+    twin::refuse(scope, fmt::format("the operation {} does not apply to {}", ir::info(op).name,
+                                    ir::name_of(operands[0].scalar)));
+  }
+  if (std::ranges::all_of(operands, is_known)) {
+    std::array<std::uint64_t, 3> bits{};
+    std::ranges::transform(operands, bits.begin(), &Value::bits);
+    Value folded = known(result, evaluate(bits[0], bits[1], bits[2]));
+    folded.comptime = std::ranges::any_of(operands, &Value::comptime);
+    return folded;
+  }
+  std::vector<ir::Id> ids;
+  for (const Value operand : operands) ids.push_back(to_ir(scope, operand));
+  return from_ir(scope, scope.builder.pure(op, {result}, std::move(ids)));
+}
+
+Value apply_to_numbers(Scope& scope, Op op, std::span<Value> operands) {
+  const Scalar scalar = operands[op == Op::Select ? 1 : 0].scalar;
+  const Scalar result = ir::is_comparison(op) ? Scalar::Bool : scalar;
+  if (op == Op::Select && is_known(operands[0])) return operands[operands[0].bits != 0 ? 1 : 2];
+  if ((op == Op::Div || op == Op::Rem) && ir::is_integer(scalar)) {
+    guard(scope, negate(scope, equal(scope, operands[1], known(scalar, 0))), "division by zero");
+  }
+  const bool has_half_form = op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Select;
+  if (!ir::is_half(scalar) || has_half_form) return apply_once(scope, op, result, operands);
+  for (Value& operand : operands) {
+    if (operand.scalar == scalar) operand = twin::cast(scope, operand, Scalar::F32);
+  }
+  return twin::cast(scope, apply_to_numbers(scope, op, operands), result);
+}
+
+template <std::size_t Count>
+Value apply_to_lanes(Scope& scope, Op op, std::array<Value, Count> operands) {
+  unsigned width = 1;
+  for (const Value operand : operands) {
+    const unsigned lanes = type_of(scope, operand).lanes;
+    if (lanes != 1 && width != 1 && lanes != width) {
+      twin::refuse(scope,
+                   fmt::format("lines of widths {} and {} cannot be combined", width, lanes));
+    }
+    width = std::max(width, lanes);
+  }
+  if (width == 1) return apply_to_numbers(scope, op, operands);
+  return line_of(scope, width, [&](unsigned lane) {
+    std::array<Value, Count> lanes = operands;
+    for (Value& operand : lanes) operand = lane_of(scope, operand, lane);
+    return apply_to_numbers(scope, op, lanes);
+  });
+}
+
+}  // namespace
+
+ir::Type type_of(const Scope& scope, Value number) {
+  return number.kind == ValueKind::Device ? scope.builder.type(number.id) : ir::Type{number.scalar};
+}
+
+ir::Id to_ir(Scope& scope, Value number) {
+  switch (number.kind) {
+    case ValueKind::Device: return number.id;
+    case ValueKind::Known: return scope.builder.constant(number.scalar, number.bits);
+    case ValueKind::Unset:
+      fail(scope, "use of a value that was never set");
+      return scope.builder.constant(number.scalar, 0);
+    case ValueKind::Conflict: refuse_conflict(scope);
+    default: twin::refuse(scope, "a pointer cannot be used as a number, or kept in device memory");
+  }
+}
+
+Value from_ir(const Scope& scope, ir::Id id) {
+  const ir::Instruction& value = scope.kernel[id];
+  if (value.op == Op::Constant) return known(value.type.scalar, value.immediate);
+  return {.id = id, .kind = ValueKind::Device, .scalar = value.type.scalar};
+}
+
+Value settled(Scope& scope, Value condition) {
+  if (is_known(condition)) return condition;
+  const auto value = scope.builder.constant_value(to_ir(scope, condition));
+  return value ? known(Scalar::Bool, *value) : condition;
+}
+
+std::uint64_t require_known(Scope& scope, Value number, std::string_view what) {
+  if (is_known(number)) return number.bits;
+  twin::refuse(scope, fmt::format("{} must be comptime, but is known only on the device", what));
+}
+
+void refuse_conflict(Scope& scope) {
+  twin::refuse(scope,
+               "this value depends on a device condition in a way that no variable can hold: lines "
+               "of different widths, or a pointer on one path and a number on another");
+}
+
+Value reinterpret(Scope& scope, Value number, Scalar to) {
+  if (number.scalar == to) return number;
+  if (is_unset(number)) return {.scalar = to};
+  return apply_once(scope, Op::Bitcast, to, {&number, 1});
+}
+
+Value lane_of(Scope& scope, Value line, unsigned lane) {
+  if (type_of(scope, line).lanes == 1) return line;
+  return from_ir(scope, scope.builder.pure(Op::Extract, {line.scalar}, {line.id}, lane));
+}
+
+Value line_of(Scope& scope, unsigned width, FunctionRef<Value(unsigned)> lane) {
+  if (width == 1) return lane(0);
+  std::vector<ir::Id> lanes(width);
+  for (unsigned i = 0; i < width; ++i) lanes[i] = to_ir(scope, lane(i));
+  const ir::Type type{scope.builder.type(lanes[0]).scalar, static_cast<std::uint16_t>(width)};
+  return from_ir(scope, scope.builder.pure(Op::Pack, type, std::move(lanes)));
+}
+
+Value broadcast(Scope& scope, Value value, unsigned width) {
+  const unsigned lanes = type_of(scope, value).lanes;
+  if (lanes == width) return value;
+  if (lanes == 1) return line_of(scope, width, [&](unsigned) { return value; });
+  twin::refuse(scope, fmt::format("a line of width {} cannot be stored where lines have width {}",
+                                  lanes, width));
+}
+
+Value guard(Scope& scope, Value condition, std::string_view message, Value first, Value second) {
+  if (!scope.options.checked) return is_known(condition) ? condition : lit(true);
+  condition = settled(scope, condition);
+  if (!is_known(condition) || condition.bits == 0) {
+    scope.builder.check(to_ir(scope, condition), to_ir(scope, first), to_ir(scope, second),
+                        message);
+  }
+  return condition;
+}
+
+Value named(Scope& scope, const char* name, Value value) {
+  if (*name == '\0' || (scope.calls.depth() != 0 && !scope.calls.in_users_code())) return value;
+  if (value.kind == ValueKind::Pointer) {
+    const auto memory = scope.roots[scope.pointers[value.id].places[0].root].memory;
+    if (memory && scope.kernel[*memory].text == 0)
+      scope.kernel[*memory].text = scope.builder.intern(name);
+  }
+  if (value.kind != ValueKind::Device) return value;
+  ir::Instruction* instruction = &scope.kernel[value.id];
+  // An index is mostly used in its narrow form, so that is the one to name.
+  if (instruction->op == Op::Cast && value.scalar == Scalar::U64) {
+    ir::Instruction& narrow = scope.kernel[instruction->operands[0]];
+    if (narrow.type.scalar == Scalar::U32) instruction = &narrow;
+  }
+  if (instruction->text == 0 && ir::info(instruction->op).effect != ir::Effect::Leaf) {
+    instruction->text = scope.builder.intern(name);
+  }
+  return value;
+}
+
+const TypeInfo& type_of(Scalar scalar) {
+  static constexpr std::array types{&type::boolean, &type::i8,  &type::i16, &type::i32, &type::i64,
+                                    &type::u8,      &type::u16, &type::u32, &type::u64, &type::f16,
+                                    &type::bf16,    &type::f32, &type::f64};
+  return *types.at(static_cast<std::size_t>(scalar));
+}
+
+}  // namespace cube::detail
+
+namespace cube::twin {
+
+ExpandElement apply(Scope& scope, Op op, ExpandElement a) {
+  return detail::apply_to_lanes(scope, op, std::array{a});
+}
+
+ExpandElement apply(Scope& scope, Op op, ExpandElement a, ExpandElement b) {
+  return detail::apply_to_lanes(scope, op, std::array{a, b});
+}
+
+ExpandElement apply(Scope& scope, Op op, ExpandElement a, ExpandElement b, ExpandElement c) {
+  return detail::apply_to_lanes(scope, op, std::array{a, b, c});
+}
+
+ExpandElement cast(Scope& scope, ExpandElement value, Scalar to) {
+  if (value.scalar == to) return value;
+  // Hardware converts halves only to and from floats. Widening to a float is exact.
+  if (detail::ir::is_half(value.scalar) && to != Scalar::F32)
+    value = cast(scope, value, Scalar::F32);
+  return detail::line_of(scope, detail::type_of(scope, value).lanes, [&](unsigned i) {
+    const ExpandElement lane = detail::lane_of(scope, value, i);
+    return detail::apply_once(scope, Op::Cast, to, {&lane, 1});
+  });
+}
+
+void check(Scope& scope, ExpandElement condition, std::string_view message) {
+  std::string text;
+  for (const char letter : message) text.append(letter == '{' || letter == '}' ? 2 : 1, letter);
+  detail::guard(scope, condition, text);
+}
+
+}  // namespace cube::twin

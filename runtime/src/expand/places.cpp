@@ -1,0 +1,243 @@
+#include "expand/places.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "cube/detail/lowering.hpp"
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+
+namespace cube::detail {
+namespace {
+
+Place whole_root(Scope& scope, RootId id, std::uint64_t byte) {
+  if (scope.roots[id].kind == Root::Kind::Host) id = scope.host.enclosing(id, byte);
+  const Root& root = scope.roots[id];
+  if (root.kind == Root::Kind::Gone) return {};
+  const bool is_host = root.kind == Root::Kind::Host;
+  return {.root = id,
+          .index = known_index(byte),
+          .count = known_index(is_host && root.size == 0 ? ~0ULL : root.size),
+          .in_array = is_host,
+          .residue = byte,
+          .extent = {0, root.size}};
+}
+
+/// Counts in bytes from now on, for a step that is no multiple of the stride.
+void restride_to_bytes(Scope& scope, Place& place) {
+  const Value stride = known_index(place.stride);
+  place.index = add(scope, multiply(scope, place.index, stride), known_index(place.offset));
+  place.count = multiply(scope, place.count, stride);
+  place.residue += std::exchange(place.offset, 0);
+  place.stride = 1;
+}
+
+void move_by(Scope& scope, Place& place, Value items, std::uint64_t item_size) {
+  if (place.has_lane) {
+    place.lane = add(scope, place.lane, items);
+    return;
+  }
+  if (item_size % place.stride != 0) restride_to_bytes(scope, place);
+  place.index =
+      add(scope, place.index, multiply(scope, items, known_index(item_size / place.stride)));
+  if (is_known(items)) {
+    place.residue += items.bits * item_size;
+  } else {
+    place.modulus = std::gcd(place.modulus, item_size);
+  }
+}
+
+/// Lines in memory are as large as their width makes them.
+std::uint64_t size_at(const Place& place, const TypeInfo& item) {
+  return item.kind == TypeKind::Line ? item.size * place.width : item.size;
+}
+
+/// A number that orders and tells apart places as their addresses would.
+Value address_of(Scope& scope, const Place& place) {
+  const Root& root = scope.roots[place.root];
+  Value start = known_index(std::uint64_t{place.root} << 40);
+  if (root.host != nullptr) start = known_index(std::bit_cast<std::uintptr_t>(root.host));
+  if (root.kind == Root::Kind::Buffer &&
+      scope.kernel.memory(*root.memory).space == ir::Space::Global) {
+    start = from_ir(scope, scope.builder.pure(Op::Address, {Scalar::U64}, {*root.memory}));
+  }
+  return add(scope, start, byte_of(scope, place));
+}
+
+/// Applies `op` to the positions of two places in units of `unit` bytes, or of the stride if 0.
+Value relate(Scope& scope, Op op, const Place& a, const Place& b, std::uint64_t unit) {
+  const bool one_array = a.root == b.root && same(a.base, b.base) && a.stride == b.stride &&
+                         a.offset == b.offset && (unit == 0 || unit == a.stride);
+  if (one_array && a.has_lane && b.has_lane && same(a.index, b.index)) {
+    return twin::apply(scope, op, a.lane, b.lane);
+  }
+  if (one_array) return twin::apply(scope, op, a.index, b.index);
+  const bool may_overlap = scope.roots[a.root].kind == scope.roots[b.root].kind ||
+                           (scope.roots[a.root].host != nullptr && b.root != no_root);
+  if (!may_overlap && (op == Op::Equal || op == Op::NotEqual)) return lit(op == Op::NotEqual);
+  const Value x = a.root == b.root ? byte_of(scope, a) : address_of(scope, a);
+  const Value y = a.root == b.root ? byte_of(scope, b) : address_of(scope, b);
+  const Value result = twin::apply(scope, op, x, y);
+  if (unit == 0) return result;
+  return twin::apply(scope, Op::Div, twin::cast(scope, result, Scalar::I64),
+                     known(Scalar::I64, unit));
+}
+
+Value taint_if_known(Value result, Value a, Value b) {
+  result.comptime = is_known(result) && (a.comptime || b.comptime);
+  return result;
+}
+
+}  // namespace
+
+std::uint64_t Place::alignment() const {
+  const std::uint64_t ones = (is_fixed() ? fixed_byte() : modulus | (residue + offset)) | 128;
+  return ones & (0 - ones);
+}
+
+Pointer places_of(Scope& scope, Value pointer) {
+  switch (pointer.kind) {
+    case ValueKind::Object: return {{whole_root(scope, pointer.id, pointer.bits)}};
+    case ValueKind::Pointer: {
+      Pointer moved = scope.pointers[pointer.id];
+      for (Place& place : moved.places) {
+        place.offset += pointer.bits;
+        if (scope.roots[place.root].kind == Root::Kind::Gone) place = {};
+      }
+      return moved;
+    }
+    case ValueKind::Known:
+    case ValueKind::Unset: return {{Place{}}};
+    case ValueKind::Conflict: refuse_conflict(scope);
+    default:
+      twin::refuse(scope, "a pointer cannot be made from a number, or kept in device memory");
+  }
+}
+
+Value pointer_to(Scope& scope, Pointer pointer, bool comptime) {
+  comptime = comptime && pointer.places.size() == 1 && pointer.places[0].is_fixed();
+  scope.pointers.push_back(std::move(pointer));
+  return {.id = static_cast<std::uint32_t>(scope.pointers.size() - 1),
+          .kind = ValueKind::Pointer,
+          .scalar = Scalar::U64,
+          .comptime = comptime};
+}
+
+Value transform(Scope& scope, Value pointer, FunctionRef<void(Place&)> change) {
+  Pointer changed = places_of(scope, pointer);
+  for (Place& place : changed.places) change(place);
+  return pointer_to(scope, std::move(changed), pointer.comptime);
+}
+
+Value select_place(Scope& scope, Value pointer, FunctionRef<Value(const Place&)> get) {
+  const auto [places, selector] = places_of(scope, pointer);
+  Value result = get(places.back());
+  for (auto i = static_cast<unsigned>(places.size() - 1); i-- > 0;) {
+    result = select(scope, equal(scope, selector, lit(i)), get(places[i]), result);
+  }
+  return result;
+}
+
+Value branch_on_place(Scope& scope, Value pointer, FunctionRef<Value(const Place&)> use) {
+  const Pointer all = places_of(scope, pointer);
+  return branch_on_index(scope, all.selector, all.places.size(),
+                         [&](std::size_t i) { return use(all.places[i]); });
+}
+
+Value byte_of(Scope& scope, const Place& place) {
+  const Value scaled = multiply(scope, place.index, known_index(place.stride));
+  return add(scope, add(scope, place.base, scaled), known_index(place.offset));
+}
+
+Value in_bounds(Scope& scope, const Place& place, std::uint64_t size) {
+  const auto stride = static_cast<std::int64_t>(place.stride);
+  const auto item_at = [&](std::uint64_t byte) {
+    const auto signed_byte = static_cast<std::int64_t>(byte);
+    const std::int64_t items = (signed_byte - (signed_byte < 0 ? stride - 1 : 0)) / stride;
+    return add(scope, place.index, known_index(static_cast<std::uint64_t>(items)));
+  };
+  const Value first = item_at(place.offset);
+  const Value last = item_at(place.offset + std::max<std::uint64_t>(size, 1) - 1);
+  return both(scope, less(scope, first, place.count), less(scope, last, place.count));
+}
+
+void step(Scope& scope, Place& place, Value items) { move_by(scope, place, items, place.stride); }
+
+void rebase(Scope& scope, Place& place, Value count, std::uint64_t stride) {
+  place.base = byte_of(scope, place);
+  place.residue += std::exchange(place.offset, 0);
+  place.index = known_index(0);
+  place.count = count;
+  place.stride = stride;
+  place.in_array = true;
+}
+
+Value null_pointer() { return known_index(0); }
+
+Value member(Value object, std::ptrdiff_t offset) {
+  if (is_pointer(object)) object.bits += static_cast<std::uint64_t>(offset);
+  return object;
+}
+
+Value member_or_null(Scope& scope, Value pointer, std::ptrdiff_t offset) {
+  if (pointer.kind != ValueKind::Pointer) return member(pointer, offset);
+  return transform(scope, pointer, [&](Place& place) {
+    if (place.root != no_root) place.offset += static_cast<std::uint64_t>(offset);
+  });
+}
+
+Value member_at(Scope& scope, Value object, Value offset) {
+  if (is_known(offset)) return member(object, static_cast<std::ptrdiff_t>(offset.bits));
+  return advance(scope, object, offset, type::u8);
+}
+
+Value comptime_member(Value object, std::ptrdiff_t offset) {
+  object.comptime = true;
+  return member(object, offset);
+}
+
+Value bit_field(Scope& scope, Value byte, unsigned first_bit, unsigned bits) {
+  return transform(scope, byte, [&](Place& place) {
+    place.first_bit = static_cast<std::uint8_t>(first_bit);
+    place.bits = static_cast<std::uint8_t>(bits);
+  });
+}
+
+Value decay(Scope& scope, Value array, const TypeInfo& type) {
+  return transform(scope, array, [&](Place& place) {
+    place.valid = both(scope, place.valid, in_bounds(scope, place, type.size));
+    if (place.is_fixed()) place.extent = {place.fixed_byte(), place.fixed_byte() + type.size};
+    rebase(scope, place, known_index(type.size / type.element->size), type.element->size);
+  });
+}
+
+Value advance(Scope& scope, Value pointer, Value items, const TypeInfo& item) {
+  items = twin::cast(scope, items, Scalar::U64);
+  if (is_known(items) && items.bits == 0) return pointer;
+  return transform(scope, pointer,
+                   [&](Place& place) { move_by(scope, place, items, size_at(place, item)); });
+}
+
+Value distance(Scope& scope, Value to, Value from, const TypeInfo& item) {
+  const Value items = select_place(scope, to, [&](const Place& a) {
+    return select_place(scope, from, [&](const Place& b) {
+      return twin::cast(scope, relate(scope, Op::Sub, a, b, size_at(a, item)), Scalar::I64);
+    });
+  });
+  return taint_if_known(items, to, from);
+}
+
+Value compare_pointers(Scope& scope, Op op, Value a, Value b) {
+  const Value result = select_place(scope, a, [&](const Place& x) {
+    return select_place(scope, b, [&](const Place& y) { return relate(scope, op, x, y, 0); });
+  });
+  return taint_if_known(result, a, b);
+}
+
+Value pointer_to_integer(Scope& scope, Value pointer) {
+  return select_place(scope, pointer, [&](const Place& place) { return address_of(scope, place); });
+}
+
+}  // namespace cube::detail

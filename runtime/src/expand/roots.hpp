@@ -1,0 +1,123 @@
+// Every object of an expansion, and the record of what each path did to them.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "cube/detail/type_info.hpp"
+#include "ir/ir.hpp"
+
+namespace cube::detail {
+
+using RootId = std::uint32_t;
+
+/// What null and dangling pointers lead to.
+inline constexpr RootId no_root = 0;
+
+/// One byte of an object: byte `part` of `value`.
+struct Cell {
+  Value value;
+  std::uint8_t part = 0;
+  /// The journal that already holds this cell's earlier content.
+  std::uint32_t journal = 0;
+};
+
+/// A whole object.
+struct Root {
+  enum class Kind : std::uint8_t {
+    Gone,
+    /// A variable or temporary of the kernel, dissolved into cells.
+    Cells,
+    /// Global or shared memory.
+    Buffer,
+    /// Memory of the host program, which is read during expansion.
+    Host,
+    /// What a function pointer points to.
+    Function,
+    /// What a vptr points to.
+    DynamicType,
+  };
+
+  Kind kind = Kind::Gone;
+  const char* name = "";
+  const TypeInfo* type = nullptr;
+  /// Zero for host memory of unknown extent.
+  std::size_t size = 0;
+  std::vector<Cell> cells = {};
+  /// A buffer's memory, or where cells go when a device value indexes them.
+  std::optional<ir::Id> memory = {};
+  /// Host memory, or the copy of the cells that native calls work on.
+  std::byte* host = nullptr;
+  /// The object that host memory belongs to. Memory with no owner is read-only.
+  RootId owner = no_root;
+  ErasedTwin twin = nullptr;
+  bool comptime = false;
+  /// Whether host memory is the items of a container.
+  bool is_container = false;
+  /// The same for the roots that one declaration makes each time that a loop is expanded.
+  std::uint64_t route = 0;
+};
+
+struct CellAddress {
+  RootId root;
+  std::uint32_t byte;
+
+  auto operator<=>(const CellAddress&) const = default;
+};
+
+struct Change {
+  CellAddress address;
+  Cell cell;
+};
+/// Sorted by address.
+using Changes = std::vector<Change>;
+
+class Roots {
+ public:
+  Roots() : roots_(1) {}
+
+  Root& operator[](RootId id) { return roots_[id]; }
+  const Root& operator[](RootId id) const { return roots_[id]; }
+  [[nodiscard]] const Cell& cell(CellAddress at) const { return roots_[at.root].cells[at.byte]; }
+
+  /// A root that lasts as long as the expansion.
+  RootId add(Root root);
+  /// A root that lasts until it is released.
+  RootId push(Root root);
+  [[nodiscard]] std::size_t height() const { return stack_.size(); }
+  void release(std::size_t height);
+  /// The root itself, or if it has gone, the one that its declaration has made since.
+  [[nodiscard]] RootId successor(RootId id) const;
+
+  void write(CellAddress at, Cell cell);
+  void apply(const Changes& changes);
+
+  // Journals nest. Each records the writes to roots that are older than it, so that joining paths
+  // costs as much as they changed.
+  void open_journal();
+  [[nodiscard]] bool is_older_than_journal(RootId id, std::size_t level) const {
+    return id < journals_[level].first_root;
+  }
+  /// What the journal at `level`, and those within it, saw change.
+  [[nodiscard]] Changes changes_since(std::size_t level) const;
+  void undo_journal();
+  void keep_journal();
+
+ private:
+  struct Journal {
+    std::uint32_t id;
+    RootId first_root;
+    std::vector<Change> earlier;
+  };
+
+  /// A deque, so that references outlive additions.
+  std::deque<Root> roots_;
+  std::vector<RootId> stack_;
+  std::unordered_map<std::uint64_t, RootId> latest_by_route_;
+  std::vector<Journal> journals_;
+  std::uint32_t journals_opened_ = 0;
+};
+
+}  // namespace cube::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+
+#include "cube/device_properties.hpp"
+#include "expand/call_stack.hpp"
+#include "expand/flow.hpp"
+#include "expand/host_memory.hpp"
+#include "expand/places.hpp"
+#include "expand/roots.hpp"
+#include "ir/builder.hpp"
+
+namespace cube {
+namespace detail {
+
+inline constexpr std::array<std::uint64_t, 3> max_cube_count{0x7fff'ffff, 65'535, 65'535};
+
+/// What an expansion depends on, besides the kernel's arguments.
+struct ExpansionOptions {
+  std::array<std::uint32_t, 3> cube_dim{1, 1, 1};
+  bool checked = true;
+  /// The launch has one cube along y and z.
+  bool flat_grid = false;
+  /// The launch has fewer than 2^31 units.
+  bool narrow_grid = false;
+  bool operator==(const ExpansionOptions&) const = default;
+};
+
+}  // namespace detail
+
+/// The partial evaluator's state. The files of this folder are its operations.
+class Scope {
+ public:
+  Scope(const DeviceProperties& target, const detail::ExpansionOptions& launch)
+      : properties(target), options(launch) {}
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() = default;
+
+  const DeviceProperties properties;
+  const detail::ExpansionOptions options;
+
+  detail::ir::Kernel kernel;
+  detail::ir::Builder builder{kernel};
+  detail::Roots roots;
+  detail::HostMemory host{roots};
+  std::deque<detail::Pointer> pointers;
+  detail::Flow flow;
+  detail::CallStack calls;
+
+  /// The roots of function pointers and vptrs, by what they stand for.
+  std::map<std::pair<const void*, std::size_t>, detail::RootId> code_roots;
+  /// Constant memory, by its bytes.
+  std::map<std::string, detail::ir::Id> tables;
+  /// Whether everything is being computed now, as in a comptime initialiser.
+  bool evaluating = false;
+  std::size_t steps = 0;
+};
+
+}  // namespace cube

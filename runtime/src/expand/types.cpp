@@ -1,0 +1,84 @@
+#include "expand/types.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace cube::detail {
+
+void for_each_part(const TypeInfo& type, PartVisitor visit) {
+  for (const FieldInfo& field : type.fields) {
+    if (field.bits == 0) visit(field.offset, *field.type);
+  }
+  if (type.kind != TypeKind::Array) return;
+  for (std::size_t at = 0; at < type.size; at += type.element->size) visit(at, *type.element);
+}
+
+void for_each_word(std::size_t size, std::size_t alignment, PartVisitor visit) {
+  for (std::size_t at = 0; at < size;) {
+    const std::size_t word = std::bit_floor(std::min({size - at, alignment, std::size_t{8}}));
+    visit(at, type_of(ir::unsigned_of(word)));
+    at += word;
+  }
+}
+
+void for_each_leaf(const TypeInfo& type, PartVisitor visit) {
+  if (is_one_cell(type)) {
+    visit(0, type);
+  } else if (type.kind == TypeKind::Union || type.kind == TypeKind::Unsupported) {
+    for_each_word(type.data_size, type.alignment, visit);
+  } else {
+    for_each_part(type, [&](std::size_t start, const TypeInfo& part) {
+      for_each_leaf(part, [&](std::size_t at, const TypeInfo& leaf) { visit(start + at, leaf); });
+    });
+    std::size_t next_byte = 0;
+    for (const FieldInfo& field : type.fields) {
+      if (field.bits == 0) continue;
+      const std::size_t end = field.offset + (field.first_bit + field.bits + 7) / 8;
+      for (next_byte = std::max(next_byte, field.offset); next_byte < end; ++next_byte) {
+        visit(next_byte, type::u8);
+      }
+    }
+  }
+}
+
+void for_each_item(const std::byte* object, const TypeInfo& type,
+                   FunctionRef<void(const std::byte*, const TypeInfo&, std::size_t)> visit) {
+  using Visit = decltype(visit);
+  class Forward final : public ItemVisitor {
+   public:
+    Forward(const TypeInfo& container, Visit each) : container_(container), each_(each) {}
+    void visit(const void* item, std::size_t alternative) override {
+      each_(static_cast<const std::byte*>(item), *container_.item_types[alternative], alternative);
+    }
+
+   private:
+    const TypeInfo& container_;
+    Visit each_;
+  } forward(type, visit);
+  type.visit_items(object, forward);
+}
+
+bool holds_handles(const TypeInfo& type, Extent bytes) {
+  if (is_one_cell(type)) return type.kind != TypeKind::Number;
+  if (type.kind == TypeKind::Array) {
+    const std::size_t item = type.element->size;
+    const std::size_t start = item == 0 ? 0 : bytes.begin / item * item;
+    const bool within_one = bytes.end - start <= item;
+    return holds_handles(*type.element, within_one ? Extent{bytes.begin - start, bytes.end - start}
+                                                   : Extent{0, item});
+  }
+  const auto overlaps = [&](std::size_t offset, std::size_t size) {
+    return offset < bytes.end && bytes.begin < offset + size;
+  };
+  const auto is_vptr_here = [&](const OverriderInfo& entry) {
+    return overlaps(entry.vptr_offset, 8);
+  };
+  return std::ranges::any_of(type.overriders, is_vptr_here) ||
+         std::ranges::any_of(type.fields, [&](const FieldInfo& field) {
+           const std::size_t begin = std::max<std::size_t>(bytes.begin, field.offset);
+           return overlaps(field.offset, field.type->size) &&
+                  holds_handles(*field.type, {begin - field.offset, bytes.end - field.offset});
+         });
+}
+
+}  // namespace cube::detail

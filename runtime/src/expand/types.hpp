@@ -1,0 +1,45 @@
+// Walks over type descriptors.
+#pragma once
+
+#include "cube/twin.hpp"
+#include "expand/places.hpp"
+
+namespace cube::detail {
+
+/// Whether a value of the type is a single cell.
+constexpr bool is_one_cell(const TypeInfo& type) {
+  return type.kind != TypeKind::Array && type.kind != TypeKind::Struct &&
+         type.kind != TypeKind::Union && type.kind != TypeKind::Unsupported;
+}
+
+/// Whether that cell holds a pointer.
+constexpr bool is_pointer_like(const TypeInfo& type) {
+  return type.kind == TypeKind::Pointer || type.kind == TypeKind::Reference ||
+         type.kind == TypeKind::Buffer || type.kind == TypeKind::Box;
+}
+
+/// The bytes of the cell of such a type.
+constexpr std::size_t cell_size(const TypeInfo& type) {
+  return is_pointer_like(type) ? 8 : type.size;
+}
+
+using PartVisitor = FunctionRef<void(std::size_t offset, const TypeInfo& part)>;
+
+/// The fields and bases of a struct, but for bit-fields, or the items of an array.
+void for_each_part(const TypeInfo& type, PartVisitor visit);
+
+/// The one-cell parts at any depth. Unions and bit-fields count as plain integers.
+void for_each_leaf(const TypeInfo& type, PartVisitor visit);
+
+/// `size` bytes as the widest integers that `alignment` allows.
+void for_each_word(std::size_t size, std::size_t alignment, PartVisitor visit);
+
+/// The items of a host container.
+void for_each_item(
+    const std::byte* object, const TypeInfo& type,
+    FunctionRef<void(const std::byte* item, const TypeInfo& type, std::size_t alternative)> visit);
+
+/// Whether these bytes of the type include what device memory cannot hold: a pointer or a line.
+bool holds_handles(const TypeInfo& type, Extent bytes);
+
+}  // namespace cube::detail

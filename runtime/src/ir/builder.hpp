@@ -1,0 +1,105 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "ir/ir.hpp"
+
+namespace cube::detail::ir {
+
+/// Appends instructions to a kernel, folding constants and merging duplicates as it goes.
+///
+/// It also tracks which conditions hold and how large each integer can be, which is what proves
+/// bounds checks away. NVRTC would find most of this, but only after it had parsed the checks.
+class Builder {
+ public:
+  explicit Builder(Kernel& kernel) : kernel_(kernel), region_(&kernel.body) {}
+
+  [[nodiscard]] Kernel& kernel() const { return kernel_; }
+  [[nodiscard]] Region& region() const { return *region_; }
+  [[nodiscard]] Id next_id() const { return static_cast<Id>(kernel_.instructions.size()); }
+  [[nodiscard]] Type type(Id id) const { return kernel_[id].type; }
+  void set_location(Location location) { location_ = location; }
+  StringId intern(std::string_view text);
+
+  Id constant(Scalar scalar, std::uint64_t bits);
+  /// A leaf whose value is at most `bound`.
+  Id leaf(Op op, Scalar scalar, std::uint64_t immediate, std::uint64_t bound);
+  Id memory(Memory memory, std::string_view name);
+  /// A pure op, simplified where it can be.
+  Id pure(Op op, Type type, std::vector<Id> operands, std::uint64_t immediate = 0);
+  /// Appends a check, unless it is proven or has been made already.
+  void check(Id condition, Id first, Id second, std::string_view message);
+  /// Appends an instruction as it is.
+  Id append(Instruction instruction);
+
+  /// The value, if it is the same whenever this point is reached.
+  [[nodiscard]] std::optional<std::uint64_t> constant_value(Id id) const;
+  /// The most that an integer can be, with its bits read as unsigned.
+  [[nodiscard]] std::uint64_t upper_bound(Id id) const;
+  /// `id / divisor`, where it is known that nothing remains.
+  Id divide_exactly(Id id, std::uint64_t divisor);
+  void assume(Id condition, bool holds);
+
+  /// A point to which everything learnt about values can be forgotten.
+  using Mark = std::size_t;
+  [[nodiscard]] Mark mark() const { return lessons_.size(); }
+  void forget(Mark mark);
+
+  /// Builds into another region for as long as it lives.
+  class Nested {
+   public:
+    Nested(Builder& builder, Region& region)
+        : builder_(builder), outer_(builder.region_), mark_(builder.mark()) {
+      builder.region_ = &region;
+    }
+    Nested(const Nested&) = delete;
+    Nested& operator=(const Nested&) = delete;
+    ~Nested() {
+      builder_.region_ = outer_;
+      builder_.forget(mark_);
+    }
+
+   private:
+    Builder& builder_;
+    Region* outer_;
+    Mark mark_;
+  };
+
+ private:
+  struct Key {
+    Op op;
+    Type type;
+    std::vector<Id> operands;
+    std::uint64_t immediate;
+    bool operator==(const Key&) const = default;
+  };
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const;
+  };
+  struct Range {
+    std::uint64_t low, high;
+  };
+  /// Either an entry of `available_`, or the range that `id` had before an assumption.
+  struct Lesson {
+    const Key* key;
+    Id id;
+    Range range;
+  };
+
+  Id create(Instruction instruction, Range range);
+  Id shared_leaf(Key key, Range range);
+  Id reuse_or_append(Key key);
+  void narrow(Id id, Range range);
+  [[nodiscard]] Range range_of(const Key& key) const;
+
+  Kernel& kernel_;
+  Region* region_;
+  Location location_;
+  std::unordered_map<std::string, StringId> strings_{{"", 0}};
+  std::unordered_map<Key, Id, KeyHash> available_;
+  std::vector<Range> ranges_;
+  std::vector<Lesson> lessons_;
+};
+
+}  // namespace cube::detail::ir

@@ -1,0 +1,72 @@
+#include <unordered_map>
+#include <utility>
+
+#include "ir/passes.hpp"
+
+namespace cube::detail::ir {
+namespace {
+
+class Compactor {
+ public:
+  explicit Compactor(Kernel& kernel)
+      : old_(std::exchange(kernel, {})), new_(kernel), ids_(old_.instructions.size(), unmoved) {}
+
+  void run() {
+    new_.name = old_.name;
+    new_.cube_dim = old_.cube_dim;
+    new_.shared_bytes = old_.shared_bytes;
+    // Leaves go first and keep their order, which for parameters is the user's.
+    std::vector<bool> used(old_.instructions.size());
+    walk(old_, old_.body, [&](Id id) {
+      for (const Id operand : old_[id].operands) used[operand] = true;
+    });
+    for (Id id = 0; id < used.size(); ++id) {
+      if (used[id] && info(old_[id].op).effect == Effect::Leaf) move(id);
+    }
+    new_.body = move(old_.body);
+  }
+
+ private:
+  static constexpr Id unmoved = ~Id{0};
+
+  Region move(const Region& region) {
+    Region moved;
+    for (const Id id : region) moved.push_back(move(id));
+    return moved;
+  }
+
+  Id move(Id id) {
+    ids_[id] = static_cast<Id>(new_.instructions.size());
+    Instruction& moved = new_.instructions.emplace_back(std::move(old_[id]));
+    for (Id& operand : moved.operands) operand = ids_[operand];
+    moved.text = string(moved.text);
+    moved.location.file = string(moved.location.file);
+    if (moved.op == Op::Memory) {
+      new_.memories.push_back(std::move(old_.memories[moved.immediate]));
+      moved.immediate = new_.memories.size() - 1;
+    } else if (moved.op == Op::Block || moved.op == Op::Loop || moved.op == Op::Exit) {
+      moved.immediate = labels_.try_emplace(moved.immediate, labels_.size()).first->second;
+    }
+    moved.body = move(moved.body);
+    moved.otherwise = move(moved.otherwise);
+    return ids_[id];
+  }
+
+  StringId string(StringId id) {
+    const auto [entry, added] = strings_.try_emplace(id, new_.strings.size());
+    if (added) new_.strings.push_back(old_.strings[id]);
+    return entry->second;
+  }
+
+  Kernel old_;
+  Kernel& new_;
+  std::vector<Id> ids_;
+  std::unordered_map<StringId, StringId> strings_{{0, 0}};
+  std::unordered_map<std::uint64_t, std::uint64_t> labels_{{kernel_label, kernel_label}};
+};
+
+}  // namespace
+
+void compact(Kernel& kernel) { Compactor(kernel).run(); }
+
+}  // namespace cube::detail::ir

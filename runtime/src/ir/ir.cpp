@@ -1,0 +1,36 @@
+#include "ir/ir.hpp"
+
+#include <fmt/format.h>
+
+namespace cube::detail::ir {
+
+std::string_view name_of(Scalar scalar) {
+  static constexpr std::array names{"bool", "i8",  "i16", "i32",  "i64", "u8", "u16",
+                                    "u32",  "u64", "f16", "bf16", "f32", "f64"};
+  return names.at(static_cast<std::size_t>(scalar));
+}
+
+std::string name_of(Type type) {
+  if (type.lanes == 0) return "void";
+  if (type.lanes == 1) return std::string(name_of(type.scalar));
+  return fmt::format("{}x{}", name_of(type.scalar), type.lanes);
+}
+
+std::string_view name_of(Space space) {
+  static constexpr std::array names{"global", "shared", "local", "constant"};
+  return names.at(static_cast<std::size_t>(space));
+}
+
+std::span<const OpInfo> all_ops() {
+  static constexpr OpInfo table[] = {
+#define CUBE_OP(name, signature, effect, spelling) {#name, signature, Effect::effect, spelling},
+#include "cube/detail/ops.def"
+  };
+  return table;
+}
+
+std::string Kernel::describe(Location location) const {
+  return fmt::format("{}:{}", strings[location.file], location.line);
+}
+
+}  // namespace cube::detail::ir

@@ -1,0 +1,163 @@
+// The IR: typed values, and statements in nested regions.
+//
+// A region runs from first instruction to last. An operand is an instruction that stands earlier
+// in the text and has run by then, though perhaps in a region that has since ended. Only a
+// `Variable` changes, and an instruction reads it at the moment it runs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cube/op.hpp"
+#include "cube/scalar.hpp"
+
+namespace cube::detail::ir {
+
+inline constexpr unsigned plane_units = 32;
+
+std::string_view name_of(Scalar scalar);
+constexpr bool is_float(Scalar scalar) { return scalar >= Scalar::F16; }
+constexpr bool is_half(Scalar scalar) { return scalar == Scalar::F16 || scalar == Scalar::BF16; }
+constexpr bool is_signed(Scalar scalar) { return scalar >= Scalar::I8 && scalar <= Scalar::I64; }
+constexpr bool is_unsigned(Scalar scalar) { return scalar >= Scalar::U8 && scalar <= Scalar::U64; }
+constexpr bool is_integer(Scalar scalar) { return is_signed(scalar) || is_unsigned(scalar); }
+constexpr unsigned size_of(Scalar scalar) {
+  constexpr std::array<std::uint8_t, 13> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+  return sizes[static_cast<std::size_t>(scalar)];
+}
+constexpr Scalar unsigned_of(std::size_t bytes) { return integer_scalar(bytes, false); }
+
+/// A number is held in 64 bits, of which those outside this mask are zero.
+constexpr std::uint64_t mask_of(Scalar scalar) {
+  return scalar == Scalar::Bool ? 1 : ~std::uint64_t{0} >> (64 - 8 * size_of(scalar));
+}
+
+constexpr std::int64_t sign_extend(std::uint64_t bits, Scalar scalar) {
+  const unsigned spare = is_signed(scalar) ? 64 - 8 * size_of(scalar) : 0;
+  return static_cast<std::int64_t>(bits << spare) >> spare;
+}
+
+/// One number, or a vector of them. Vectors are only moved; arithmetic is on their lanes.
+struct Type {
+  Scalar scalar = Scalar::Bool;
+  /// Zero for an instruction without a result.
+  std::uint16_t lanes = 1;
+
+  [[nodiscard]] constexpr unsigned size() const { return size_of(scalar) * lanes; }
+  bool operator==(const Type&) const = default;
+};
+inline constexpr Type no_type{Scalar::Bool, 0};
+
+std::string name_of(Type type);
+
+enum class Effect : std::uint8_t {
+  Leaf,
+  Pure,
+  /// Pure, but not worth running on a path that does not need it.
+  Costly,
+  Reads,
+  Writes,
+  Reports,
+  Declares,
+  Assigns,
+  Controls,
+  /// Every unit of the plane, or of the cube, runs it together.
+  PlaneWide,
+  CubeWide,
+};
+
+struct OpInfo {
+  std::string_view name;
+  std::string_view signature;
+  Effect effect;
+  std::string_view spelling;
+};
+
+std::span<const OpInfo> all_ops();
+inline const OpInfo& info(Op op) { return all_ops()[static_cast<std::size_t>(op)]; }
+inline bool is_pure(Op op) {
+  return info(op).effect == Effect::Pure || info(op).effect == Effect::Costly;
+}
+inline bool is_comparison(Op op) { return op >= Op::Equal && op <= Op::GreaterEqual; }
+inline bool is_math(Op op) { return op >= Op::Ldexp && op < Op::Select; }
+
+/// Indexes `Kernel::instructions`.
+using Id = std::uint32_t;
+using Region = std::vector<Id>;
+/// Indexes `Kernel::strings`; zero is the empty string.
+using StringId = std::uint32_t;
+
+/// The label that every kernel ends at.
+inline constexpr std::uint64_t kernel_label = 0;
+
+struct Location {
+  StringId file = 0;
+  std::uint32_t line = 0;
+
+  bool operator==(const Location&) const = default;
+};
+
+struct Instruction {
+  Op op = Op::Constant;
+  Type type = no_type;
+  std::vector<Id> operands = {};
+  std::uint64_t immediate = 0;
+  /// The name of a value, the message of a check, or the format of a print.
+  StringId text = 0;
+  Location location = {};
+  Region body = {};
+  Region otherwise = {};
+};
+
+enum class Space : std::uint8_t { Global, Shared, Local, Constant };
+
+std::string_view name_of(Space space);
+inline std::string_view name_of(Op op) { return info(op).name; }
+
+struct Memory {
+  Space space = Space::Global;
+  /// What it is declared as. It may be accessed as any type.
+  Type item = {Scalar::U8};
+  /// Unknown, and zero, for global memory.
+  std::uint64_t size = 0;
+  std::uint32_t alignment = 1;
+  /// The launch slot of a global address, or the offset into the cube's shared memory.
+  std::uint64_t position = 0;
+  /// The bytes of constant memory.
+  std::string data = {};
+};
+
+struct Kernel {
+  std::string name;
+  std::array<std::uint32_t, 3> cube_dim{1, 1, 1};
+  std::uint64_t shared_bytes = 0;
+  /// A deque, so that a region stays put while instructions are added.
+  std::deque<Instruction> instructions;
+  std::vector<Memory> memories;
+  std::vector<std::string> strings{""};
+  Region body;
+
+  Instruction& operator[](Id id) { return instructions[id]; }
+  const Instruction& operator[](Id id) const { return instructions[id]; }
+  [[nodiscard]] std::uint32_t units() const { return cube_dim[0] * cube_dim[1] * cube_dim[2]; }
+  [[nodiscard]] const Memory& memory(Id id) const { return memories[(*this)[id].immediate]; }
+  /// As `file:line`.
+  [[nodiscard]] std::string describe(Location location) const;
+};
+
+/// Calls `visit` with each instruction of `region` and of the regions within, in text order.
+template <class Visit>
+void walk(const Kernel& kernel, const Region& region, const Visit& visit) {
+  for (const Id id : region) {
+    visit(id);
+    walk(kernel, kernel[id].body, visit);
+    walk(kernel, kernel[id].otherwise, visit);
+  }
+}
+
+}  // namespace cube::detail::ir

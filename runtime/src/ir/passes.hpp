@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ir/ir.hpp"
+
+namespace cube::detail::ir {
+
+/// Drops what has no effect and feeds nothing that has one, variables and branches included.
+///
+/// Expansion leaves much of this: every field of a struct is loaded and joined, used or not.
+void remove_dead_code(Kernel& kernel);
+
+/// Turns exits into plain `if` and `else` where that says the same, and drops unused labels.
+///
+/// Every inlined `return` and every `continue` starts as an exit. NVRTC does not mind, but
+/// whoever reads the CUDA does.
+void structure_exits(Kernel& kernel);
+
+/// Renumbers the instructions in text order, and drops those, and the strings, that nothing uses.
+void compact(Kernel& kernel);
+
+/// Throws `Error` unless the kernel is well formed: operands, types, labels and memories.
+void verify(const Kernel& kernel);
+
+}  // namespace cube::detail::ir
