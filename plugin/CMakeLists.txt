@@ -1,0 +1,31 @@
+# The headers must be those of the compiler itself, since that is what loads the plugin.
+file(REAL_PATH ${CMAKE_CXX_COMPILER} compiler)
+cmake_path(GET compiler PARENT_PATH compiler_folder)
+string(REGEX MATCH "^[0-9]+" clang_major ${CMAKE_CXX_COMPILER_VERSION})
+find_path(CUBE_CLANG_INCLUDE_DIR clang/Frontend/FrontendPluginRegistry.h
+          HINTS ${compiler_folder}/../include /usr/lib/llvm-${clang_major}/include NO_DEFAULT_PATH)
+if(NOT CUBE_CLANG_INCLUDE_DIR OR NOT EXISTS ${CUBE_CLANG_INCLUDE_DIR}/llvm/Config/llvm-config.h)
+  message(FATAL_ERROR "The development headers of clang ${clang_major} were not found. Install "
+                      "libclang-${clang_major}-dev and llvm-${clang_major}-dev.")
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(cube_plugin MODULE ${sources})
+add_library(Cube::plugin ALIAS cube_plugin)
+target_include_directories(cube_plugin PRIVATE src)
+target_include_directories(cube_plugin SYSTEM PRIVATE ${CUBE_CLANG_INCLUDE_DIR})
+target_precompile_headers(cube_plugin PRIVATE src/clang.hpp)
+set_source_files_properties(src/version_check.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+# It runs inside clang, which has no sanitizer runtime and may have no RTTI.
+target_compile_options(cube_plugin PRIVATE -O1 -fno-rtti -fno-exceptions -fno-sanitize=all
+                                           "SHELL:-Xclang -fno-pch-timestamp")
+target_compile_definitions(cube_plugin PRIVATE NDEBUG)
+# Clang's symbols are bound on first use, so that the version check runs before any is missed.
+target_link_options(cube_plugin PRIVATE -fno-sanitize=all LINKER:-z,lazy)
+
+add_executable(cubecc cubecc.cpp)
+add_executable(Cube::cubecc ALIAS cubecc)
+target_compile_definitions(cubecc PRIVATE CUBE_VERSION="${PROJECT_VERSION}"
+                                          CUBE_CLANG="${CMAKE_CXX_COMPILER}"
+                                          CUBE_CLANG_MAJOR="${clang_major}")
+add_dependencies(cubecc cube_plugin cube_runtime)

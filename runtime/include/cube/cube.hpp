@@ -17,7 +17,3 @@
 #include "cube/topology.hpp"
 #include "cube/twin.hpp"
 // IWYU pragma: end_exports
-
-// Generated twins use these two.
-#include "cube/detail/libc.hpp"
-#include "cube/detail/thunks.hpp"

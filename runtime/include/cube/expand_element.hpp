@@ -4,7 +4,7 @@
 #include <optional>
 #include <type_traits>
 
-#include "cube/detail/lowering.hpp"
+#include "cube/detail/generated.hpp"
 
 namespace cube {
 

@@ -13,7 +13,7 @@ std::uint16_t round_to_half(Scalar format, long double value);
 float widen_half(Scalar format, std::uint16_t bits);
 
 template <class To, class From>
-To convert_half(From value) {
+[[cube::same_on_host]] To convert_half(From value) {
   if constexpr (is_half<From>) {
     return static_cast<To>(widen_half(From::format, __builtin_bit_cast(std::uint16_t, value)));
   } else {
@@ -28,7 +28,7 @@ ExpandElementTyped<To> __expand_convert_half(Scope& scope, ExpandElementTyped<Fr
 
 /// A float has over twice a half's digits, so rounding to it first does not change the result.
 template <Op Operation, class T>
-T half_arithmetic(T a, T b) {
+[[cube::same_on_host]] T half_arithmetic(T a, T b) {
   const float x = a;
   const float y = b;
   if constexpr (Operation == Op::Add) return T(x + y);

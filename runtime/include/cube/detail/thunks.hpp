@@ -1,5 +1,7 @@
 // Templates that generated code instantiates to run host code during expansion.
 #pragma once
+// Warnings here would repeat those about the user's own calls.
+#pragma GCC system_header
 
 #include <cstddef>
 #include <new>
@@ -28,35 +30,60 @@ void store_native_result(void* result, Call call) {
   }
 }
 
-template <auto Function, class Result, class... Parameters>
-void native_function(void* result, [[maybe_unused]] void* const* arguments) {
-  [&]<std::size_t... I>(std::index_sequence<I...>) {
+using Thunk = void (*)(void* result, void* const* arguments);
+
+/// Null if the call would not compile: a constructor may be private, say.
+template <class Call, class... Parameters>
+constexpr Thunk thunk_for() {
+  if constexpr (std::is_invocable_v<Call, void*, Parameters...>) {
+    return [](void* result, [[maybe_unused]] void* const* arguments) {
+      [&]<std::size_t... I>(std::index_sequence<I...>) {
+        Call()(result, native_argument<Parameters>(arguments[I])...);
+      }(std::index_sequence_for<Parameters...>{});
+    };
+  } else {
+    return nullptr;
+  }
+}
+
+template <auto Function, class Result>
+struct CallFunction {
+  template <class... Arguments>
+    requires std::is_invocable_v<decltype(Function), Arguments...>
+  void operator()(void* result, Arguments&&... arguments) const {
     store_native_result<Result>(
-        result, [&]() -> Result { return Function(native_argument<Parameters>(arguments[I])...); });
-  }(std::index_sequence_for<Parameters...>{});
-}
+        result, [&]() -> Result { return Function(std::forward<Arguments>(arguments)...); });
+  }
+};
 
-template <auto Method, class Result, class Self, class... Parameters>
-void native_method(void* result, void* const* arguments) {
-  [&]<std::size_t... I>(std::index_sequence<I...>) {
+template <auto Method, class Result>
+struct CallMethod {
+  template <class Self, class... Arguments>
+    requires std::is_invocable_v<decltype(Method), Self, Arguments...>
+  void operator()(void* result, Self&& self, Arguments&&... arguments) const {
     store_native_result<Result>(result, [&]() -> Result {
-      return (native_argument<Self>(arguments[0]).*
-              Method)(native_argument<Parameters>(arguments[I + 1])...);
+      return (std::forward<Self>(self).*Method)(std::forward<Arguments>(arguments)...);
     });
-  }(std::index_sequence_for<Parameters...>{});
-}
-
-template <class T, class... Parameters>
-void native_constructor(void* result, [[maybe_unused]] void* const* arguments) {
-  [&]<std::size_t... I>(std::index_sequence<I...>) {
-    ::new (result) T(native_argument<Parameters>(arguments[I])...);
-  }(std::index_sequence_for<Parameters...>{});
-}
+  }
+};
 
 template <class T>
-void native_destructor(void* /*result*/, void* const* arguments) {
-  static_cast<T*>(arguments[0])->T::~T();
-}
+struct CallConstructor {
+  template <class... Arguments>
+    requires std::is_constructible_v<T, Arguments...>
+  void operator()(void* result, Arguments&&... arguments) const {
+    ::new (result) T(std::forward<Arguments>(arguments)...);
+  }
+};
+
+template <class T>
+struct CallDestructor {
+  void operator()(void* /*result*/, T& object) const
+    requires std::is_destructible_v<T>
+  {
+    object.T::~T();
+  }
+};
 
 template <class Container>
 void visit_range(const void* object, ItemVisitor& visitor) {

@@ -1,0 +1,65 @@
+// Clang's headers, which are precompiled once, and the few calls that differ between versions.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include <clang/AST/ASTConsumer.h>
+#include <clang/AST/ASTContext.h>
+#include <clang/AST/Attr.h>
+#include <clang/AST/DeclTemplate.h>
+#include <clang/AST/ExprCXX.h>
+#include <clang/AST/ExprConcepts.h>
+#include <clang/AST/RecordLayout.h>
+#include <clang/AST/StmtCXX.h>
+#include <clang/Basic/Builtins.h>
+#include <clang/Basic/SourceManager.h>
+#include <clang/Basic/Version.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/FrontendPluginRegistry.h>
+#include <clang/Lex/Preprocessor.h>
+#include <clang/Sema/ParsedAttr.h>
+#include <clang/Sema/Sema.h>
+#include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSet.h>
+#include <llvm/ADT/StringSwitch.h>
+#include <llvm/Support/SaveAndRestore.h>
+
+#include <deque>
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+// IWYU pragma: end_exports
+
+namespace cube::plugin {
+
+using namespace clang;  // NOLINT(google-build-using-namespace): every file here walks its AST.
+using llvm::function_ref;
+
+inline QualType type_of(const CXXRecordDecl* record) {
+#if CLANG_VERSION_MAJOR >= 22
+  return record->getASTContext().getCanonicalTagType(record);
+#else
+  return record->getASTContext().getRecordType(record);
+#endif
+}
+
+inline QualType member_pointer_to(const CXXMethodDecl* method) {
+  const ASTContext& context = method->getASTContext();
+#if CLANG_VERSION_MAJOR >= 22
+  return context.getMemberPointerType(method->getType(), std::nullopt, method->getParent());
+#elif CLANG_VERSION_MAJOR == 21
+  return context.getMemberPointerType(method->getType(), nullptr, method->getParent());
+#else
+  return context.getMemberPointerType(method->getType(), method->getParent()->getTypeForDecl());
+#endif
+}
+
+inline unsigned width_of(const FieldDecl* bit_field) {
+  const llvm::APSInt width =
+      bit_field->getBitWidth()->EvaluateKnownConstInt(bit_field->getASTContext());
+  return static_cast<unsigned>(width.getZExtValue());
+}
+
+}  // namespace cube::plugin

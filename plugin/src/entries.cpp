@@ -1,0 +1,164 @@
+#include "entries.hpp"
+
+#include "attributes.hpp"
+#include "callees.hpp"
+#include "native_calls.hpp"
+#include "queries.hpp"
+#include "signatures.hpp"
+
+namespace cube::plugin {
+namespace {
+
+/// Whether another file may launch the kernel with only its declaration in sight.
+bool is_exported(const FunctionDecl* kernel) {
+  const GVALinkage linkage = kernel->getASTContext().GetGVALinkageForFunction(kernel);
+  return linkage == GVA_StrongExternal || linkage == GVA_StrongODR;
+}
+
+/// Reports the first refusal that every expansion of `twin` would meet, with the calls to it.
+bool report_certain_refusal(const Twin& twin, llvm::DenseSet<const Twin*>& seen) {
+  if (!seen.insert(&twin).second) return false;
+  const ASTContext& context = twin.function->getASTContext();
+  if (twin.certain_refusal && !is_library(twin.function)) {
+    report(context, DiagnosticsEngine::Error, twin.certain_refusal->location,
+           twin.certain_refusal->message);
+    return true;
+  }
+  for (const auto& [callee, location] : twin.certain_calls) {
+    const FunctionDecl* function = callee->function;
+    const bool takes_nothing = function->param_empty() && !takes_this(function);
+    if (may_run_on_host(*callee) && !takes_nothing) continue;
+    if (!function->hasBody() && callee->certain_refusal && !is_library(twin.function)) {
+      report(context, DiagnosticsEngine::Error, location, callee->certain_refusal->message);
+      return true;
+    }
+    if (!report_certain_refusal(*callee, seen)) continue;
+    report(context, DiagnosticsEngine::Note, location,
+           concat("reached from ", is_kernel(twin.function) ? "kernel '" : "'",
+                  describe(twin.function), "' here"));
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void Entries::for_each_new_request(StringRef tag,
+                                   function_ref<void(const TemplateArgument&)> answer) {
+  // A copy, since answering may instantiate more.
+  for (const ClassTemplateSpecializationDecl* request :
+       llvm::to_vector(find<ClassTemplateDecl>(unit_.detail, tag)->specializations())) {
+    if (request->hasDefinition() && answered_.insert(request).second) {
+      answer(request->getTemplateArgs()[0]);
+    }
+  }
+}
+
+void Entries::export_kernels(const DeclContext* context) {
+  const auto consider = [&](const FunctionDecl* function) {
+    if (function->doesThisDeclarationHaveABody() && !function->isTemplated() &&
+        is_kernel(function) && is_exported(function)) {
+      request_kernel(function);
+    }
+  };
+  for (const Decl* declaration : context->decls()) {
+    if (const auto* function = dyn_cast<FunctionDecl>(declaration)) consider(function);
+    if (const auto* family = dyn_cast<FunctionTemplateDecl>(declaration)) {
+      if (!is_kernel(family->getTemplatedDecl())) continue;
+      llvm::for_each(llvm::to_vector(family->specializations()), consider);
+    }
+    if (isa<NamespaceDecl, LinkageSpecDecl, CXXRecordDecl>(declaration) &&
+        !cast<DeclContext>(declaration)->isStdNamespace()) {
+      export_kernels(cast<DeclContext>(declaration));
+    }
+  }
+}
+
+void Entries::request_kernel(const FunctionDecl* kernel) {
+  if (!answered_.insert(kernel->getCanonicalDecl()).second) return;
+  if (!is_kernel(kernel)) {
+    report(unit_.context, DiagnosticsEngine::Error, kernel->getLocation(),
+           concat("'", describe(kernel), "' is launched, so it must be marked [[cube::kernel]]"));
+  } else if (const FunctionDecl* definition = definition_of(unit_.sema, kernel)) {
+    define_kernel(definition);
+  }
+}
+
+void Entries::define_kernel(const FunctionDecl* kernel) {
+  new_kernels_.push_back(&unit_.twin(kernel));
+  Lines parameters;
+  for (const ParmVarDecl* parameter : kernel->parameters()) {
+    const QualType type = parameter->getType();
+    const bool by_reference = type->isReferenceType();
+    parameters.push_back(concat(
+        "{.name = ", quote(parameter->getName()), ", .type = &",
+        unit_.descriptor(type.getNonReferenceType()),
+        !by_reference && form_of(unit_.context, type) != Form::Object ? ", .by_value = true" : "",
+        by_reference ? ", .by_reference = true" : "",
+        is_comptime(parameter) ? ", .comptime = true" : "", "},"));
+  }
+  const bool has_parameters = !parameters.empty();
+  if (has_parameters) {
+    parameters.emplace_front("static constexpr ParameterInfo parameters[] = {");
+    parameters.emplace_back("};");
+  }
+  const std::string name = unit_.global_names.fresh("__kernel_" + stem_of(kernel));
+  Lines& text = unit_.definitions;
+  text.insert(text.end(), {"", concat("const KernelInfo& ", name, "() {")});
+  text.splice(text.end(), parameters);
+  text.push_back(concat("static constexpr KernelInfo kernel{", source_info(unit_, kernel), ", ",
+                        has_parameters ? "parameters" : "{}", ", ", unit_.erased_twin(kernel),
+                        "};"));
+  text.insert(text.end(), {"return kernel;", "}"});
+
+  // Protected, so that two shared libraries with a kernel of one name each run their own.
+  unit_.entries.push_back(is_exported(kernel) ? R"([[gnu::used, gnu::visibility("protected")]])"
+                                              : R"([[gnu::visibility("hidden")]])");
+  unit_.entries.push_back(concat("inline const KernelInfo& generated(KernelTag<",
+                                 unit_.aliases.address(kernel), ">) { return twins::", name,
+                                 "(); }"));
+}
+
+std::string Entries::next_round() {
+  Sema& sema = unit_.sema;
+  do {
+    sema.PerformPendingInstantiations();
+  } while (sema.DefineUsedVTables());
+  if (sema.getDiagnostics().hasUncompilableErrorOccurred()) return "";
+
+  if (std::exchange(is_first_round_, false)) export_kernels(unit_.context.getTranslationUnitDecl());
+  const auto function_in = [](const TemplateArgument& argument) {
+    return argument.getKind() == TemplateArgument::Declaration
+               ? dyn_cast<FunctionDecl>(argument.getAsDecl())
+               : nullptr;
+  };
+  const auto add_entry = [&](const auto&... parts) {
+    unit_.entries.emplace_back(R"([[gnu::visibility("hidden")]])");
+    unit_.entries.push_back(concat("inline ", parts..., "; }"));
+  };
+  for_each_new_request("KernelTag", [&](const TemplateArgument& argument) {
+    if (const FunctionDecl* kernel = function_in(argument)) request_kernel(kernel);
+  });
+  for_each_new_request("TwinTag", [&](const TemplateArgument& argument) {
+    if (const FunctionDecl* function = function_in(argument)) {
+      add_entry("ErasedTwin generated(TwinTag<", unit_.aliases.address(function),
+                ">) { return twins::", unit_.erased_twin(function));
+    }
+  });
+  for_each_new_request("TypeTag", [&](const TemplateArgument& argument) {
+    add_entry("const TypeInfo& generated(TypeTag<", unit_.aliases.type(argument.getAsType()),
+              ">) { return ", unit_.descriptor(argument.getAsType()));
+  });
+
+  // Defining a twin may ask for a descriptor, and that for the twins of virtual functions.
+  for (std::vector<Twin*> twins; !(twins = unit_.run_queue()).empty();) {
+    complete_traits(twins);
+    for (Twin* twin : twins) define_twin(unit_, *twin);
+  }
+  llvm::DenseSet<const Twin*> seen;
+  for (const Twin* kernel : std::exchange(new_kernels_, {})) report_certain_refusal(*kernel, seen);
+  if (sema.getDiagnostics().hasUncompilableErrorOccurred()) return "";
+  return indented(unit_.take_text());
+}
+
+}  // namespace cube::plugin

@@ -1,0 +1,143 @@
+#include "queries.hpp"
+
+namespace cube::plugin {
+namespace {
+
+PrintingPolicy readable_policy(const ASTContext& context) {
+  PrintingPolicy policy = context.getPrintingPolicy();
+  policy.SuppressUnwrittenScope = true;
+  policy.SuppressTagKeyword = true;
+  policy.AnonymousTagLocations = false;
+  return policy;
+}
+
+}  // namespace
+
+Form form_of(const ASTContext& context, QualType type) {
+  if (type->isVoidType()) return Form::Void;
+  if (type->isPointerType() || type->isReferenceType() || type->isNullPtrType() ||
+      type->isMemberFunctionPointerType()) {
+    return Form::Pointer;
+  }
+  const bool is_integer =
+      type->isIntegralOrEnumerationType() && !type->isBitIntType() && size_of(context, type) <= 8;
+  const bool is_float = type->isSpecificBuiltinType(BuiltinType::Float) ||
+                        type->isSpecificBuiltinType(BuiltinType::Double);
+  return is_integer || is_float || type->isMemberDataPointerType() ? Form::Number : Form::Object;
+}
+
+std::string scalar_name(const ASTContext& context, QualType type) {
+  if (const auto* enumeration = dyn_cast_or_null<EnumDecl>(type->getAsTagDecl())) {
+    type = enumeration->getIntegerType();
+  }
+  if (type->isBooleanType()) return "Bool";
+  const char* letter = type->isUnsignedIntegerType() ? "U" : "I";
+  return concat(type->isFloatingType() ? "F" : letter, context.getTypeSize(type));
+}
+
+std::int64_t size_of(const ASTContext& context, QualType type) {
+  if (type->isIncompleteType() || type->isFunctionType()) return 0;
+  return context.getTypeSizeInChars(type).getQuantity();
+}
+
+std::int64_t offset_of_base(const CXXRecordDecl* derived, const CXXRecordDecl* base) {
+  const ASTRecordLayout& layout = derived->getASTContext().getASTRecordLayout(derived);
+  return layout.getBaseClassOffset(base->getDefinition()).getQuantity();
+}
+
+std::uint64_t bit_offset_of(const ValueDecl* field) {
+  return field->getASTContext().getFieldOffset(field);
+}
+
+bool is_opaque(const CXXRecordDecl* record) {
+  if (record == nullptr || (record = record->getDefinition()) == nullptr) return false;
+  if (!lookup(record, "__cube_type").empty()) return true;
+  return record->field_empty() && record->getNumBases() == 1 && !record->isDynamicClass() &&
+         is_opaque(record->bases_begin()->getType()->getAsCXXRecordDecl());
+}
+
+bool has_only_handles_to_drop(const ASTContext& context, QualType type) {
+  const CXXRecordDecl* record = context.getBaseElementType(type)->getAsCXXRecordDecl();
+  if (record == nullptr || record->hasTrivialDestructor() || is_opaque(record)) return true;
+  const CXXDestructorDecl* destructor = record->getDestructor();
+  const auto is_plain = [&](const auto* part) {
+    return has_only_handles_to_drop(context, part->getType());
+  };
+  return (destructor == nullptr || destructor->isDefaulted()) &&
+         llvm::all_of(record->fields(), is_plain) &&
+         llvm::all_of(llvm::make_pointer_range(record->bases()), is_plain);
+}
+
+std::vector<const FieldDecl*> fields_of(const RecordDecl* record) {
+  std::vector<const FieldDecl*> fields;
+  llvm::copy_if(record->fields(), std::back_inserter(fields),
+                [](const FieldDecl* field) { return !field->isUnnamedBitField(); });
+  return fields;
+}
+
+std::string name_of(const FieldDecl* field) {
+  const auto* closure = dyn_cast<CXXRecordDecl>(field->getParent());
+  if (closure == nullptr || !closure->isLambda()) return field->getNameAsString();
+  const LambdaCapture& capture = closure->captures_begin()[field->getFieldIndex()];
+  return capture.capturesVariable() ? capture.getCapturedVar()->getNameAsString() : "outer";
+}
+
+std::string describe(const ASTContext& context, QualType type) {
+  return type.getCanonicalType().getAsString(readable_policy(context));
+}
+
+std::string describe(const FunctionDecl* function) {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  if (method == nullptr) return function->getNameAsString();
+  if (method->getParent()->isLambda()) return "lambda";
+  return concat(method->getParent()->getName(), "::", method->getDeclName());
+}
+
+bool is_library(const Decl* declaration) {
+  const SourceManager& sources = declaration->getASTContext().getSourceManager();
+  if (sources.isInSystemHeader(sources.getExpansionLoc(declaration->getLocation()))) return true;
+  const NamespaceDecl* outermost = nullptr;
+  for (const DeclContext* at = declaration->getDeclContext(); at != nullptr; at = at->getParent()) {
+    if (const auto* space = dyn_cast<NamespaceDecl>(at)) outermost = space;
+  }
+  return outermost != nullptr && outermost->getName() == "cube";
+}
+
+bool takes_this(const FunctionDecl* function) {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  return method != nullptr && method->isImplicitObjectMemberFunction();
+}
+
+std::string virtual_signature(const CXXMethodDecl* method) {
+  if (isa<CXXDestructorDecl>(method)) return "~";
+  std::vector<std::string> parameters;
+  for (const QualType type : method->getType()->castAs<FunctionProtoType>()->param_types()) {
+    parameters.push_back(describe(method->getASTContext(), type));
+  }
+  return concat(method->getDeclName(), "(", comma_list(parameters), ")",
+                method->getMethodQualifiers().getAsString(),
+                std::string(method->getRefQualifier(), '&'));
+}
+
+DeclContextLookupResult lookup(const DeclContext* context, StringRef name) {
+  return context->getRedeclContext()->lookup(&context->getParentASTContext().Idents.get(name));
+}
+
+const FunctionDecl* definition_of(Sema& sema, const FunctionDecl* function) {
+  if (!function->hasBody() && function->isImplicitlyInstantiable()) {
+    sema.InstantiateFunctionDefinition(function->getLocation(), const_cast<FunctionDecl*>(function),
+                                       /*Recursive=*/true);
+  } else if (!function->hasBody() && function->isDefaulted() && !function->isDeleted()) {
+    sema.MarkFunctionReferenced(function->getLocation(), const_cast<FunctionDecl*>(function));
+  }
+  const FunctionDecl* definition = nullptr;
+  return function->hasBody(definition) ? definition : nullptr;
+}
+
+void report(const ASTContext& context, DiagnosticsEngine::Level level, SourceLocation location,
+            StringRef message) {
+  DiagnosticsEngine& diagnostics = context.getDiagnostics();
+  diagnostics.Report(location, diagnostics.getCustomDiagID(level, "%0")) << message;
+}
+
+}  // namespace cube::plugin

@@ -1,0 +1,112 @@
+#include "signatures.hpp"
+
+#include "attributes.hpp"
+#include "callees.hpp"
+#include "native_calls.hpp"
+#include "queries.hpp"
+
+namespace cube::plugin {
+namespace {
+
+constexpr std::size_t max_line_length = 100;
+
+std::string handle_to(Unit& unit, QualType type) {
+  return concat("ExpandElementTyped<", unit.aliases.type(type.getUnqualifiedType()), ">");
+}
+
+std::string handle_to_place(Unit& unit, QualType type) {
+  if (type->isReferenceType()) type = unit.context.getPointerType(type.getNonReferenceType());
+  return handle_to(unit, unit.context.getLValueReferenceType(type));
+}
+
+bool returns_value(const FunctionDecl* function) {
+  return !function->getReturnType()->isVoidType() && !returns_in_place(function);
+}
+
+/// A constructor's or destructor's twin is static, and takes the object as a parameter.
+bool takes_self(const FunctionDecl* function) {
+  return takes_this(function) && twin_suffix(function).empty();
+}
+
+Lines signature(Unit& unit, const Twin& twin, StringRef prefix, StringRef qualifier,
+                StringRef ending) {
+  const FunctionDecl* function = twin.function;
+  std::vector<std::string> parameters{"Scope& scope"};
+  if (returns_in_place(function)) {
+    parameters.push_back(handle_to_place(unit, function->getReturnType()) + " result_");
+  }
+  if (takes_self(function)) parameters.emplace_back("Value self");
+  for (const auto [parameter, name] : llvm::zip(function->parameters(), twin.parameter_names)) {
+    parameters.push_back(concat(handle_to(unit, parameter->getType()), " ", name));
+  }
+  const std::string result =
+      returns_value(function) ? handle_to(unit, function->getReturnType()) : "void";
+  const std::string head = concat(prefix, result, " ", qualifier, twin.name, "(");
+  const std::string tail =
+      concat(comma_list(parameters), twin_suffix(function).empty() ? ")" : ") const", ending);
+  if (head.size() + tail.size() <= max_line_length) return {head + tail};
+  return {head, "    " + tail};
+}
+
+}  // namespace
+
+bool returns_in_place(const FunctionDecl* function) {
+  return form_of(function->getASTContext(), function->getReturnType()) == Form::Object;
+}
+
+bool is_free_of_lookup(QualType type) {
+  while (!type->getPointeeType().isNull()) type = type->getPointeeType();
+  return type->isBuiltinType();
+}
+
+Code source_info(Unit& unit, const FunctionDecl* function) {
+  const PresumedLoc start = unit.context.getSourceManager().getPresumedLoc(function->getLocation());
+  // A function with no body is refused at the line that calls it.
+  const bool is_skipped = is_library(function) || !function->hasBody() || function->isImplicit();
+  return concat("{", quote(describe(function)), ", ",
+                unit.file_name(start.isValid() ? start.getFilename() : "<built-in>"), ", ",
+                start.isValid() ? start.getLine() : 0, is_skipped ? ", true}" : "}");
+}
+
+Lines define_struct(Unit& unit, const CXXRecordDecl* record, const ExpandStruct& expand) {
+  Lines text{concat("struct ", expand.name, " : ", handle_to(unit, type_of(record)), " {"),
+             concat("explicit ", expand.name, "(Value self) : ExpandElementTyped(self) {}")};
+  for (const auto& [field, name] : expand.fields) {
+    text.push_back(concat(handle_to_place(unit, field->getType()), " ", name, " = ",
+                          is_comptime(field) ? "comptime_member" : "member", "(Value(*this), ",
+                          bit_offset_of(field) / 8, ");"));
+  }
+  for (const Twin* twin : expand.members) {
+    const bool is_static = twin_suffix(twin->function).empty();
+    text.splice(text.end(), signature(unit, *twin, is_static ? "static " : "", "", ";"));
+  }
+  text.insert(text.end(), {"};", ""});
+  return text;
+}
+
+void define_twin(Unit& unit, Twin& twin) {
+  const FunctionDecl* function = twin.function;
+  if (twin.owner.empty()) {
+    unit.declarations.splice(unit.declarations.end(), signature(unit, twin, "", "", ";"));
+  }
+  Lines text = signature(unit, twin, "", twin.owner.empty() ? "" : twin.owner + "::", " {");
+  text.emplace_front();
+  if (returns_in_place(function)) text.emplace_back("const Value result = result_;");
+  if (!twin_suffix(function).empty()) text.emplace_back("const Value self = *this;");
+
+  Code native;
+  if (may_run_on_host(twin)) {
+    std::vector<Code> arguments{returns_in_place(function) ? "result" : "",
+                                takes_this(function) ? "self" : ""};
+    llvm::append_range(arguments, twin.parameter_names);
+    native = concat(define_native_call(unit, function, has_thunk(twin)), ", {",
+                    comma_list(arguments), "}, ");
+  }
+  text.push_back(concat(returns_value(function) ? "return " : "", "detail::function(scope, ",
+                        source_info(unit, function), ", ", native, "[&] {"));
+  text.splice(text.end(), twin.body);
+  text.insert(text.end(), {"});", "}"});
+  unit.definitions.splice(unit.definitions.end(), text);
+}
+
+}  // namespace cube::plugin

@@ -1,0 +1,23 @@
+// The text around the bodies of twins.
+#pragma once
+
+#include "unit.hpp"
+
+namespace cube::plugin {
+
+/// Whether the caller passes a place for the function's result.
+bool returns_in_place(const FunctionDecl* function);
+
+/// Whether a handle to the type may be passed to the runtime as it is. Any other is first made a
+/// plain `Value`, or argument-dependent lookup might find a function of the user's.
+bool is_free_of_lookup(QualType type);
+
+/// The initialiser of the function's `SourceInfo`.
+Code source_info(Unit& unit, const FunctionDecl* function);
+
+Lines define_struct(Unit& unit, const CXXRecordDecl* record, const ExpandStruct& expand);
+
+/// Writes a twin that has been translated, and whose traits are complete.
+void define_twin(Unit& unit, Twin& twin);
+
+}  // namespace cube::plugin

@@ -1,0 +1,149 @@
+// What a function does besides its statements: parameters, and the parts of its object.
+#include "attributes.hpp"
+#include "signatures.hpp"
+#include "translate/translator.hpp"
+
+namespace cube::plugin {
+
+void Translator::translate_function() {
+  const PresumedLoc start = context_.getSourceManager().getPresumedLoc(function_->getLocation());
+  line_ = start.isValid() ? start.getLine() : 0;
+  const auto* method = dyn_cast<CXXMethodDecl>(function_);
+  const auto* constructor = dyn_cast<CXXConstructorDecl>(function_);
+  if (constructor != nullptr) {
+    for (const CXXCtorInitializer* part : constructor->inits()) find_addressed(part->getInit());
+  }
+  find_addressed(function_->getBody());
+  if (method != nullptr && method->getParent()->isLambda() && takes_this(method)) {
+    method->getParent()->getCaptureFields(captures_, captured_this_);
+  }
+  bind_parameters();
+
+  if (method != nullptr && method->isLambdaStaticInvoker()) {
+    forward_to_lambda(method);
+  } else if (!function_->hasBody()) {
+    refuse(function_->getLocation(),
+           concat("'", describe(function_), "' has no body in this file, so it can run only on ",
+                  "comptime values; define it in a header, or write a twin for it"));
+    twin_.traits &= ~NeedsHost;
+  } else if (isa<CXXConstructorDecl, CXXDestructorDecl>(function_) &&
+             method->getParent()->getNumVBases() != 0) {
+    refuse(function_->getLocation(), "a kernel cannot use a class with a virtual base");
+  } else {
+    if (constructor != nullptr) construct_parts(constructor);
+    if (isa<CXXDestructorDecl>(function_)) destroy_parts(method->getParent());
+    const auto* body = dyn_cast<CompoundStmt>(function_->getBody());
+    if (body != nullptr) {
+      sequence({body->body_begin(), body->body_end()});
+    } else {
+      statement(function_->getBody());
+    }
+  }
+  twin_.body = std::move(lines_);
+}
+
+void Translator::translate_erased_call(bool dispatches, std::int64_t result_offset) {
+  unsigned count = 0;
+  const auto next = [&] { return concat("arguments[", count++, "]"); };
+  Call erased{function_, {}};
+  if (returns_in_place(function_)) erased.result = next();
+  if (takes_this(function_)) erased.self = next();
+  while (erased.arguments.size() < function_->getNumParams()) erased.arguments.push_back(next());
+  Code result = dispatches ? invoke_virtual(erased) : invoke(erased);
+  if (result_offset != 0) result = with_scope("member_or_null", result, result_offset);
+  emit(concat("return ", result.empty() ? no_value : result, ";"));
+  twin_.body = std::move(lines_);
+}
+
+void Translator::bind_parameters() {
+  for (const ParmVarDecl* parameter : function_->parameters()) {
+    const QualType passed = parameter->getType();
+    const std::string name =
+        names_.fresh(as_identifier(parameter->getName().trim('_')), "_",
+                     [&](StringRef candidate) { return candidate == "result_"; });
+    twin_.parameter_names.push_back(name);
+    const Code handle = is_free_of_lookup(passed) ? name : concat("Value(", name, ")");
+    if (!passed->isReferenceType() && form(passed) != Form::Object) {
+      bind_value(parameter, handle);
+    } else if (is_comptime(parameter)) {
+      variables_[parameter] = {
+          declare(parameter->getName(), with_scope("comptime_object", quote(parameter->getName()),
+                                                   handle, type(passed.getNonReferenceType())))};
+    } else {
+      variables_[parameter] = {parameter->isReferenced() ? declare(parameter->getName(), name)
+                                                         : handle};
+    }
+  }
+}
+
+std::vector<Code> Translator::own_arguments() {
+  std::vector<Code> arguments;
+  for (const std::string& name : twin_.parameter_names) arguments.push_back("Value(" + name + ")");
+  return arguments;
+}
+
+void Translator::construct_parts(const CXXConstructorDecl* constructor) {
+  const CXXRecordDecl* record = constructor->getParent();
+  const auto is_field = std::mem_fn(&CXXCtorInitializer::isAnyMemberInitializer);
+  for (const CXXCtorInitializer* part : constructor->inits()) {
+    if (!is_field(part)) initialise_part(part);
+  }
+  if (record->isDynamicClass() && !constructor->isDelegatingConstructor()) {
+    perform("set_dynamic_type", "self", type(type_of(record)));
+  }
+  for (const CXXCtorInitializer* part : constructor->inits()) {
+    if (is_field(part) && (part->isWritten() || !is_opaque(record))) initialise_part(part);
+  }
+}
+
+void Translator::initialise_part(const CXXCtorInitializer* initialiser) {
+  if (initialiser->isWritten()) mark_line(initialiser->getSourceLocation());
+  full_expression([&] {
+    Code object = "self";
+    if (const IndirectFieldDecl* nested = initialiser->getIndirectMember()) {
+      for (const NamedDecl* step : nested->chain().drop_back()) {
+        object = field_place(object, cast<FieldDecl>(step));
+      }
+    }
+    if (const Type* base = initialiser->getBaseClass()) {
+      const CXXRecordDecl* derived = cast<CXXMethodDecl>(function_)->getParent();
+      object = at_offset(object, offset_of_base(derived, base->getAsCXXRecordDecl()));
+    }
+    if (const FieldDecl* field = initialiser->getAnyMember()) {
+      initialise_field(object, field, initialiser->getInit());
+    } else {
+      initialise(object, initialiser->getInit());
+    }
+    return Code();
+  });
+}
+
+/// The parts are scheduled like locals, so that they go after the body on every path.
+void Translator::destroy_parts(const CXXRecordDecl* record) {
+  if (record->isUnion()) return;
+  if (record->isDynamicClass()) perform("set_dynamic_type", "self", type(type_of(record)));
+  for (const CXXBaseSpecifier& base : record->bases()) {
+    const std::int64_t offset = offset_of_base(record, base.getType()->getAsCXXRecordDecl());
+    destroy_later(at_offset("self", offset), base.getType(), SD_Automatic);
+  }
+  for (const FieldDecl* field : fields_of(record)) {
+    if (field->getType().isDestructedType() && !field->isAnonymousStructOrUnion()) {
+      destroy_later(field_place("self", field), field->getType(), SD_Automatic);
+    }
+  }
+}
+
+/// The function that a lambda without captures converts to has an empty body in the AST.
+void Translator::forward_to_lambda(const CXXMethodDecl* invoker) {
+  const FunctionDecl* body = invoker->getParent()->getLambdaCallOperator();
+  if (const TemplateArgumentList* arguments = invoker->getTemplateSpecializationArgs()) {
+    void* position = nullptr;
+    body = body->getDescribedFunctionTemplate()->findSpecialization(arguments->asArray(), position);
+  }
+  const Code closure = hold(with_scope("temporary", type(type_of(invoker->getParent()))));
+  const Code result =
+      invoke({body, {}, returns_in_place(body) ? "result" : "", closure, own_arguments()});
+  if (!result.empty()) perform("return_", result);
+}
+
+}  // namespace cube::plugin

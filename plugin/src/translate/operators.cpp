@@ -1,0 +1,230 @@
+// The built-in operators.
+#include "attributes.hpp"
+#include "translate/translator.hpp"
+
+namespace cube::plugin {
+namespace {
+
+/// The enumerator of `cube::Op`, or nothing.
+StringRef op_name(BinaryOperatorKind kind) {
+  switch (kind) {
+    case BO_Add: return "Add";
+    case BO_Sub: return "Sub";
+    case BO_Mul: return "Mul";
+    case BO_Div: return "Div";
+    case BO_Rem: return "Rem";
+    case BO_And: return "And";
+    case BO_Or: return "Or";
+    case BO_Xor: return "Xor";
+    case BO_Shl: return "Shl";
+    case BO_Shr: return "Shr";
+    case BO_EQ: return "Equal";
+    case BO_NE: return "NotEqual";
+    case BO_LT: return "Less";
+    case BO_LE: return "LessEqual";
+    case BO_GT: return "Greater";
+    case BO_GE: return "GreaterEqual";
+    default: return "";
+  }
+}
+
+template <class... Operands>
+Code apply_op(StringRef op, const Operands&... operands) {
+  return with_scope("twin::apply", concat("Op::", op), operands...);
+}
+
+Code negated_if(bool negates, const Code& number) {
+  return negates ? apply_op("Neg", number) : number;
+}
+
+/// A term without the minus in front of it, if it has one.
+const Expr* without_minus(const Expr* term) {
+  const auto* minus = dyn_cast<UnaryOperator>(unwrap(term));
+  return unwrap(minus != nullptr && minus->getOpcode() == UO_Minus ? minus->getSubExpr() : term);
+}
+
+bool has_minus(const Expr* term) { return without_minus(term) != unwrap(term); }
+
+}  // namespace
+
+Code Translator::unary(const UnaryOperator* operation) {
+  const Expr* operand = operation->getSubExpr();
+  const QualType result = operation->getType();
+  const SourceLocation location = operation->getExprLoc();
+  switch (operation->getOpcode()) {
+    case UO_AddrOf: return place(operand);
+    case UO_Plus: return value(operand);
+    case UO_PostInc:
+    case UO_PostDec: return increment(operation);
+    case UO_Real:
+    case UO_Imag: return load(operator_place(operation), result);
+    case UO_Minus:
+    case UO_Not:
+    case UO_LNot: {
+      const StringRef op = operation->getOpcode() == UO_Minus ? "Neg" : "Not";
+      if (form(result) == Form::Number) return apply_op(op, value(operand));
+      return emulate(result, op, {value(operand)}, location);
+    }
+    default: return refuse_construct(operation);
+  }
+}
+
+Code Translator::binary(const BinaryOperator* operation) {
+  const Expr* left = operation->getLHS();
+  const Expr* right = operation->getRHS();
+  const auto second = [&] { return value(right); };
+  switch (operation->getOpcode()) {
+    case BO_Comma: discard(left); return value(right);
+    case BO_LAnd: return choose(value(left), second, [] { return "lit(false)"; });
+    case BO_LOr: return choose(value(left), [] { return "lit(true)"; }, second);
+    default: break;
+  }
+  if (op_name(operation->getOpcode()).empty()) return refuse_construct(operation);
+  if (fusable_product(operation, left) || fusable_product(operation, right)) {
+    return fused_sum(operation);
+  }
+  std::vector<Code> operands{value(left)};
+  add_operand(operands, second);
+  return arithmetic(operation->getOpcode(), operands[0], left->getType(), operands[1],
+                    right->getType(), operation->getExprLoc());
+}
+
+Code Translator::arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_type, const Code& b,
+                            QualType b_type, SourceLocation location) {
+  const StringRef op = op_name(kind);
+  const bool a_points = form(a_type) == Form::Pointer;
+  const bool b_points = form(b_type) == Form::Pointer;
+  if (a_points || b_points) {
+    if (BinaryOperator::isComparisonOp(kind)) {
+      return with_scope("compare_pointers", concat("Op::", op), a, b);
+    }
+    const QualType pointee = (a_points ? a_type : b_type)->getPointeeType();
+    const Code item = pointee->isVoidType() ? "type::u8" : type(pointee);
+    if (a_points && b_points) return with_scope("distance", a, b, item);
+    const Code items = a_points ? b : a;
+    const QualType counted = a_points ? b_type : a_type;
+    if (kind == BO_Add && form(counted) == Form::Number) {
+      return with_scope("advance", a_points ? a : b, items, item);
+    }
+    const Code wide = convert(items, counted, context_.LongTy, location);
+    return with_scope("advance", a_points ? a : b, negated_if(kind == BO_Sub, wide), item);
+  }
+
+  std::vector<Code> operands{a};
+  if (BinaryOperator::isShiftOp(kind) &&
+      (form(a_type) == Form::Object || form(b_type) == Form::Object)) {
+    add_operand(operands, [&] { return convert(b, b_type, context_.UnsignedIntTy, location); });
+    if (form(a_type) == Form::Number) return apply_op(op, operands[0], operands[1]);
+    return emulate(a_type, op, operands, location);
+  }
+  if (form(a_type) == Form::Number && form(b_type) == Form::Number) return apply_op(op, a, b);
+  // A real operand of complex arithmetic is not converted first, which keeps the signs of zeros.
+  if (form(b_type) == Form::Number) return emulate(a_type, concat(op, "Real"), {a, b}, location);
+  if (form(a_type) == Form::Number) return emulate(b_type, concat("Real", op), {a, b}, location);
+  return emulate(a_type, op, {a, b}, location);
+}
+
+/// The product that `term` is, or is the negative of, if `-ffp-contract` lets it fuse with `sum`.
+const BinaryOperator* Translator::fusable_product(const BinaryOperator* sum, const Expr* term) {
+  const BinaryOperatorKind kind = sum->getOpcode();
+  if (!llvm::is_contained({BO_Add, BO_Sub, BO_AddAssign, BO_SubAssign}, kind)) return nullptr;
+  const auto* product = dyn_cast<BinaryOperator>(without_minus(term));
+  const FPOptions options = sum->getFPFeaturesInEffect(context_.getLangOpts());
+  const bool fuses =
+      product != nullptr && product->getOpcode() == BO_Mul &&
+      product->getType()->isRealFloatingType() && form(product->getType()) == Form::Number &&
+      form(sum->getType()) == Form::Number && !constant_of(product) &&
+      (options.allowFPContractWithinStatement() || options.allowFPContractAcrossStatement());
+  return fuses ? product : nullptr;
+}
+
+Code Translator::fused_sum(const BinaryOperator* sum) {
+  const bool subtracts = sum->getOpcode() == BO_Sub;
+  std::vector<Code> operands;
+  const auto add = [&](const Expr* operand) {
+    add_operand(operands, [&] { return value(operand); });
+  };
+  if (const BinaryOperator* product = fusable_product(sum, sum->getLHS())) {
+    llvm::for_each(std::array{product->getLHS(), product->getRHS(), sum->getRHS()}, add);
+    return apply_op("Fma", negated_if(has_minus(sum->getLHS()), operands[0]), operands[1],
+                    negated_if(subtracts, operands[2]));
+  }
+  const BinaryOperator* product = fusable_product(sum, sum->getRHS());
+  llvm::for_each(std::array{sum->getLHS(), product->getLHS(), product->getRHS()}, add);
+  return apply_op("Fma", negated_if(subtracts != has_minus(sum->getRHS()), operands[1]),
+                  operands[2], operands[0]);
+}
+
+/// The right side is evaluated first, and the left is read only after that.
+Code Translator::assign(const BinaryOperator* assignment) {
+  const Expr* left = assignment->getLHS();
+  const Expr* right = assignment->getRHS();
+  const SourceLocation location = assignment->getExprLoc();
+  const BinaryOperator* product = fusable_product(assignment, right);
+  std::vector<Code> operands{value(product != nullptr ? product->getLHS() : right)};
+  if (product != nullptr) add_operand(operands, [&] { return value(product->getRHS()); });
+  add_operand(operands, [&] { return hold(place(left), "target"); });
+  const Code target = operands.back();
+
+  Code stored = operands[0];
+  if (const auto* compound = dyn_cast<CompoundAssignOperator>(assignment)) {
+    const QualType computed = compound->getComputationLHSType();
+    const BinaryOperatorKind kind =
+        BinaryOperator::getOpForCompoundAssignment(compound->getOpcode());
+    const Code before = convert(load(target, left->getType()), left->getType(), computed, location);
+    stored = product != nullptr
+                 ? apply_op("Fma", negated_if((kind == BO_Sub) != has_minus(right), operands[0]),
+                            operands[1], before)
+                 : arithmetic(kind, before, computed, operands[0], right->getType(), location);
+    stored = convert(stored, compound->getComputationResultType(), left->getType(), location);
+  }
+  const auto* access = dyn_cast<MemberExpr>(unwrap(left));
+  if (access != nullptr && is_comptime(access->getMemberDecl())) {
+    stored = with_scope("comptime_value", quote(access->getMemberDecl()->getName()), stored);
+  }
+  perform("store", target, type(left->getType()), stored);
+  return target;
+}
+
+/// Gives the place for a prefix operator, and the earlier value for a postfix one.
+Code Translator::increment(const UnaryOperator* operation) {
+  const QualType changed = operation->getSubExpr()->getType();
+  const SourceLocation location = operation->getExprLoc();
+  const Code target = hold(place(operation->getSubExpr()), "target");
+  Code before = load(target, changed);
+  if (operation->isPostfix()) before = hold(before, "before");
+
+  const QualType step = changed->isPointerType() ? context_.IntTy : changed;
+  const Code one = literal(step->isRealFloatingType()
+                               ? APValue(llvm::APFloat(context_.getFloatTypeSemantics(step), 1))
+                               : APValue(context_.MakeIntValue(1, step)),
+                           step, location);
+  perform("store", target, type(changed),
+          arithmetic(operation->isIncrementOp() ? BO_Add : BO_Sub, before, changed, one, step,
+                     location));
+  return operation->isPostfix() ? before : target;
+}
+
+void Translator::compare_three_way(const Code& target, const BinaryOperator* comparison) {
+  const QualType compared = comparison->getLHS()->getType();
+  const SourceLocation location = comparison->getExprLoc();
+  const Code a = hold(value(comparison->getLHS()));
+  const Code b = hold(value(comparison->getRHS()));
+  const ComparisonCategoryInfo& category =
+      context_.CompCategories.getInfoForType(comparison->getType());
+  const FieldDecl* field = fields_of(comparison->getType()->getAsCXXRecordDecl()).front();
+  const auto outcome = [&](const ComparisonCategoryInfo::ValueInfo* info) {
+    return literal(APValue(info->getIntValue()), field->getType(), location);
+  };
+  const auto when = [&](BinaryOperatorKind test, const Code& then, const Code& otherwise) {
+    return hold(
+        apply_op("Select", arithmetic(test, a, compared, b, compared, location), then, otherwise));
+  };
+  Code ordering = outcome(category.getGreater());
+  if (category.isPartial()) ordering = when(BO_GT, ordering, outcome(category.getUnordered()));
+  ordering = when(BO_EQ, outcome(category.getEqualOrEquiv()), ordering);
+  perform("store", target, type(field->getType()),
+          when(BO_LT, outcome(category.getLess()), ordering));
+}
+
+}  // namespace cube::plugin

@@ -1,0 +1,125 @@
+// Emitting statements, in the order in which C++ evaluates them.
+#include "translate/translator.hpp"
+
+namespace cube::plugin {
+
+Translator::Translator(Unit& unit, Twin& twin)
+    : unit_(unit), context_(unit.context), twin_(twin), function_(twin.function) {}
+
+Lines Translator::capture(Emit body) {
+  Lines outer = std::exchange(lines_, {});
+  body();
+  return std::exchange(lines_, std::move(outer));
+}
+
+Lines Translator::capture_branch(Emit body) {
+  const llvm::SaveAndRestore uncertain(is_certain_, false);
+  const unsigned line = line_;
+  Lines lines = capture(body);
+  if (line_ != line) line_ = 0;
+  return lines;
+}
+
+void Translator::emit_lambda(StringRef call_start, Lines body) {
+  emit(concat(call_start, "[&] {"));
+  emit(std::move(body));
+  emit("});");
+}
+
+std::string Translator::fresh_name(StringRef stem) {
+  // Names that start with two underscores are the generated functions' and constants'.
+  return names_.fresh(as_identifier(stem.trim('_')), "",
+                      [&](StringRef name) { return unit_.is_reserved(name); });
+}
+
+Code Translator::declare(StringRef stem, const Code& code) {
+  std::string name = fresh_name(stem);
+  emit(concat("const Value ", name, " = ", code, ";"));
+  return name;
+}
+
+Code Translator::hold(const Code& code, StringRef stem) {
+  return StringRef(code).contains("(scope") ? declare(stem, code) : code;
+}
+
+void Translator::add_operand(std::vector<Code>& operands, Produce next) {
+  Code code;
+  Lines statements = capture([&] { code = next(); });
+  if (!statements.empty()) {
+    for (Code& earlier : operands) earlier = hold(earlier);
+  }
+  emit(std::move(statements));
+  operands.push_back(std::move(code));
+}
+
+void Translator::mark_line(SourceLocation location) {
+  const SourceManager& sources = context_.getSourceManager();
+  const PresumedLoc here = sources.getPresumedLoc(location);
+  const PresumedLoc first = sources.getPresumedLoc(function_->getLocation());
+  const PresumedLoc last = sources.getPresumedLoc(function_->getEndLoc());
+  if (here.isInvalid() || first.isInvalid() || last.isInvalid()) return;
+  // A default argument or initialiser was written elsewhere, and counts as the line that uses it.
+  const bool is_within = here.getFileID() == first.getFileID() &&
+                         here.getLine() >= first.getLine() && here.getLine() <= last.getLine();
+  if (is_within && std::exchange(line_, here.getLine()) != here.getLine()) perform("at", line_);
+}
+
+Code Translator::refuse(SourceLocation location, const std::string& message) {
+  twin_.traits |= PrefersHost | (is_library(function_) ? 0 : NeedsHost);
+  if (is_certain_ && !twin_.certain_refusal) twin_.certain_refusal = {location, message};
+  mark_line(location);
+  perform("unsupported", quote(message));
+  return no_value;
+}
+
+Code Translator::refuse_construct(const Stmt* construct) {
+  const StringRef kind = construct->getStmtClassName();
+  const std::string what =
+      llvm::StringSwitch<std::string>(kind)
+          .Case("CXXThrowExpr", "'throw'; use assert, or cube::comptime_check")
+          .Case("CXXNewExpr", "'new', since it has no heap")
+          .Case("CXXDeleteExpr", "'delete', since it has no heap")
+          .Case("CXXDynamicCastExpr", "'dynamic_cast'")
+          .Case("CXXTypeidExpr", "'typeid'")
+          .Case("GCCAsmStmt", "the host's inline assembly")
+          .Case("AtomicExpr", "the host's atomics; use cube::atomic_add and its kin")
+          .Case("CoroutineBodyStmt", "coroutines")
+          .Case("VAArgExpr", "C's variable arguments")
+          .EndsWith("GotoStmt", "'goto'")
+          .Default(concat("this construct (", kind, ")"));
+  const auto* expression = dyn_cast<Expr>(construct);
+  return refuse(expression != nullptr ? expression->getExprLoc() : construct->getBeginLoc(),
+                "a kernel cannot use " + what);
+}
+
+const Expr* unwrap(const Expr* expression) {
+  while (true) {
+    expression = expression->IgnoreParens();
+    if (const auto* full = dyn_cast<FullExpr>(expression)) {
+      expression = full->getSubExpr();
+    } else if (const auto* bound = dyn_cast<CXXBindTemporaryExpr>(expression)) {
+      expression = bound->getSubExpr();
+    } else if (const auto* argument = dyn_cast<CXXDefaultArgExpr>(expression)) {
+      expression = argument->getExpr();
+    } else if (const auto* initialiser = dyn_cast<CXXDefaultInitExpr>(expression)) {
+      expression = initialiser->getExpr();
+    } else if (const auto* parameter = dyn_cast<SubstNonTypeTemplateParmExpr>(expression)) {
+      expression = parameter->getReplacement();
+    } else if (const auto* rewritten = dyn_cast<CXXRewrittenBinaryOperator>(expression)) {
+      expression = rewritten->getSemanticForm();
+    } else if (const auto* indexed = dyn_cast<PackIndexingExpr>(expression)) {
+      expression = indexed->getSelectedExpr();
+    } else if (const auto* list = dyn_cast<InitListExpr>(expression);
+               list && list->getNumInits() == 1 && list->isTransparent()) {
+      expression = list->getInit(0);
+    } else {
+      return expression;
+    }
+  }
+}
+
+Code at_offset(const Code& object, std::int64_t offset) {
+  return offset == 0 ? object : concat("member(", object, ", ", offset, ")");
+}
+
+}  // namespace cube::plugin

@@ -1,0 +1,249 @@
+// Expressions that give a number or a pointer.
+#include "attributes.hpp"
+#include "translate/translator.hpp"
+
+namespace cube::plugin {
+namespace {
+
+/// Longer code is given a name, which keeps lines readable and their nesting shallow.
+constexpr std::size_t max_code_length = 72;
+
+}  // namespace
+
+Code Translator::value(const Expr* expression) {
+  const QualType result = expression->getType();
+  if (const auto constant = constant_of(expression)) {
+    return literal(*constant, result, expression->getExprLoc());
+  }
+  const Code code = compute(unwrap(expression));
+  return code.size() > max_code_length ? hold(code) : code;
+}
+
+Code Translator::compute(const Expr* expression) {
+  const QualType result = expression->getType();
+  const SourceLocation location = expression->getExprLoc();
+  if (const auto constant = constant_of(expression)) return literal(*constant, result, location);
+  if (const auto* conversion = dyn_cast<CastExpr>(expression)) return cast_value(conversion);
+  if (const auto* operation = dyn_cast<BinaryOperator>(expression)) return binary(operation);
+  if (const auto* operation = dyn_cast<UnaryOperator>(expression)) return unary(operation);
+  if (const auto* choice = dyn_cast<AbstractConditionalOperator>(expression)) {
+    return conditional(choice, [&](const Expr* arm) { return value(arm); });
+  }
+  if (const auto* opaque = dyn_cast<OpaqueValueExpr>(expression)) return opaque_values_[opaque];
+  if (const auto* block = dyn_cast<StmtExpr>(expression)) {
+    const Expr* last = start_statement_expression(block);
+    return last != nullptr ? value(last) : no_value;
+  }
+  const auto* list = dyn_cast<InitListExpr>(expression);
+  if (list != nullptr && list->getNumInits() == 1) return value(list->getInit(0));
+  if (form(result) == Form::Object && (list != nullptr || isa<CallExpr>(expression))) {
+    const Code target = hold(with_scope("temporary", type(result)));
+    initialise_object(target, expression);
+    return target;
+  }
+  if (const auto* invocation = dyn_cast<CallExpr>(expression)) return call(invocation);
+  if (const auto* allocation = dyn_cast<CXXNewExpr>(expression)) return placement_new(allocation);
+  if (const auto* access = dyn_cast<MemberExpr>(expression)) {
+    if (const auto* enumerator = dyn_cast<EnumConstantDecl>(access->getMemberDecl())) {
+      discard(access->getBase());
+      return literal(APValue(enumerator->getInitVal()), result, location);
+    }
+  }
+  if (isa<CXXThisExpr>(expression)) return this_pointer();
+  if (isa<ArrayInitIndexExpr>(expression)) return array_index_;
+  if (isa<CXXThrowExpr>(expression)) {
+    discard(expression);
+    return no_value;
+  }
+  return refuse_construct(expression);
+}
+
+Code Translator::cast_value(const CastExpr* conversion) {
+  const Expr* source = conversion->getSubExpr();
+  const QualType target = conversion->getType();
+  const SourceLocation location = conversion->getExprLoc();
+  switch (conversion->getCastKind()) {
+    case CK_LValueToRValue: return read(source);
+    case CK_NoOp:
+    case CK_UserDefinedConversion: return value(source);
+    case CK_BitCast:
+      return form(target) == Form::Pointer ? value(source) : refuse_construct(conversion);
+    case CK_LValueToRValueBitCast: {
+      const Code bytes = hold(with_scope("temporary", type(target)));
+      perform("copy_bytes", bytes, place(source), size_of(context_, target));
+      return with_scope("load", bytes, type(target));
+    }
+    case CK_ArrayToPointerDecay:
+      if (size_of(context_, source->getType()) == 0) return place(source);
+      return with_scope("decay", place(source), type(source->getType()));
+    case CK_FunctionToPointerDecay: return place(source);
+    case CK_NullToPointer:
+    case CK_NullToMemberPointer:
+      discard(source);
+      return target->isMemberDataPointerType() ? "lit(-1L)" : "null_pointer()";
+    case CK_DerivedToBase:
+    case CK_UncheckedDerivedToBase:
+    case CK_BaseToDerived: return adjust_to_class(conversion, value(source));
+    case CK_PointerToIntegral:
+      return convert(with_scope("pointer_to_integer", value(source)), context_.getUIntPtrType(),
+                     target, location);
+    case CK_IntegralToPointer:
+      return refuse(location, "a kernel cannot make a pointer from a number");
+    case CK_PointerToBoolean:
+    case CK_MemberPointerToBoolean:
+    case CK_IntegralCast:
+    case CK_IntegralToBoolean:
+    case CK_IntegralToFloating:
+    case CK_FloatingCast:
+    case CK_FloatingToBoolean:
+    case CK_FloatingToIntegral:
+    case CK_FloatingRealToComplex:
+    case CK_FloatingComplexCast:
+    case CK_FloatingComplexToReal:
+      return convert(value(source), source->getType(), target, location);
+    default: return refuse_construct(conversion);
+  }
+}
+
+Code Translator::read(const Expr* object) {
+  object = unwrap(object);
+  if (const auto* choice = dyn_cast<ConditionalOperator>(object)) {
+    return conditional(choice, [&](const Expr* arm) { return read(arm); });
+  }
+  if (const auto* reference = dyn_cast<DeclRefExpr>(object)) {
+    const auto local = variables_.find(reference->getDecl());
+    if (local != variables_.end() && local->second.is_value) return local->second.code;
+  }
+  if (const auto constant = constant_of(object)) {
+    return literal(*constant, object->getType(), object->getExprLoc());
+  }
+  const Code loaded = load(place(object), object->getType());
+  const auto* access = dyn_cast<MemberExpr>(object);
+  if (access == nullptr || !is_comptime(access->getMemberDecl())) return loaded;
+  return with_scope("comptime_value", quote(access->getMemberDecl()->getName()), loaded);
+}
+
+Code Translator::load(const Code& place, QualType loaded) {
+  if (form(loaded) == Form::Object) return hold(with_scope("temporary", type(loaded), place));
+  return with_scope("load", place, loaded->isReferenceType() ? "type::pointer" : type(loaded));
+}
+
+Code Translator::convert(const Code& operand, QualType from, QualType to, SourceLocation location) {
+  if (context_.hasSameUnqualifiedType(from, to)) return operand;
+  if (form(from) == Form::Pointer) {
+    return with_scope("compare_pointers", "Op::NotEqual", operand, "null_pointer()");
+  }
+  if (from->isMemberDataPointerType()) {
+    return with_scope("twin::apply", "Op::NotEqual", operand, "lit(-1L)");
+  }
+  if (form(from) == Form::Number && form(to) == Form::Number) {
+    const std::string scalar = scalar_name(context_, to);
+    if (scalar == scalar_name(context_, from)) return operand;
+    return with_scope("twin::cast", operand, "Scalar::" + scalar);
+  }
+
+  const auto* from_complex = from->getAs<ComplexType>();
+  const auto* to_complex = to->getAs<ComplexType>();
+  if (from_complex != nullptr || to_complex != nullptr) {
+    const QualType source = from_complex ? from_complex->getElementType() : from;
+    const QualType target = to_complex ? to_complex->getElementType() : to;
+    const Code held = hold(operand);
+    const auto part = [&](std::int64_t index) {
+      const Code at = at_offset(held, index * size_of(context_, source));
+      return convert(from_complex ? load(at, source) : held, source, target, location);
+    };
+    if (to_complex == nullptr) return part(0);
+    return emulate(to, from_complex ? "make" : "from_real",
+                   from_complex ? std::vector{part(0), part(1)} : std::vector{part(0)}, location);
+  }
+  if (!from->isIntegralOrEnumerationType() || !to->isIntegralOrEnumerationType()) {
+    return refuse(location, concat("a kernel cannot convert '", describe(context_, from), "' to '",
+                                   describe(context_, to), "'"));
+  }
+  if (form(from) == Form::Number) {
+    const bool is_signed = from->isSignedIntegerOrEnumerationType();
+    const QualType word = is_signed ? context_.LongTy : context_.UnsignedLongTy;
+    return emulate(to, is_signed ? "from_signed" : "from_unsigned",
+                   {convert(operand, from, word, location)}, location);
+  }
+  if (to->isBooleanType()) return emulate(from, "to_bool", {operand}, location);
+  if (form(to) == Form::Object) return emulate(to, "plus", {operand}, location);
+  return convert(emulate(from, "low_word", {operand}, location), context_.UnsignedLongTy, to,
+                 location);
+}
+
+Code Translator::conditional(const AbstractConditionalOperator* choice,
+                             function_ref<Code(const Expr*)> translate) {
+  if (const auto* elvis = dyn_cast<BinaryConditionalOperator>(choice)) {
+    opaque_values_[elvis->getOpaqueValue()] = hold(argument(elvis->getCommon()));
+  }
+  const auto arm = [&](const Expr* taken) {
+    if (!isa<CXXThrowExpr>(unwrap(taken))) return translate(taken);
+    discard(taken);
+    return Code(no_value);
+  };
+  if (const auto known = constant_of(choice->getCond())) {
+    return arm(known->getInt().isZero() ? choice->getFalseExpr() : choice->getTrueExpr());
+  }
+  return choose(
+      value(choice->getCond()), [&] { return arm(choice->getTrueExpr()); },
+      [&] { return arm(choice->getFalseExpr()); });
+}
+
+Code Translator::choose(const Code& condition, Produce then, Produce otherwise) {
+  const unsigned line = line_;
+  Code first;
+  Code second;
+  Lines first_lines = capture_branch([&] { first = then(); });
+  const bool has_moved = std::exchange(line_, line) != line;
+  Lines second_lines = capture_branch([&] { second = otherwise(); });
+  if (has_moved) line_ = 0;
+  if (first_lines.empty() && second_lines.empty()) {
+    return with_scope("choose", condition, concat("[&] { return ", first, "; }"),
+                      concat("[&] { return ", second, "; }"));
+  }
+  const std::string chosen = fresh_name("chosen");
+  emit(concat("const Value ", chosen, " = choose(scope, ", condition, ", [&] {"));
+  emit(std::move(first_lines));
+  emit(concat("return ", first, ";"));
+  second_lines.push_back(concat("return ", second, ";"));
+  emit_lambda("}, ", std::move(second_lines));
+  return chosen;
+}
+
+Code Translator::argument(const Expr* expression) {
+  if (expression->isGLValue()) return place(expression);
+  return form(expression->getType()) == Form::Object ? temporary(expression) : value(expression);
+}
+
+void Translator::discard(const Expr* expression) {
+  expression = unwrap(expression);
+  const auto* conversion = dyn_cast<CastExpr>(expression);
+  const auto* operation = dyn_cast<BinaryOperator>(expression);
+  const auto* choice = dyn_cast<AbstractConditionalOperator>(expression);
+  if (isa<DeclRefExpr>(expression) || constant_of(expression)) return;
+  if (conversion != nullptr && expression->getType()->isVoidType()) {
+    discard(conversion->getSubExpr());
+  } else if (operation != nullptr && operation->isCommaOp()) {
+    discard(operation->getLHS());
+    discard(operation->getRHS());
+  } else if (choice != nullptr) {
+    conditional(choice, [&](const Expr* arm) {
+      discard(arm);
+      return no_value;
+    });
+  } else if (isa<CXXThrowExpr>(expression) && is_library(function_)) {
+    const Expr* thrown = cast<CXXThrowExpr>(expression)->getSubExpr();
+    const std::string what = thrown ? describe(context_, thrown->getType()) : "an exception";
+    perform("fail", quote(concat("'", describe(function_), "' throws ", what)));
+  } else if (isa<CXXThrowExpr>(expression)) {
+    // A function that only checks its arguments this way is no reason to leave it to the host.
+    const llvm::SaveAndRestore traits(twin_.traits);
+    refuse_construct(expression);
+  } else if (!isa<CXXScalarValueInitExpr, InitListExpr>(expression) ||
+             !expression->getType()->isVoidType()) {
+    argument(expression);
+  }
+}
+
+}  // namespace cube::plugin

@@ -1,0 +1,202 @@
+// Declaring variables, and finding them again.
+#include "attributes.hpp"
+#include "translate/translator.hpp"
+
+namespace cube::plugin {
+namespace {
+
+bool has_mutable_part(const ASTContext& context, QualType type) {
+  const CXXRecordDecl* record = context.getBaseElementType(type)->getAsCXXRecordDecl();
+  return record != nullptr && record->hasDefinition() && record->hasMutableFields();
+}
+
+/// Whether the type may hold what only a twin can call: a function pointer, or a vptr.
+bool holds_code(const ASTContext& context, QualType type) {
+  type = context.getBaseElementType(type);
+  if (type->isFunctionPointerType() || type->isMemberFunctionPointerType()) return true;
+  const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  if (record == nullptr) return false;
+  const auto holds = [&](const auto* part) { return holds_code(context, part->getType()); };
+  return record->isDynamicClass() || llvm::any_of(record->fields(), holds) ||
+         llvm::any_of(llvm::make_pointer_range(record->bases()), holds);
+}
+
+}  // namespace
+
+/// A number or pointer that is only ever read needs no place, which keeps its twin short.
+void Translator::find_addressed(const Stmt* statement) {
+  if (statement == nullptr) return;
+  const auto* conversion = dyn_cast<CastExpr>(statement);
+  if (conversion != nullptr && conversion->getCastKind() == CK_LValueToRValue) {
+    note_read(conversion->getSubExpr());
+  } else if (const auto* reference = dyn_cast<DeclRefExpr>(statement)) {
+    addressed_.insert(reference->getDecl());
+  } else if (const auto* lambda = dyn_cast<LambdaExpr>(statement)) {
+    for (const Expr* captured : lambda->capture_inits()) find_addressed(captured);
+  } else {
+    for (const Stmt* child : statement->children()) find_addressed(child);
+  }
+}
+
+void Translator::note_read(const Expr* object) {
+  object = unwrap(object);
+  if (const auto* choice = dyn_cast<ConditionalOperator>(object)) {
+    find_addressed(choice->getCond());
+    note_read(choice->getTrueExpr());
+    note_read(choice->getFalseExpr());
+  } else if (!isa<DeclRefExpr>(object)) {
+    find_addressed(object);
+  }
+}
+
+void Translator::declare_variable(const VarDecl* variable) {
+  if (!variable->hasLocalStorage() || variables_.contains(variable)) return;
+  // A constexpr variable was computed by clang, and its uses take that result.
+  if (variable->isConstexpr() && !is_comptime(variable)) return;
+  mark_line(variable->getLocation());
+  const QualType declared = variable->getType();
+  const Expr* initialiser = variable->getInit();
+  const Code name = quote(variable->getName());
+  const auto initial = [&](Produce produce) {
+    if (!is_comptime(variable)) return full_expression(produce);
+    Lines body = capture_branch([&] { emit(concat("return ", full_expression(produce), ";")); });
+    const std::string computed = fresh_name("t");
+    emit_lambda(concat("const Value ", computed, " = comptime_initialiser(scope, "), body);
+    return computed;
+  };
+
+  if (declared->isVariablyModifiedType()) {
+    refuse(variable->getLocation(),
+           "a kernel cannot use a variable-length array; use cube::LocalArray");
+    variables_[variable] = {no_value};
+  } else if (variable->hasAttr<CleanupAttr>()) {
+    variables_[variable] = {refuse(variable->getLocation(), "a kernel cannot use 'cleanup'")};
+  } else if (declared->isReferenceType()) {
+    Code referent = initial([&] { return place(initialiser); });
+    if (is_comptime(variable)) {
+      referent = with_scope("comptime_object", name, referent, type(declared->getPointeeType()));
+    }
+    variables_[variable] = {declare(variable->getName(), referent)};
+  } else if (form(declared) != Form::Object && initialiser != nullptr) {
+    bind_value(variable, initial([&] { return value(initialiser); }));
+  } else {
+    declare_object(variable);
+    if (initialiser != nullptr) {
+      initial([&] {
+        initialise(variables_[variable].code, initialiser);
+        return no_value;
+      });
+    }
+    const Code object = variables_[variable].code;
+    if (is_comptime(variable)) {
+      variables_[variable] = {declare(
+          variable->getName(), with_scope("comptime_variable", name, object, type(declared)))};
+    }
+    destroy_later(object, declared, SD_Automatic);
+  }
+
+  if (const auto* decomposition = dyn_cast<DecompositionDecl>(variable)) {
+    for (const BindingDecl* binding : decomposition->bindings()) {
+      if (const VarDecl* holder = binding->getHoldingVar()) declare_variable(holder);
+    }
+  }
+}
+
+void Translator::declare_object(const VarDecl* variable) {
+  const bool is_result = variable->isNRVOVariable() && !is_comptime(variable) &&
+                         form(function_->getReturnType()) == Form::Object;
+  variables_[variable] = {declare(
+      variable->getName(),
+      is_result ? "result"
+                : with_scope("variable", quote(variable->getName()), type(variable->getType())))};
+}
+
+void Translator::bind_value(const VarDecl* variable, const Code& initial) {
+  const Code name = quote(variable->getName());
+  const bool is_value = !addressed_.contains(variable);
+  Code code = is_comptime(variable) ? with_scope("comptime_value", name, initial) : initial;
+  if (!is_value) {
+    code = with_scope("variable", name, type(variable->getType()), code);
+    if (is_comptime(variable)) {
+      code = with_scope("comptime_variable", name, code, type(variable->getType()));
+    }
+  } else if (!is_comptime(variable) && !is_library(function_)) {
+    code = with_scope("named", name, code);
+  } else if (code == initial && isa<ParmVarDecl>(variable)) {
+    variables_[variable] = {code, true};
+    return;
+  }
+  variables_[variable] = {declare(variable->getName(), code), is_value};
+}
+
+Code Translator::variable_place(const DeclRefExpr* reference) {
+  const ValueDecl* declaration = reference->getDecl();
+  const SourceLocation location = reference->getExprLoc();
+  if (const auto local = variables_.find(declaration); local != variables_.end()) {
+    const auto [code, is_value] = local->second;
+    return is_value ? hold(with_scope("temporary", type(declaration->getType()), code)) : code;
+  }
+  if (const FieldDecl* captured = captures_.lookup(declaration)) {
+    return field_object("self", captured);
+  }
+  if (const auto* binding = dyn_cast<BindingDecl>(declaration)) return place(binding->getBinding());
+  if (const auto* function = dyn_cast<FunctionDecl>(declaration)) {
+    if (!takes_this(function) && !is_c_function(function) && !find_hand_written_twin(function)) {
+      twin_.callees.push_back(&unit_.twin(function));
+    }
+    return with_scope("function_pointer", unit_.erased_twin(function));
+  }
+  if (const auto* object = dyn_cast<TemplateParamObjectDecl>(declaration)) {
+    return constant_object(object->getValue(), object->getType(), location);
+  }
+  const auto* variable = dyn_cast<VarDecl>(declaration);
+  return variable != nullptr ? global_place(variable, location) : refuse_construct(reference);
+}
+
+Code Translator::global_place(const VarDecl* variable, SourceLocation location) {
+  const QualType declared = variable->getType();
+  const CXXRecordDecl* record = declared->getAsCXXRecordDecl();
+  if (record != nullptr && record->hasDefinition() && record->isEmpty()) {
+    return hold(with_scope("lasting_object", type(declared)));
+  }
+  const bool is_constant = declared->isReferenceType() ||
+                           (declared.isConstant(context_) && !has_mutable_part(context_, declared));
+  if (!is_constant || variable->getTLSKind() != VarDecl::TLS_None) {
+    return refuse(location,
+                  concat("a kernel cannot use the host's variable '", variable->getName(),
+                         "', which may change; make it const, or pass it as an argument"));
+  }
+
+  const VarDecl* defined = nullptr;
+  const bool is_computed = variable->getAnyInitializer(defined) != nullptr &&
+                           !defined->getInit()->isValueDependent() &&
+                           defined->hasConstantInitialization();
+  const APValue* constant = is_computed ? defined->evaluateValue() : nullptr;
+  if (constant != nullptr && declared->isReferenceType()) {
+    return constant_pointer(*constant, location);
+  }
+  // Scalars may have no definition to point to, and code must become twins.
+  if (constant != nullptr && (variable->hasLocalStorage() || form(declared) != Form::Object ||
+                              holds_code(context_, declared))) {
+    if (!holds_code(context_, declared)) return constant_object(*constant, declared, location);
+    const Code object = declare(variable->getName(), with_scope("lasting_object", type(declared)));
+    store_constant(object, *constant, declared, location);
+    return object;
+  }
+  if (declared->isReferenceType() || (variable->isLocalVarDeclOrParm() && constant == nullptr)) {
+    return refuse(location, concat("a kernel cannot use '", variable->getName(),
+                                   "', which is initialised when the host reaches it"));
+  }
+  return with_scope("host_constant", unit_.aliases.address(variable), type(declared),
+                    declared.isTriviallyCopyableType(context_) ? "true" : "false");
+}
+
+Code Translator::this_pointer() {
+  if (!aggregate_.empty()) return aggregate_;
+  if (captured_this_ == nullptr) return "self";
+  const Code captured = field_place("self", captured_this_);
+  return captured_this_->getType()->isPointerType() ? load(captured, captured_this_->getType())
+                                                    : captured;
+}
+
+}  // namespace cube::plugin

@@ -1,0 +1,142 @@
+#include "unit.hpp"
+
+#include "callees.hpp"
+#include "descriptors.hpp"
+#include "queries.hpp"
+#include "signatures.hpp"
+#include "translate/translator.hpp"
+
+namespace cube::plugin {
+
+Unit::Unit(Sema& semantics, const NamespaceDecl* runtime)
+    : sema(semantics),
+      context(semantics.Context),
+      detail(runtime),
+      aliases(semantics, find<NamespaceDecl>(runtime, "host")) {}
+
+Twin& Unit::twin(const FunctionDecl* function) {
+  const auto [entry, added] = twins_.try_emplace(function->getCanonicalDecl());
+  Twin& twin = entry->second;
+  if (!added) return twin;
+
+  const FunctionDecl* definition = definition_of(sema, function);
+  twin.function = definition != nullptr ? definition : function;
+  const std::string stem = "__expand_" + stem_of(function);
+  if (const auto* method = dyn_cast<CXXMethodDecl>(function)) {
+    ExpandStruct& owner = expand_struct(method->getParent());
+    twin.name = owner.member_names.fresh(stem, twin_suffix(function));
+    twin.owner = owner.name;
+    owner.members.push_back(&twin);
+  } else {
+    twin.name = global_names.fresh(stem, "", [&](StringRef name) {
+      // Argument-dependent lookup would also find a hand-written twin of another overload.
+      return !lookup(function->getDeclContext(), name).empty() || !lookup(detail, name).empty() ||
+             !lookup(detail->getParent(), name).empty();
+    });
+  }
+  new_twins_.push_back(&twin);
+  queue_.emplace_back([this, &twin] { Translator(*this, twin).translate_function(); });
+  return twin;
+}
+
+ExpandStruct& Unit::expand_struct(const CXXRecordDecl* record) {
+  record = record->getDefinition();
+  std::unique_ptr<ExpandStruct>& expand = structs_[record];
+  if (expand != nullptr) return *expand;
+  const std::string stem = as_identifier(record->isLambda() ? "Lambda" : record->getName());
+  expand = std::make_unique<ExpandStruct>(global_names.fresh(stem + "Expand"));
+  if (is_opaque(record)) return *expand;
+  for (const FieldDecl* field : fields_of(record)) {
+    expand->fields[field] = expand->member_names.fresh(
+        as_identifier(name_of(field)), "", [&](StringRef name) { return is_reserved(name); });
+  }
+  return *expand;
+}
+
+Code Unit::descriptor(QualType type) {
+  Qualifiers dropped;
+  type = context.getUnqualifiedArrayType(type.getCanonicalType(), dropped).getCanonicalType();
+  if (form_of(context, type) == Form::Number) {
+    const std::string scalar = scalar_name(context, type);
+    return scalar == "Bool" ? "type::boolean" : "type::" + StringRef(scalar).lower();
+  }
+  if (type->isPointerType() || type->isNullPtrType()) return "type::pointer";
+  if (is_opaque(type->getAsCXXRecordDecl())) {
+    return concat("opaque_type_of<", aliases.type(type), ">");
+  }
+  if (const auto known = descriptors_.find(type); known != descriptors_.end()) return known->second;
+
+  const std::string name =
+      descriptor_names_.fresh(stem_of(context, type), "", [&](StringRef candidate) {
+        return context.Idents.get(candidate).getTokenID() != tok::identifier ||
+               is_reserved(candidate) ||
+               !lookup(find<NamespaceDecl>(detail, "type"), candidate).empty();
+      });
+  type_declarations.push_back(concat("extern const TypeInfo ", name, ";"));
+  queue_.emplace_back([this, type, name] { define_descriptor(*this, type, name); });
+  return descriptors_[type] = "type::" + name;
+}
+
+Code Unit::erased_twin(const FunctionDecl* function, bool dispatches, std::int64_t result_offset) {
+  Code& name = erased_twins_[{function->getCanonicalDecl(), dispatches, result_offset}];
+  if (!name.empty()) return name;
+  name = global_names.fresh("__erased_" + stem_of(function));
+  const std::string head = concat("Value ", name, "(Scope& scope, const Value* arguments)");
+  declarations.push_back(head + ";");
+  queue_.emplace_back([=, this] {
+    Twin adapter{function};
+    Translator(*this, adapter).translate_erased_call(dispatches, result_offset);
+    definitions.insert(definitions.end(), {"", head + " {"});
+    definitions.splice(definitions.end(), adapter.body);
+    definitions.emplace_back("}");
+  });
+  return name;
+}
+
+Code Unit::file_name(StringRef path) {
+  Code& name = file_names_[path];
+  if (name.empty()) {
+    name = global_names.fresh("__" + as_identifier(llvm::sys::path::filename(path)));
+    constants.push_back(concat("constexpr char ", name, "[] = ", quote(path), ";"));
+  }
+  return name;
+}
+
+bool Unit::is_reserved(StringRef name) const {
+  return llvm::is_contained({"scope", "self", "result", "section", "arguments"}, name) ||
+         context.Idents.get(name).getTokenID() != tok::identifier || name.ends_with("Expand") ||
+         !lookup(detail, name).empty() || find<TypeDecl>(detail->getParent(), name) != nullptr ||
+         name == "ExpandElementTyped";
+}
+
+std::vector<Twin*> Unit::run_queue() {
+  for (; !queue_.empty(); queue_.pop_front()) queue_.front()();
+  return std::exchange(new_twins_, {});
+}
+
+Lines Unit::take_text() {
+  Lines structs;
+  for (const auto& [record, expand] : structs_) {
+    structs.splice(structs.end(), define_struct(*this, record, *expand));
+  }
+  structs_.clear();
+  declarations.splice(declarations.begin(), structs);
+  declarations.splice(declarations.end(), constants);
+  declarations.splice(declarations.end(), definitions);
+
+  Lines text = aliases.take_listing();
+  const auto add = [&](StringRef space, bool is_private, Lines& part) {
+    if (part.empty()) return;
+    text.push_back(
+        concat("\nnamespace cube::detail", space, is_private ? " { namespace" : "", " {\n"));
+    text.splice(text.end(), part);
+    text.emplace_back(is_private ? "\n} }" : "\n}");
+  };
+  add("::type", true, type_declarations);
+  add("::twins", true, declarations);
+  add("::type", true, type_definitions);
+  add("", false, entries);
+  return text;
+}
+
+}  // namespace cube::plugin

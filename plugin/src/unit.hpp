@@ -1,0 +1,95 @@
+// Everything that is generated for one source file.
+#pragma once
+
+#include "aliases.hpp"
+
+namespace cube::plugin {
+
+/// What a function does, itself or through those that it calls. It decides where a call whose
+/// arguments are all comptime runs.
+enum Trait : std::uint8_t {
+  UsesDevice = 1,
+  /// Its twin would not fold to a known result: it loops, or does what only the host can.
+  PrefersHost = 2,
+  /// The user's own code does what only the host can.
+  NeedsHost = 4,
+  /// The user's own code calls itself.
+  Recurses = 8,
+};
+
+struct Refusal {
+  SourceLocation location;
+  std::string message;
+};
+
+/// The twin that is generated for one function.
+struct Twin {
+  /// The declaration with the body, if there is one.
+  const FunctionDecl* function;
+  std::string name;
+  /// The `<Name>Expand` struct that it is a member of, if any.
+  std::string owner;
+  std::vector<std::string> parameter_names = {};
+  Lines body = {};
+
+  unsigned traits = 0;
+  std::vector<Twin*> callees = {};
+  /// What every expansion of it reaches, whatever is comptime.
+  std::vector<std::pair<const Twin*, SourceLocation>> certain_calls = {};
+  std::optional<Refusal> certain_refusal = {};
+};
+
+/// The `<Name>Expand` struct of a class.
+struct ExpandStruct {
+  std::string name;
+  llvm::MapVector<const FieldDecl*, std::string> fields = {};
+  std::vector<const Twin*> members = {};
+  NameSet member_names = {};
+};
+
+/// Asking for something here gives its name at once, and queues the work of writing it.
+class Unit {
+ public:
+  /// `detail` is the namespace `cube::detail`.
+  Unit(Sema& semantics, const NamespaceDecl* runtime);
+
+  Twin& twin(const FunctionDecl* function);
+  ExpandStruct& expand_struct(const CXXRecordDecl* record);
+  /// The `TypeInfo` of a type.
+  Code descriptor(QualType type);
+  /// An `ErasedTwin`, which adds `result_offset` to the pointer that the function returns.
+  Code erased_twin(const FunctionDecl* function, bool dispatches = false,
+                   std::int64_t result_offset = 0);
+  /// A constant that holds the path of a source file.
+  Code file_name(StringRef path);
+
+  /// Whether a variable of this name would hide something that generated code uses.
+  [[nodiscard]] bool is_reserved(StringRef name) const;
+
+  /// Translates all that is queued, and gives the twins that are new. Nothing if none is.
+  std::vector<Twin*> run_queue();
+  /// The text of all that has been translated since the last call.
+  Lines take_text();
+
+  Sema& sema;
+  ASTContext& context;
+  const NamespaceDecl* const detail;
+  Aliases aliases;
+  NameSet global_names;
+
+  /// The parts of the text, in order. Each may refer to the parts before it.
+  Lines type_declarations, declarations, constants, definitions, type_definitions, entries;
+
+ private:
+  std::deque<std::function<void()>> queue_;
+  std::map<const FunctionDecl*, Twin> twins_;
+  std::vector<Twin*> new_twins_;
+  /// Of this round only: a struct that has been compiled can take no more members.
+  llvm::MapVector<const CXXRecordDecl*, std::unique_ptr<ExpandStruct>> structs_;
+  llvm::DenseMap<QualType, Code> descriptors_;
+  NameSet descriptor_names_;
+  std::map<std::tuple<const FunctionDecl*, bool, std::int64_t>, Code> erased_twins_;
+  llvm::StringMap<Code> file_names_;
+};
+
+}  // namespace cube::plugin

@@ -1,0 +1,12 @@
+// All that generated twins use. Without this header the plugin leaves a file alone.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "cube/detail/emulated.hpp"
+#include "cube/detail/libc.hpp"
+#include "cube/detail/lowering.hpp"
+#include "cube/detail/thunks.hpp"
+// IWYU pragma: end_exports
+
+/// The plugin declares its aliases for the user's types and functions here.
+namespace cube::detail::host {}
