@@ -1,0 +1,12 @@
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp suites/*.cpp)
+add_executable(cube-bench ${sources})
+cube_enable(cube-bench)
+target_include_directories(cube-bench PRIVATE src ${PROJECT_SOURCE_DIR}/examples)
+target_compile_definitions(cube-bench PRIVATE CUBE_NVCC="${CUDAToolkit_NVCC_EXECUTABLE}"
+                           CUBE_BENCH_PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs")
+target_link_libraries(cube-bench PRIVATE CUDA::cudart_static CUDA::cublas fmt::fmt-header-only
+                                         nlohmann_json::nlohmann_json)
+add_dependencies(cube-bench cubecc)

@@ -26,3 +26,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wextra-semi -Wimplicit-fallthrough
                     -Wno-missing-field-initializers)
+if(CUBE_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+# Without this, ccache would see a new precompiled header in every build.
+add_compile_options("SHELL:-Xclang -fno-pch-timestamp")

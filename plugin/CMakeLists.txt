@@ -17,8 +17,7 @@ target_include_directories(cube_plugin SYSTEM PRIVATE ${CUBE_CLANG_INCLUDE_DIR})
 target_precompile_headers(cube_plugin PRIVATE src/clang.hpp)
 set_source_files_properties(src/version_check.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 # It runs inside clang, which has no sanitizer runtime and may have no RTTI.
-target_compile_options(cube_plugin PRIVATE -O1 -fno-rtti -fno-exceptions -fno-sanitize=all
-                                           "SHELL:-Xclang -fno-pch-timestamp")
+target_compile_options(cube_plugin PRIVATE -O1 -fno-rtti -fno-exceptions -fno-sanitize=all)
 target_compile_definitions(cube_plugin PRIVATE NDEBUG)
 # Clang's symbols are bound on first use, so that the version check runs before any is missed.
 target_link_options(cube_plugin PRIVATE -fno-sanitize=all LINKER:-z,lazy)

@@ -13,6 +13,8 @@ target_compile_definitions(cube_runtime PRIVATE XXH_INLINE_ALL)
 target_link_libraries(cube_runtime PRIVATE
   $<BUILD_INTERFACE:fmt::fmt-header-only> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
   ${CMAKE_DL_LIBS})
+target_precompile_headers(cube_runtime PRIVATE <fmt/format.h> <algorithm> <array> <bit> <deque> <map>
+                          <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/include/cube ${PROJECT_BINARY_DIR}/include/cube SYMBOLIC)

@@ -1,0 +1,35 @@
+find_package(GTest REQUIRED)
+
+# The tests are built without optimisation, which halves their build. Their kernels are unaffected.
+add_compile_options(-O0 -UNDEBUG)
+
+add_library(cube_test_support STATIC support/main.cpp)
+cube_enable(cube_test_support)
+target_include_directories(cube_test_support PUBLIC .)
+target_link_libraries(cube_test_support PUBLIC GTest::gmock)
+target_precompile_headers(cube_test_support PRIVATE <gmock/gmock.h> <vector> <string> <cmath>)
+
+# cube_add_tests(<folder> [<library>...])
+#
+# Builds the files of a folder into cube_<folder>_tests, and runs that on each device.
+function(cube_add_tests folder)
+  set(target cube_${folder}_tests)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${target} ${sources})
+  cube_enable(${target})
+  target_link_libraries(${target} PRIVATE cube_test_support ${ARGN})
+  target_compile_options(${target} PRIVATE -fPIC)
+  target_precompile_headers(${target} REUSE_FROM cube_test_support)
+
+  set(environment CUBE_DEVICE=cpu CUBE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+  if(CUDAToolkit_FOUND)
+    list(APPEND environment CUBE_PRECOMPILE=sm_80,sm_90a)
+  endif()
+  add_test(NAME ${folder}.cpu COMMAND ${target})
+  set_tests_properties(${folder}.cpu PROPERTIES ENVIRONMENT "${environment}")
+  add_test(NAME ${folder}.cuda COMMAND ${target} --gpu)
+  set_tests_properties(${folder}.cuda PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+endfunction()
+
+cube_add_tests(language)
+cube_add_tests(builtins)

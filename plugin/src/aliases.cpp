@@ -18,8 +18,9 @@ std::string stem_of(const ASTContext& context, QualType type) {
   if (type->isReferenceType()) return stem_of(context, type.getNonReferenceType()) + "_reference";
   const TagDecl* tag = type->getAsTagDecl();
   if (tag == nullptr) {
-    return as_identifier(describe(context, type).substr(0, max_stem_length)) +
-           (type->isBuiltinType() ? "_t" : "");
+    if (form_of(context, type) == Form::Number)
+      return StringRef(scalar_name(context, type)).lower();
+    return as_identifier(describe(context, type).substr(0, max_stem_length));
   }
   const auto* record = dyn_cast<CXXRecordDecl>(tag);
   std::string stem = as_identifier(record && record->isLambda() ? "Lambda" : tag->getName());

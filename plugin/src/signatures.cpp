@@ -42,10 +42,14 @@ Lines signature(Unit& unit, const Twin& twin, StringRef prefix, StringRef qualif
   const std::string result =
       returns_value(function) ? handle_to(unit, function->getReturnType()) : "void";
   const std::string head = concat(prefix, result, " ", qualifier, twin.name, "(");
-  const std::string tail =
-      concat(comma_list(parameters), twin_suffix(function).empty() ? ")" : ") const", ending);
-  if (head.size() + tail.size() <= max_line_length) return {head + tail};
-  return {head, "    " + tail};
+  const std::string end = concat(twin_suffix(function).empty() ? ")" : ") const", ending);
+  const std::string whole = concat(head, comma_list(parameters), end);
+  if (whole.size() <= max_line_length) return {whole};
+  Lines lines{head};
+  for (const std::string& parameter : parameters) lines.push_back(concat("    ", parameter, ","));
+  lines.back().pop_back();
+  lines.back() += end;
+  return lines;
 }
 
 }  // namespace

@@ -61,9 +61,6 @@ Code Unit::descriptor(QualType type) {
     return scalar == "Bool" ? "type::boolean" : "type::" + StringRef(scalar).lower();
   }
   if (type->isPointerType() || type->isNullPtrType()) return "type::pointer";
-  if (is_opaque(type->getAsCXXRecordDecl())) {
-    return concat("opaque_type_of<", aliases.type(type), ">");
-  }
   if (const auto known = descriptors_.find(type); known != descriptors_.end()) return known->second;
 
   const std::string name =
@@ -72,8 +69,13 @@ Code Unit::descriptor(QualType type) {
                is_reserved(candidate) ||
                !lookup(find<NamespaceDecl>(detail, "type"), candidate).empty();
       });
-  type_declarations.push_back(concat("extern const TypeInfo ", name, ";"));
-  queue_.emplace_back([this, type, name] { define_descriptor(*this, type, name); });
+  if (is_opaque(type->getAsCXXRecordDecl())) {
+    type_declarations.push_back(
+        concat("constexpr const TypeInfo& ", name, " = opaque_type_of<", aliases.type(type), ">;"));
+  } else {
+    type_declarations.push_back(concat("extern const TypeInfo ", name, ";"));
+    queue_.emplace_back([this, type, name] { define_descriptor(*this, type, name); });
+  }
   return descriptors_[type] = "type::" + name;
 }
 

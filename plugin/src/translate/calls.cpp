@@ -164,8 +164,7 @@ Code Translator::invoke_hand_written(const Call& call, const HandWrittenTwin& tw
   }
   const QualType built =
       constructs ? type_of(cast<CXXMethodDecl>(callee)->getParent()) : callee->getReturnType();
-  perform("store", constructs ? call.self : call.result, type(built),
-          declare(stem_of(callee), code));
+  perform("store", constructs ? call.self : call.result, type(built), declare("built", code));
   return "";
 }
 

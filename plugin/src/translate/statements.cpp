@@ -193,6 +193,8 @@ Translator::Exits Translator::return_statement(const ReturnStmt* statement) {
     }
     return "";
   });
+  const auto* body = dyn_cast<CompoundStmt>(function_->getBody());
+  if (result.empty() && body != nullptr && body->body_back() == statement) return Returns | Always;
   emit(concat("return_(", comma_list({"scope", result}), ");"));
   return Returns | Always;
 }

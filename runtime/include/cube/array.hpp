@@ -125,6 +125,9 @@ class Array : public Slice<T> {
   Array() = default;
   Array(detail::Writable /*tag*/, const Slice<T>& items) : Slice<T>(items) {}
 
+  /// Shares the items.
+  explicit Array(const SliceMut<T>& items) : Slice<T>(items) {}
+
   using Slice<T>::operator[];
   using Slice<T>::begin;
   using Slice<T>::end;

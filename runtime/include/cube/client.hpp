@@ -10,6 +10,7 @@
 
 #include "cube/array.hpp"
 #include "cube/device_properties.hpp"
+#include "cube/tensor.hpp"
 
 namespace cube {
 namespace detail {
@@ -39,6 +40,12 @@ class Client {
   template <class T>
   [[nodiscard]] Array<T> empty(std::size_t len) const {
     return {{}, Slice<T>(allocate(len, sizeof(T)))};
+  }
+
+  /// A row-major tensor, whose elements have no value yet.
+  template <class T>
+  [[nodiscard]] Tensor<T> empty_tensor(const Dims& shape) const {
+    return {empty<T>(detail::element_count(shape)), shape};
   }
 
   /// A copy of `items`, which may be freed as soon as this returns.

@@ -49,6 +49,16 @@ namespace detail {
 [[noreturn]] void refuse_with(const char* text, std::size_t size);
 void __expand_refuse_with(Scope& scope, ExpandElement text, ExpandElement size);
 
+/// Whether the number is known at expansion. On the host, every number is.
+[[cube::same_on_host]] inline bool is_known_number(std::size_t /*number*/) { return true; }
+inline Value __expand_is_known_number(Scope& /*scope*/, Value number) {
+  return lit(number.kind == ValueKind::Known);
+}
+
+/// Throws `Error` on the host, and is a check in a kernel.
+[[cube::same_on_host]] void require_index(std::size_t index, std::size_t len);
+void __expand_require_index(Scope& scope, Value index, Value len);
+
 }  // namespace detail
 
 /// Unless `condition` holds, the launch throws an `Error` with `message`. Both are comptime.

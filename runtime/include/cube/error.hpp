@@ -10,6 +10,12 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A kernel asks for more than the device has. Another configuration of it may still run there.
+class UnsupportedError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A bug in Cube itself.
 class InternalError : public Error {
  public:

@@ -67,4 +67,7 @@ void check(Scope& scope, ExpandElement condition, std::string_view message);
 /// Stops the expansion with an `Error` that names the user's line.
 [[noreturn]] void refuse(Scope& scope, std::string_view message);
 
+/// The same with an `UnsupportedError`, for what the device lacks.
+[[noreturn]] void refuse_for_device(Scope& scope, std::string_view message);
+
 }  // namespace cube::twin

@@ -101,11 +101,12 @@ Value shared_buffer(Scope& scope, Value len, Value width, std::size_t lane_size,
   const std::uint64_t start = (scope.kernel.shared_bytes + alignment - 1) / alignment * alignment;
   const std::uint64_t allowed = scope.properties.max_shared_bytes;
   if (start > allowed || items > (allowed - start) / stride) {
-    twin::refuse(scope, fmt::format("the kernel asks for {:.0f} bytes of shared memory, and the "
-                                    "device allows {}",
-                                    static_cast<double>(start) +
-                                        static_cast<double>(items) * static_cast<double>(stride),
-                                    allowed));
+    twin::refuse_for_device(
+        scope, fmt::format("the kernel asks for {:.0f} bytes of shared memory, and the "
+                           "device allows {}",
+                           static_cast<double>(start) +
+                               static_cast<double>(items) * static_cast<double>(stride),
+                           allowed));
   }
   scope.kernel.shared_bytes = start + items * stride;
   const ir::Id memory = scope.builder.memory({.space = ir::Space::Shared,

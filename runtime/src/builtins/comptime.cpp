@@ -1,5 +1,7 @@
 #include "cube/comptime.hpp"
 
+#include <fmt/format.h>
+
 #include <cstddef>
 
 #include "cube/error.hpp"
@@ -25,6 +27,20 @@ void refuse_with(const char* text, std::size_t size) { throw Error(std::string(t
 void __expand_refuse_with(Scope& scope, Value text, Value size) {
   const auto message = known_text(scope, text, require_known(scope, size, "the message"));
   twin::refuse(scope, message.value_or("a comptime check failed"));
+}
+
+namespace {
+
+constexpr std::string_view out_of_range = "index {} is out of range for length {}";
+
+}  // namespace
+
+void require_index(std::size_t index, std::size_t len) {
+  if (index >= len) throw Error(fmt::format(out_of_range, index, len));
+}
+
+void __expand_require_index(Scope& scope, Value index, Value len) {
+  guard(scope, less(scope, index, len), out_of_range, index, len);
 }
 
 }  // namespace detail

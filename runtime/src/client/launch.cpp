@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <sstream>
 
 #include "client/argument_walk.hpp"
 #include "client/environment.hpp"
@@ -43,13 +44,30 @@ ExpansionOptions options_for(const KernelInfo& kernel, const CubeCount& count, c
           .narrow_grid = cubes < narrow_limit && cubes * units < narrow_limit};
 }
 
+/// Compiles the kernel for each architecture that `CUBE_PRECOMPILE` lists and that can run it.
+void precompile(const KernelInfo& kernel, HostArguments arguments,
+                const ExpansionOptions& options) {
+  std::istringstream list{std::string(environment("CUBE_PRECOMPILE"))};
+  for (std::string architecture; std::getline(list, architecture, ',');) {
+    try {
+      const DeviceProperties properties = properties_of(architecture);
+      cuda::compile(cuda::emit(expand_kernel(kernel, arguments, properties, options)),
+                    architecture);
+    } catch (const UnsupportedError& error) {
+      log(fmt::format("not compiled for {}: {}", architecture, error.what()));
+    }
+  }
+}
+
 std::unique_ptr<Executable> compile(Device& device, const KernelInfo& kernel,
                                     HostArguments arguments, const ExpansionOptions& options) {
   using Clock = std::chrono::steady_clock;
   using Milliseconds = std::chrono::duration<double, std::milli>;
   const auto start = Clock::now();
+  ExpansionOptions on_device = options;
+  on_device.checked |= device.always_checks();
   auto expanded = std::make_shared<const ir::Kernel>(
-      expand_kernel(kernel, arguments, device.properties(), options));
+      expand_kernel(kernel, arguments, device.properties(), on_device));
   const auto middle = Clock::now();
   dump(*expanded, cuda::architecture_name(device.properties().architecture));
   auto executable = device.compile(expanded);
@@ -57,6 +75,7 @@ std::unique_ptr<Executable> compile(Device& device, const KernelInfo& kernel,
                   expanded->name, expanded->instructions.size(),
                   Milliseconds(middle - start).count(),
                   Milliseconds(Clock::now() - middle).count()));
+  precompile(kernel, arguments, options);
   return executable;
 }
 
@@ -65,8 +84,7 @@ std::unique_ptr<Executable> compile(Device& device, const KernelInfo& kernel,
 void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, const CubeDim& dim,
             bool checked, HostArguments arguments) {
   Device& device = *queue.device();
-  const ExpansionOptions options =
-      options_for(kernel, count, dim, device.properties(), checked || device.always_checks());
+  const ExpansionOptions options = options_for(kernel, count, dim, device.properties(), checked);
 
   // The buffers are kept from launch to launch. They are moved out while in use, since comptime
   // code may launch kernels of its own.

@@ -47,8 +47,11 @@ class Emitter {
   std::string name_for(ir::Id id) { return names_.fresh(kernel_.strings[kernel_[id].text]); }
 
   void line(std::string_view text) {
-    body_.append(2 * depth_, ' ').append(text) += '\n';
-    ++presumed_.line;
+    for (std::size_t start = 0; start <= text.size();) {
+      const std::size_t end = std::min(text.find('\n', start), text.size());
+      body_.append(2 * depth_, ' ').append(text, start, end - start) += '\n';
+      start = end + 1;
+    }
   }
 
   void statement(const ir::Instruction& instruction, std::string_view text) {
@@ -334,7 +337,7 @@ class Emitter {
   std::string tables_;
   std::string body_;
   std::size_t depth_ = 1;
-  /// The line that the compiler would give the next one written.
+  /// What the latest `#line` said.
   ir::Location presumed_;
   std::uint64_t innermost_loop_ = ir::kernel_label;
   std::set<std::uint64_t> goto_targets_;
@@ -343,5 +346,20 @@ class Emitter {
 }  // namespace
 
 Source emit(const ir::Kernel& kernel) { return Emitter(kernel).run(); }
+
+std::string with_exact_lines(std::string_view text) {
+  std::string exact;
+  std::string_view directive;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.find_first_not_of(' ') == margin && line.substr(margin).starts_with("#line ")) {
+      directive = line.substr(margin);
+    } else {
+      exact += fmt::format("{}{}{}\n", directive, directive.empty() ? "" : "\n", line);
+    }
+  }
+  return exact;
+}
 
 }  // namespace cube::detail::cuda

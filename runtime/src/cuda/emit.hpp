@@ -26,4 +26,8 @@ struct Source {
 /// The kernel must be compact and valid.
 Source emit(const ir::Kernel& kernel);
 
+/// Emitted text has a `#line` only where the user's line changes, which is easier to read. This
+/// repeats it for every line, so that a profiler counts each against the right one.
+std::string with_exact_lines(std::string_view text);
+
 }  // namespace cube::detail::cuda

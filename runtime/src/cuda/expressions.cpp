@@ -10,6 +10,9 @@
 namespace cube::detail::cuda {
 namespace {
 
+/// The lanes of a longer vector each get a line.
+constexpr std::size_t max_list_length = 56;
+
 Text call_on(std::string_view function, const Text& argument) {
   return call(function, {&argument, 1});
 }
@@ -133,9 +136,13 @@ Text pure_expression(Prelude& prelude, const ir::Instruction& instruction, ir::T
     }
     case Op::Pack: {
       if (is_packed(instruction.type)) return call(prelude.use("pack"), operands);
-      const std::string list = call("", operands).code;
-      return {
-          fmt::format("{}{{{}}}", prelude.type(instruction.type), list.substr(1, list.size() - 2))};
+      const bool is_long = operands[0].code.size() * operands.size() > max_list_length;
+      std::string list;
+      for (const Text& lane : operands) {
+        if (!list.empty()) list += is_long ? "," : ", ";
+        list += (is_long ? "\n    " : "") + lane.code;
+      }
+      return {fmt::format("{}{{{}}}", prelude.type(instruction.type), list)};
     }
     default: break;
   }

@@ -64,13 +64,17 @@ void require_nvrtc() { nvrtc(); }
 Binary compile(const Source& source, std::string_view architecture) {
   const Nvrtc& api = nvrtc();
   Program program = nullptr;
-  check(api.CreateProgram(&program, source.text.c_str(), (source.entry + ".cu").c_str(), 0, nullptr,
-                          nullptr));
+  check(api.CreateProgram(&program, with_exact_lines(source.text).c_str(),
+                          (source.entry + ".cu").c_str(), 0, nullptr, nullptr));
   const std::unique_ptr<Program, int (*)(Program*)> destroyer(&program, api.DestroyProgram);
 
   const std::string target = fmt::format("--gpu-architecture={}", architecture);
   // The IR says where to fuse. Warnings would be about code that the user did not write.
-  const std::array options{target.c_str(), "--std=c++17", "--fmad=false", "--generate-line-info",
+  const std::array options{target.c_str(),
+                           "--std=c++17",
+                           "--fmad=false",
+                           "--generate-line-info",
+                           "--device-as-default-execution-space",
                            "--disable-warnings"};
   const int status = api.CompileProgram(program, options.size(), options.data());
   const std::string messages =

@@ -19,6 +19,7 @@ class Survey {
                                  instruction.op == Op::Load;
       placement_.can_inline[id] =
           is_expression && instruction.text == 0 && value.uses == 1 && !value.is_used_later;
+      if (is_free_cast(instruction) && !placement_.is_hoisted[id]) placement_.can_inline[id] = true;
       if (placement_.is_hoisted[id]) placement_.declared_before[value.anchor].push_back(id);
     }
   }
@@ -36,6 +37,14 @@ class Survey {
     unsigned uses = 0;
     bool is_used_later = false;
   };
+
+  /// An integer cast of something with a name that never changes reads best where it is used.
+  [[nodiscard]] bool is_free_cast(const ir::Instruction& cast) const {
+    if (cast.op != Op::Cast || cast.text != 0 || !ir::is_integer(cast.type.scalar)) return false;
+    const ir::Id id = cast.operands[0];
+    return ir::is_integer(kernel_[id].type.scalar) && kernel_[id].op != Op::Variable &&
+           !placement_.can_inline[id] && !placement_.is_hoisted[id];
+  }
 
   void use(ir::Id id) {
     Value& value = values_[id];

@@ -152,4 +152,8 @@ void refuse(Scope& scope, std::string_view message) {
   throw Error(scope.calls.depth() == 0 ? std::string(message) : scope.calls.explain(message));
 }
 
+void refuse_for_device(Scope& scope, std::string_view message) {
+  throw UnsupportedError(scope.calls.explain(message));
+}
+
 }  // namespace cube::twin

@@ -1,0 +1,82 @@
+#include <fmt/format.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "bench.hpp"
+
+namespace {
+
+using bench::Suite;
+
+std::set<std::string> suite_names() {
+  std::set<std::string> names;
+  for (const auto& [name, run] : Suite::all()) names.insert(name);
+  return names;
+}
+
+void print_usage() {
+  fmt::print(
+      "Usage: cube-bench [suite...] [--json FILE]\n\n"
+      "Times Cube against a peer, after checking its results. With no suite, runs them all.\n"
+      "Suites: {}\n",
+      fmt::join(suite_names(), ", "));
+}
+
+void write_json(const std::string& path, const std::vector<bench::Row>& rows) {
+  auto list = nlohmann::ordered_json::array();
+  for (const auto& [name, peer, ours_us, peer_us] : rows) {
+    list.push_back({{"name", name}, {"peer", peer}, {"ours_us", ours_us}, {"peer_us", peer_us}});
+  }
+  if (!(std::ofstream(path) << list.dump(2) << '\n' << std::flush)) {
+    throw cube::Error(fmt::format("cannot write {}", path));
+  }
+}
+
+int run(std::span<char*> words) {
+  const std::set<std::string> known_options{"--json"};
+  std::map<std::string, std::string> options;
+  std::set<std::string> chosen;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string word = words[i];
+    if (word == "--help") {
+      print_usage();
+      return 0;
+    }
+    if (known_options.contains(word)) {
+      if (++i == words.size()) throw cube::Error(fmt::format("{} needs a value", word));
+      options[word.substr(2)] = words[i];
+    } else if (Suite::all().contains(word)) {
+      chosen.insert(word);
+    } else {
+      throw cube::Error(fmt::format("'{}' is no suite or option; see --help", word));
+    }
+  }
+
+  bench::Bench bench(options);
+  const auto json = bench.option("json");
+  if (json) write_json(*json, {});  // A bad path is found before the long part.
+  int status = 0;
+  for (const auto& [name, run_suite] : Suite::all()) {
+    try {
+      if (chosen.empty() || chosen.contains(name)) run_suite(bench);
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "cube-bench: {}: {}\n", name, error.what());
+      status = 1;
+    }
+  }
+  if (json) write_json(*json, bench.rows());
+  return status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "cube-bench: %s\n", error.what());
+    return 2;
+  }
+}

@@ -1,0 +1,15 @@
+// The two regimes in which work on a GPU is timed. Each gives every contender's median, in
+// microseconds per call, over rounds in which they take turns in a shuffled order.
+#pragma once
+
+#include "bench.hpp"
+
+namespace bench {
+
+/// A few milliseconds of work after a rest, so that the card runs at its full clock.
+std::vector<double> time_bursts(const cube::Client& client, const std::vector<Work>& contenders);
+
+/// Long turns on a hot card, whose clock its power limit then sets.
+std::vector<double> time_sustained(const cube::Client& client, const std::vector<Work>& contenders);
+
+}  // namespace bench

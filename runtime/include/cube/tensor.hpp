@@ -1,0 +1,139 @@
+// Arrays with a shape and strides.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cube/array.hpp"
+#include "cube/comptime.hpp"
+
+namespace cube {
+
+inline constexpr std::size_t max_rank = 8;
+
+/// One number for each axis of a tensor, outermost first. How many there are is comptime.
+class Dims {
+ public:
+  Dims() = default;
+  /// Each of these throws `Error` for more than `max_rank` numbers.
+  Dims(std::span<const std::size_t> numbers);
+  Dims(std::initializer_list<std::size_t> numbers) : Dims(std::span(numbers)) {}
+  Dims(const std::vector<std::size_t>& numbers) : Dims(std::span(numbers)) {}
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] const std::size_t* begin() const { return numbers_.data(); }
+  [[nodiscard]] const std::size_t* end() const { return numbers_.data() + size_; }
+
+  /// Throws `Error` for an axis that is not there; in a kernel, that is a failed check.
+  std::size_t operator[](std::size_t axis) const {
+    detail::require_index(axis, size_);
+    if (detail::is_known_number(axis)) return numbers_[axis % max_rank];
+    // Choosing among the numbers, and not indexing them, keeps them in registers.
+    std::size_t number = 0;
+    for (const std::size_t i : unroll(size_)) number = i == axis ? numbers_[i] : number;
+    return number;
+  }
+
+  bool operator==(const Dims&) const = default;
+
+  /// Such as "[3, 4]".
+  [[nodiscard]] std::string to_string() const;
+
+ private:
+  [[cube::comptime]] std::size_t size_ = 0;
+  std::array<std::size_t, max_rank> numbers_{};
+};
+
+namespace detail {
+
+/// The number of elements. Throws `Error` if it overflows.
+std::size_t element_count(const Dims& shape);
+Dims compact_strides(const Dims& shape);
+/// Throws `Error` unless every element lies among `len` of them.
+void require_within(const Dims& shape, const Dims& strides, std::size_t len);
+/// What must be a multiple of a line's width. It is 1 unless the last axis is contiguous.
+std::size_t line_granularity(const Dims& shape, const Dims& strides);
+void require_line_width(const Dims& shape, const Dims& strides, std::size_t width);
+
+}  // namespace detail
+
+/// An `Array` whose elements have coordinates: the one at `p` is item `Σ p[d] * stride(d)`.
+///
+/// Shape and strides count numbers, even in a tensor of lines, whose items are still indexed in
+/// lines. The rank is comptime. A stride of 0 broadcasts.
+template <class T>
+class Tensor : public Array<T> {
+ public:
+  Tensor() = default;
+
+  /// Row-major, with no gaps.
+  Tensor(const Array<T>& items, const Dims& shape)
+      : Tensor(items, shape, detail::compact_strides(shape)) {}
+
+  /// Throws `Error` if an element would lie outside `items`.
+  Tensor(const Array<T>& items, const Dims& shape, const Dims& strides)
+      : Array<T>(items), shape_(shape), strides_(strides) {
+    detail::require_within(shape, strides, items.len() * items.line_width());
+    if (items.line_width() != 1) detail::require_line_width(shape, strides, items.line_width());
+  }
+
+  [[nodiscard]] std::size_t rank() const { return shape_.size(); }
+  [[nodiscard]] std::size_t shape(std::size_t axis) const { return shape_[axis]; }
+  [[nodiscard]] std::size_t stride(std::size_t axis) const { return strides_[axis]; }
+  [[nodiscard]] const Dims& shape() const { return shape_; }
+  [[nodiscard]] const Dims& strides() const { return strides_; }
+
+  /// The product of the shape. `len()` is the length of the memory, gaps included, in items.
+  [[nodiscard]] std::size_t element_count() const {
+    std::size_t count = 1;
+    for (const std::size_t axis : unroll(rank())) count *= shape(axis);
+    return count;
+  }
+
+  /// On the host. A `width` above 1 needs a last stride of 1, and must divide the last extent, the
+  /// other strides and the offset.
+  [[nodiscard]] Tensor<Line<Lane<T>>> as_lines(std::size_t width) const {
+    detail::require_line_width(shape_, strides_, width);
+    const auto numbers = Array<T>::as_scalars();
+    const Array<Lane<T>> whole_lines(numbers.slice_mut_unsafe(0, numbers.len() / width * width));
+    return {whole_lines.as_lines(width), shape_, strides_};
+  }
+  [[nodiscard]] Tensor<Lane<T>> as_scalars() const {
+    return {Array<T>::as_scalars(), shape_, strides_};
+  }
+
+ private:
+  Dims shape_;
+  Dims strides_;
+};
+
+namespace detail {
+
+template <class T>
+std::size_t line_granularity(const Slice<T>& items) {
+  return items.len() * items.line_width();
+}
+template <class T>
+std::size_t line_granularity(const Tensor<T>& tensor) {
+  return line_granularity(tensor.shape(), tensor.strides());
+}
+
+}  // namespace detail
+
+/// On the host: the largest width that `as_lines` accepts for all these arrays, slices and tensors,
+/// and with which no line is over 16 bytes.
+template <class... Containers>
+std::size_t widest_line(const Containers&... containers) {
+  const auto multiples = [](const auto& container) {
+    constexpr std::size_t size = sizeof(*container.begin());
+    return detail::line_granularity(container) | container.device_address() / size | 16 / size;
+  };
+  const std::size_t bits = (multiples(containers) | ...);
+  return bits & (0 - bits);
+}
+
+}  // namespace cube

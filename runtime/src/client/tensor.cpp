@@ -1,0 +1,84 @@
+#include "cube/tensor.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "cube/error.hpp"
+
+namespace cube {
+
+Dims::Dims(std::span<const std::size_t> numbers) : size_(numbers.size()) {
+  if (size_ > max_rank) {
+    throw Error(fmt::format("a tensor has at most {} axes, and this has {}", max_rank, size_));
+  }
+  std::ranges::copy(numbers, numbers_.begin());
+}
+
+std::string Dims::to_string() const { return fmt::format("[{}]", fmt::join(*this, ", ")); }
+
+namespace detail {
+namespace {
+
+bool is_empty(const Dims& shape) { return std::ranges::count(shape, 0) != 0; }
+
+}  // namespace
+
+std::size_t element_count(const Dims& shape) {
+  std::size_t count = is_empty(shape) ? 0 : 1;
+  for (const std::size_t extent : shape) {
+    if (!__builtin_mul_overflow(count, extent, &count)) continue;
+    throw Error(fmt::format("the shape {} has too many elements to count", shape.to_string()));
+  }
+  return count;
+}
+
+Dims compact_strides(const Dims& shape) {
+  element_count(shape);
+  std::array<std::size_t, max_rank> strides{};
+  std::size_t stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;
+       stride *= std::max<std::size_t>(shape[axis], 1)) {
+    strides[axis] = stride;
+  }
+  return {std::span(strides).first(shape.size())};
+}
+
+void require_within(const Dims& shape, const Dims& strides, std::size_t len) {
+  if (shape.size() != strides.size()) {
+    throw Error(fmt::format("the shape {} and the strides {} differ in rank", shape.to_string(),
+                            strides.to_string()));
+  }
+  if (element_count(shape) == 0) return;
+  std::size_t last = 0;
+  bool overflows = false;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    std::size_t reach = 0;
+    overflows |= __builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach);
+    overflows |= __builtin_add_overflow(last, reach, &last);
+  }
+  if (!overflows && last < len) return;
+  throw Error(fmt::format("a tensor of shape {} and strides {} does not fit in {} elements",
+                          shape.to_string(), strides.to_string(), len));
+}
+
+std::size_t line_granularity(const Dims& shape, const Dims& strides) {
+  if (shape.size() == 0 || strides[shape.size() - 1] != 1) return 1;
+  std::size_t common = shape[shape.size() - 1];
+  for (std::size_t axis = 0; axis + 1 < shape.size(); ++axis) {
+    common = std::gcd(common, strides[axis]);
+  }
+  return common;
+}
+
+void require_line_width(const Dims& shape, const Dims& strides, std::size_t width) {
+  if (width != 0 && line_granularity(shape, strides) % width == 0) return;
+  throw Error(fmt::format(
+      "lines of width {} do not fit a tensor of shape {} and strides {}: the last stride must be "
+      "1, and the width must divide the last extent and the other strides",
+      width, shape.to_string(), strides.to_string()));
+}
+
+}  // namespace detail
+}  // namespace cube
