@@ -7,5 +7,7 @@ function(cube_enable target)
   # The property goes with either signature of target_link_libraries.
   set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Cube::runtime)
   set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Cube::runtime)
-  add_dependencies(${target} Cube::plugin)
+  if(TARGET cube_plugin_ready)
+    add_dependencies(${target} cube_plugin_ready)
+  endif()
 endfunction()

@@ -22,6 +22,9 @@ target_compile_definitions(cube_plugin PRIVATE NDEBUG)
 # Clang's symbols are bound on first use, so that the version check runs before any is missed.
 target_link_options(cube_plugin PRIVATE -fno-sanitize=all LINKER:-z,lazy)
 
+# Ninja compiles a target's sources without waiting for its libraries, but it does wait for this.
+add_custom_target(cube_plugin_ready DEPENDS cube_plugin)
+
 add_executable(cubecc cubecc.cpp)
 add_executable(Cube::cubecc ALIAS cubecc)
 target_compile_definitions(cubecc PRIVATE CUBE_VERSION="${PROJECT_VERSION}"

@@ -68,10 +68,11 @@ Code Aliases::address(const ValueDecl* declaration) {
 
   auto* target = const_cast<ValueDecl*>(declaration);
   const SourceLocation location = host_->getLocation();
-  if (isa<FunctionDecl, VarDecl>(target)) {
-    sema_.MarkAnyDeclReferenced(location, target, /*MightBeOdrUse=*/true);
-  }
   const auto* function = dyn_cast<FunctionDecl>(target);
+  if (isa<FunctionDecl, VarDecl>(target)) {
+    sema_.MarkAnyDeclReferenced(location, target,
+                                function == nullptr || !function->isPureVirtual());
+  }
   const bool is_method = function != nullptr && takes_this(function);
   auto* reference = DeclRefExpr::Create(context_, {}, {}, target, false, location,
                                         target->getType(), is_method ? VK_PRValue : VK_LValue);
@@ -83,7 +84,9 @@ Code Aliases::address(const ValueDecl* declaration) {
 }
 
 Code Aliases::address(const StringLiteral* literal) {
-  if (literal->isOrdinary() && !literal->containsNonAsciiOrNull()) {
+  // The literal that initialises an array is as long as that array.
+  const bool is_padded = size_of(context_, literal->getType()) != literal->getByteLength() + 1;
+  if (literal->isOrdinary() && !is_padded) {
     return quote(literal->getBytes());
   }
   return declare_address("text", const_cast<StringLiteral*>(literal),

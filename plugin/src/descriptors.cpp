@@ -29,9 +29,11 @@ std::int64_t covariant_offset(const CXXMethodDecl* overrider, const CXXMethodDec
   return from != nullptr && to != nullptr ? find_base(from, to).value_or(0) : 0;
 }
 
-/// The enumerator of `Items` for a class of the standard library, or nothing.
-StringRef standard_items(const CXXRecordDecl* record) {
-  if (!record->isInStdNamespace() || !isa<ClassTemplateSpecializationDecl>(record)) return "";
+/// The enumerator of `Items` for a container that the runtime knows, or nothing.
+StringRef container_items(const CXXRecordDecl* record) {
+  if (!isa<ClassTemplateSpecializationDecl>(record)) return "";
+  if (record->getQualifiedNameAsString() == "cube::Sequence") return "Sequence";
+  if (!record->isInStdNamespace()) return "";
   const StringRef name = record->getName();
   if (name == "basic_string") return "Terminated";
   if (name == "optional" || name == "variant") return "Inline";
@@ -187,7 +189,7 @@ class DescriptorWriter {
       }
       return;
     }
-    StringRef items = standard_items(record);
+    StringRef items = container_items(record);
     if (items.empty()) return;
     if (record->getName() == "variant") {
       std::vector<QualType> alternatives;

@@ -95,8 +95,13 @@ bool has_thunk(const Twin& twin) {
   const bool is_overridable = method != nullptr && method->isVirtual() &&
                               !isa<CXXDestructorDecl>(method) && !method->hasAttr<FinalAttr>() &&
                               !method->getParent()->isEffectivelyFinal();
-  return !is_overridable && !twin.function->hasAttr<TargetAttr>() &&
-         !twin.function->hasAttr<GNUInlineAttr>();
+  // A function that is always inlined may have no symbol to point to.
+  const FunctionDecl* function = twin.function;
+  const bool may_lack_symbol =
+      function->hasAttr<AlwaysInlineAttr>() && function->hasBody() &&
+      function->getASTContext().GetGVALinkageForFunction(function) == GVA_AvailableExternally;
+  return !is_overridable && !may_lack_symbol && !function->isVariadic() &&
+         !function->hasAttr<TargetAttr>();
 }
 
 Code define_native_call(Unit& unit, const FunctionDecl* function, bool with_thunk) {

@@ -72,8 +72,11 @@ class Appender final : public ASTConsumer {
     Dl_info self{};
     PPCallbacks* callbacks = preprocessor_.getPPCallbacks();
     if (callbacks == nullptr || dladdr(&end_of_round, &self) == 0) return;
-    callbacks->HasInclude({}, self.dli_fname, false,
-                          compiler_.getFileManager().getOptionalFileRef(self.dli_fname),
+    // Ninja knows a file that it builds itself only by its path from the working folder.
+    StringRef path = self.dli_fname;
+    SmallString<256> here;
+    if (!llvm::sys::fs::current_path(here)) path.consume_front(concat(here, "/"));
+    callbacks->HasInclude({}, path, false, compiler_.getFileManager().getOptionalFileRef(path),
                           SrcMgr::C_User);
   }
 

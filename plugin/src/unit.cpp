@@ -98,7 +98,7 @@ Code Unit::erased_twin(const FunctionDecl* function, bool dispatches, std::int64
 Code Unit::file_name(StringRef path) {
   Code& name = file_names_[path];
   if (name.empty()) {
-    name = global_names.fresh("__" + as_identifier(llvm::sys::path::filename(path)));
+    name = global_names.fresh("__file_" + as_identifier(llvm::sys::path::filename(path)));
     constants.push_back(concat("constexpr char ", name, "[] = ", quote(path), ";"));
   }
   return name;

@@ -59,6 +59,12 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
 
   const StringRef name = c_name(callee);
   if (name == "assume" || name == "prefetch") return "";
+  if (name.starts_with("operator_") ||
+      llvm::is_contained({"malloc", "calloc", "realloc", "free"}, name)) {
+    return refuse(location,
+                  "a kernel cannot use 'new' or the heap; make the container "
+                  "[[cube::comptime]], or use std::array or cube::Sequence");
+  }
   if (name == "constant_p") return "lit(0)";
   for (const Expr* passed : expression->arguments()) {
     const QualType given = passed->getType();

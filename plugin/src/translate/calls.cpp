@@ -98,11 +98,10 @@ Code Translator::invoke(const Call& call) {
   mark_line(call.location);
   if (const auto twin = find_hand_written_twin(callee)) return invoke_hand_written(call, *twin);
   if (auto result = invoke_c_function(call)) return *result;
-  if (callee->isVariadic()) {
-    return refuse(call.location, concat("a kernel cannot call '", describe(callee),
-                                        "', which takes C's variable arguments"));
-  }
-  return invoke_generated(call);
+  // Only va_arg could read any further arguments, and that is refused.
+  Call named = call;
+  named.arguments.resize(callee->getNumParams());
+  return invoke_generated(named);
 }
 
 Code Translator::invoke_virtual(const Call& call) {

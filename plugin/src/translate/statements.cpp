@@ -20,6 +20,21 @@ Code unroll_hint(const ASTContext& context, ArrayRef<const Attr*> attributes) {
   return "";
 }
 
+/// Whether the statement only keeps the host's optimiser from something, and changes no value.
+bool is_optimisation_barrier(const ASTContext& context, const GCCAsmStmt* statement) {
+  for (unsigned i = 0; i < statement->getNumOutputs(); ++i) {
+    if (!statement->isOutputPlusConstraint(i)) return false;
+  }
+  const auto has_effect = [&](const Stmt* operand) {
+    return cast<Expr>(operand)->HasSideEffects(context);
+  };
+  const std::string text = statement->generateAsmString(context);
+  const bool is_comment =
+      StringRef(text).ltrim().starts_with("#") && !StringRef(text).contains('\n');
+  return (StringRef(text).trim().empty() || is_comment) && !statement->isAsmGoto() &&
+         llvm::none_of(statement->children(), has_effect);
+}
+
 /// The body of a `switch`, cut at its labels.
 struct Sections {
   Sections(const ASTContext& context, const SwitchStmt* statement) {
@@ -109,6 +124,10 @@ Translator::Exits Translator::statement(const Stmt* statement) {
       // Nothing on a device throws, so no handler runs there.
       twin_.traits |= PrefersHost;
       return this->statement(cast<CXXTryStmt>(statement)->getTryBlock());
+    case Stmt::GCCAsmStmtClass:
+      if (!is_optimisation_barrier(context_, cast<GCCAsmStmt>(statement)))
+        refuse_construct(statement);
+      return 0;
     default: refuse_construct(statement); return 0;
   }
 }

@@ -171,4 +171,21 @@ class SharedMemory : public Array<T> {
   }
 };
 
+/// Items of one unit's own, which stay in registers unless a device value indexes them.
+///
+/// Its slices are aliases, and it cannot be copied. A line in it has the width that was stored.
+template <class T>
+class LocalArray : public Array<T> {
+ public:
+  /// `len` is comptime. The items start with no value.
+  explicit LocalArray(std::size_t /*len*/) { detail::device_only("LocalArray"); }
+  LocalArray(LocalArray&&) noexcept = default;
+  LocalArray& operator=(LocalArray&&) noexcept = default;
+
+  static ExpandElementTyped<LocalArray> __expand_new(Scope& scope,
+                                                     ExpandElementTyped<std::size_t> len) {
+    return detail::lasting_array(scope, detail::type_of<T>(), len);
+  }
+};
+
 }  // namespace cube

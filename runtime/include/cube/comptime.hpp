@@ -55,6 +55,13 @@ inline Value __expand_is_known_number(Scope& /*scope*/, Value number) {
   return lit(number.kind == ValueKind::Known);
 }
 
+/// The same pointer, marked so that a loop over the items that it starts unrolls.
+template <class T>
+[[cube::same_on_host]] T* unrolling(T* items) {
+  return items;
+}
+inline Value __expand_unrolling(Scope& /*scope*/, Value items) { return comptime_member(items, 0); }
+
 /// Throws `Error` on the host, and is a check in a kernel.
 [[cube::same_on_host]] void require_index(std::size_t index, std::size_t len);
 void __expand_require_index(Scope& scope, Value index, Value len);

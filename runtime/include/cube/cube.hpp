@@ -14,6 +14,7 @@
 #include "cube/inspect.hpp"
 #include "cube/launch.hpp"
 #include "cube/line.hpp"
+#include "cube/sequence.hpp"
 #include "cube/tensor.hpp"
 #include "cube/topology.hpp"
 #include "cube/twin.hpp"

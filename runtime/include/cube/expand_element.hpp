@@ -4,14 +4,55 @@
 #include <optional>
 #include <type_traits>
 
+#include "cube/detail/buffer.hpp"
 #include "cube/detail/generated.hpp"
 
 namespace cube {
+
+template <Number T>
+class Line;
+template <class T>
+class Slice;
+template <class T>
+class SliceMut;
+template <class T>
+class Array;
+template <class T>
+class Tensor;
+
+namespace detail {
+
+ExpandElement mutable_copy(Scope& scope, ExpandElement value, const TypeInfo& type);
+void set_debug_name(Scope& scope, ExpandElement value, const TypeInfo& type, std::string_view name);
+ExpandElement first_items_as_line(Scope& scope, ExpandElement buffer, const TypeInfo& item,
+                                  ExpandElement width);
+ExpandElement line_width(Scope& scope, ExpandElement line);
+ExpandElement line_filled(Scope& scope, ExpandElement width, ExpandElement value);
+
+template <class T>
+concept Container = std::is_base_of_v<Slice<typename T::value_type>, T>;
+
+/// Whether kernel code could write the items through the same handle.
+template <class T>
+concept WritableContainer =
+    Container<std::remove_cvref_t<T>> &&
+    requires(std::conditional_t<std::is_reference_v<T>, T, const T&> items) {
+      items.as_slice_mut();
+    };
+
+/// Defined with `Tensor`.
+template <class T>
+struct TensorTwins;
+
+}  // namespace detail
 
 /// A handle to a `T` during expansion: to the value itself for a number, pointer, line or
 /// container, and to the object for a reference or any other class.
 template <class T>
 class ExpandElementTyped : public ExpandElement {
+  using Object = std::remove_cvref_t<T>;
+  using Size = ExpandElementTyped<std::size_t>;
+
  public:
   constexpr ExpandElementTyped() = default;
   constexpr ExpandElementTyped(ExpandElement element) : ExpandElement(element) {}
@@ -35,19 +76,113 @@ class ExpandElementTyped : public ExpandElement {
     return std::optional<T>(__builtin_bit_cast(T, static_cast<Raw>(bits)));
   }
 
-  /// What a reference refers to now.
-  auto read(Scope& scope) const
-    requires std::is_reference_v<T>
-  {
-    using Referent = std::remove_cvref_t<T>;
-    return ExpandElementTyped<Referent>(detail::load(scope, *this, detail::type_of<Referent>()));
+  /// What a reference refers to now, or else the handle itself.
+  ExpandElementTyped<Object> read(Scope& scope) const {
+    if constexpr (std::is_reference_v<T>) {
+      return detail::load(scope, *this, detail::type_of<Object>());
+    } else {
+      return ExpandElement(*this);
+    }
   }
 
   /// Assigns through a reference.
   void write(Scope& scope, ExpandElement value) const
     requires std::is_reference_v<T>
   {
-    detail::store(scope, *this, detail::type_of<std::remove_cvref_t<T>>(), value);
+    detail::store(scope, *this, detail::type_of<Object>(), value);
+  }
+
+  /// A fresh variable with the same numbers and lines. Containers in it still share their items.
+  auto into_mut(Scope& scope) const {
+    return ExpandElementTyped<Object&>(
+        detail::mutable_copy(scope, read(scope), detail::type_of<Object>()));
+  }
+
+  /// Another handle to the same values. It takes no instruction.
+  [[nodiscard]] ExpandElementTyped clone_unchecked() const { return *this; }
+
+  /// Names the values in the IR and the CUDA; those of a struct, after its fields.
+  void set_debug_name(Scope& scope, std::string_view name) const {
+    detail::set_debug_name(scope, read(scope), detail::type_of<Object>(), name);
+  }
+
+  /// The width of a line, or of the lines in a container. That of a number is 1.
+  std::uint32_t vectorization_factor(Scope& scope) const {
+    if constexpr (detail::Container<Object>) {
+      return static_cast<std::uint32_t>(detail::buffer_width(scope, items(scope)).bits);
+    } else {
+      return static_cast<std::uint32_t>(detail::line_width(scope, read(scope)).bits);
+    }
+  }
+
+  /// A number in each of `width` lanes, or a container's memory as lines of that width.
+  auto vectorize(Scope& scope, Size width) const {
+    if constexpr (Number<Object>) {
+      return ExpandElementTyped<Line<Object>>(detail::line_filled(scope, width, read(scope)));
+    } else {
+      using Lines = decltype(std::declval<Object>().as_lines(1));
+      const ExpandElement lines = detail::buffer_with_width(scope, items(scope), width);
+      if constexpr (detail::Opaque<Object>) {
+        return ExpandElementTyped<Lines>(lines);
+      } else {
+        return ExpandElementTyped<Lines>(
+            detail::store(scope, into_mut(scope), detail::type::pointer, lines));
+      }
+    }
+  }
+
+  // The rest are for arrays, slices, shared memory and tensors.
+
+  /// In items, which for a container of lines are lines.
+  Size len(Scope& scope) const { return detail::buffer_len(scope, items(scope)); }
+
+  /// The first `width` numbers, as a line.
+  auto to_vectorized(Scope& scope, Size width) const {
+    using Item = typename Object::value_type;
+    return ExpandElementTyped<Line<Item>>(
+        detail::first_items_as_line(scope, items(scope), detail::type_of<Item>(), width));
+  }
+
+  auto as_slice(Scope& scope) const {
+    return ExpandElementTyped<Slice<typename Object::value_type>>(items(scope));
+  }
+  auto slice(Scope& scope, Size first, Size last) const {
+    return decltype(as_slice(scope))(detail::buffer_slice(scope, items(scope), first, last));
+  }
+  auto as_slice_mut(Scope& scope) const
+    requires detail::WritableContainer<T>
+  {
+    return as_slice_mut_unsafe(scope);
+  }
+  auto slice_mut(Scope& scope, Size first, Size last) const
+    requires detail::WritableContainer<T>
+  {
+    return slice_mut_unsafe(scope, first, last);
+  }
+
+  /// These two gain write access from a const handle.
+  auto as_slice_mut_unsafe(Scope& scope) const {
+    return ExpandElementTyped<SliceMut<typename Object::value_type>>(items(scope));
+  }
+  auto slice_mut_unsafe(Scope& scope, Size first, Size last) const {
+    return slice(scope, first, last).as_slice_mut_unsafe(scope);
+  }
+
+  /// A tensor's, in numbers. `axis` may be a device value.
+  Size shape(Scope& scope, Size axis) const {
+    return detail::TensorTwins<Object>::shape(scope, *this, axis);
+  }
+  Size stride(Scope& scope, Size axis) const {
+    return detail::TensorTwins<Object>::stride(scope, *this, axis);
+  }
+  Size rank(Scope& scope) const { return detail::TensorTwins<Object>::rank(scope, *this); }
+
+ private:
+  ExpandElement items(Scope& scope) const {
+    static_assert(detail::Container<Object>, "this needs an array, a slice or a tensor");
+    // A tensor is an object that starts with its array.
+    const bool is_place = std::is_reference_v<T> || !detail::Opaque<Object>;
+    return is_place ? detail::load(scope, *this, detail::type::pointer) : ExpandElement(*this);
   }
 };
 

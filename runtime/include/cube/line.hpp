@@ -8,13 +8,8 @@
 
 namespace cube {
 
-template <Number T>
-class Line;
-
 namespace detail {
 
-ExpandElement line_width(Scope& scope, ExpandElement line);
-ExpandElement line_filled(Scope& scope, ExpandElement width, ExpandElement value);
 ExpandElement line_lane(Scope& scope, ExpandElement line, ExpandElement lane);
 ExpandElement line_lane_place(Scope& scope, ExpandElement place, const TypeInfo& type,
                               ExpandElement lane);

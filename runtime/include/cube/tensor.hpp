@@ -25,8 +25,8 @@ class Dims {
   Dims(const std::vector<std::size_t>& numbers) : Dims(std::span(numbers)) {}
 
   [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] const std::size_t* begin() const { return numbers_.data(); }
-  [[nodiscard]] const std::size_t* end() const { return numbers_.data() + size_; }
+  [[nodiscard]] const std::size_t* begin() const { return detail::unrolling(numbers_.data()); }
+  [[nodiscard]] const std::size_t* end() const { return begin() + size_; }
 
   /// Throws `Error` for an axis that is not there; in a kernel, that is a failed check.
   std::size_t operator[](std::size_t axis) const {
@@ -112,6 +112,25 @@ class Tensor : public Array<T> {
 };
 
 namespace detail {
+
+template <class T>
+struct TensorTwins<Tensor<T>> {
+  static std::size_t shape_of(const Tensor<T>& tensor, std::size_t axis) {
+    return tensor.shape(axis);
+  }
+  static std::size_t stride_of(const Tensor<T>& tensor, std::size_t axis) {
+    return tensor.stride(axis);
+  }
+  static std::size_t rank_of(const Tensor<T>& tensor) { return tensor.rank(); }
+
+  static Value shape(Scope& scope, Value tensor, Value axis) {
+    return expand<shape_of>(scope, tensor, axis);
+  }
+  static Value stride(Scope& scope, Value tensor, Value axis) {
+    return expand<stride_of>(scope, tensor, axis);
+  }
+  static Value rank(Scope& scope, Value tensor) { return expand<rank_of>(scope, tensor); }
+};
 
 template <class T>
 std::size_t line_granularity(const Slice<T>& items) {

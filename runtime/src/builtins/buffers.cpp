@@ -64,6 +64,9 @@ Value buffer_with_width(Scope& scope, Value buffer, Value width) {
   const std::uint16_t lanes = checked_width(scope, width);
   return transform(scope, buffer, [&](Place& place) {
     if (place.root == no_root) return;
+    if (scope.roots[place.root].kind != Root::Kind::Buffer) {
+      twin::refuse(scope, "only global and shared memory can be seen as lines of another width");
+    }
     const std::uint64_t stride = place.stride / place.width * lanes;
     if (lanes <= place.width) {
       place.count = multiply(scope, place.count, known_index(place.width / lanes));

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "cube/detail/libc.hpp"
+#include "expand/access.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
 
@@ -110,6 +111,18 @@ Value __expand_remquo(Scope& scope, Value x, Value y, Value quotient) {
   const Value flips = apply(scope, Op::Xor, is_negative(scope, x), is_negative(scope, y));
   store(scope, quotient, type::i32, select(scope, flips, apply(scope, Op::Neg, low), low));
   return apply(scope, Op::Remainder, x, y);
+}
+
+Value __expand_sincos(Scope& scope, Value x, Value sine, Value cosine) {
+  store(scope, sine, type_of(x.scalar), apply(scope, Op::Sin, x));
+  return store(scope, cosine, type_of(x.scalar), apply(scope, Op::Cos, x));
+}
+
+Value __expand_nan(Scope& scope, Value payload) {
+  return lit(std::nan(required_text(scope, payload, "the payload of a NaN").c_str()));
+}
+Value __expand_nanf(Scope& scope, Value payload) {
+  return lit(std::nanf(required_text(scope, payload, "the payload of a NaN").c_str()));
 }
 
 Value __expand_isnan(Scope& scope, Value x) { return as_int(scope, is_nan(scope, x)); }

@@ -50,6 +50,11 @@ Value count_up(Scope& scope, Value count, bool unrolled, FunctionRef<Value(Value
   return load(scope, counter, type::u64);
 }
 
+Value byte_at(Scope& scope, Value bytes, Value index) {
+  return twin::cast(scope, load(scope, advance(scope, bytes, index, type::u8), type::u8),
+                    Scalar::I32);
+}
+
 bool is_small(Value size) { return is_known(size) && size.bits <= max_unrolled_bytes; }
 
 Value move_bytes(Scope& scope, Value target, Value source, Value size, Value backwards) {
@@ -87,6 +92,26 @@ Value __expand_memset(Scope& scope, Value target, Value byte, Value size) {
   return target;
 }
 
+Value __expand_memcmp(Scope& scope, Value a, Value b, Value size) {
+  const Value difference = temporary(scope, type::i32, lit(0));
+  count_up(scope, size, is_small(size), [&](Value i) {
+    const Value left = byte_at(scope, a, i);
+    const Value here = subtract(scope, left, byte_at(scope, b, i));
+    store(scope, difference, type::i32, here);
+    return equal(scope, here, lit(0));
+  });
+  return load(scope, difference, type::i32);
+}
+
+Value __expand_memchr(Scope& scope, Value bytes, Value wanted, Value size) {
+  const Value index = count_up(scope, size, is_small(size), [&](Value i) {
+    return negate(scope, equal(scope, byte_at(scope, bytes, i), both(scope, wanted, lit(0xff))));
+  });
+  return choose(
+      scope, less(scope, index, size), [&] { return advance(scope, bytes, index, type::u8); },
+      [] { return null_pointer(); });
+}
+
 Value __expand_strlen(Scope& scope, Value text) {
   if (const auto whole = known_text(scope, text)) {
     Value length = known_index(whole->size());
@@ -94,8 +119,7 @@ Value __expand_strlen(Scope& scope, Value text) {
     return length;
   }
   return count_up(scope, known_index(~0ULL), false, [&](Value i) {
-    return twin::cast(scope, load(scope, advance(scope, text, i, type::u8), type::u8),
-                      Scalar::Bool);
+    return twin::cast(scope, byte_at(scope, text, i), Scalar::Bool);
   });
 }
 

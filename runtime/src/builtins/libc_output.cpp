@@ -15,12 +15,6 @@ namespace {
 /// What a GPU's printf takes.
 constexpr std::size_t max_print_arguments = 32;
 
-std::string required_text(Scope& scope, Value pointer, std::string_view what) {
-  auto text = known_text(scope, pointer);
-  if (!text) require_known(scope, {}, what);
-  return std::move(text).value_or("");
-}
-
 /// Rewrites a call so that the device needs only numbers, each of the type its conversion names.
 class Print {
  public:

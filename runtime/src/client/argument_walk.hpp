@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstring>
-#include <utility>
 
 #include "cube/box.hpp"
 #include "cube/detail/buffer.hpp"
@@ -28,7 +27,8 @@ T read_as(const std::byte* bytes) {
 
 /// A `Sink` has a `Place`, and takes each part of an argument that is not comptime:
 ///   number(place, type, bytes)      buffer(place, type, view)      comptime(place, type, bytes)
-///   vptrs(place, type)              alternative(index)
+///   vptrs(place, type)
+///   sequence(place, type, len), which gives the place of the first item
 ///   referent(place, type, offset), which gives the place of what a reference or a box leads to.
 template <class Sink>
 class ArgumentWalk {
@@ -40,7 +40,13 @@ class ArgumentWalk {
 
   void walk(Place place, const TypeInfo& type, const std::byte* bytes) {
     switch (type.kind) {
-      case TypeKind::Number: sink_.number(place, type, bytes); break;
+      case TypeKind::Number:
+        if (in_choice_) {
+          sink_.comptime(place, type, bytes);
+        } else {
+          sink_.number(place, type, bytes);
+        }
+        break;
       case TypeKind::Buffer:
         sink_.buffer(place, type, *reinterpret_cast<const BufferView*>(bytes));
         break;
@@ -80,28 +86,40 @@ class ArgumentWalk {
     const auto walk_part = [&](std::size_t offset, const TypeInfo& part) {
       walk(Sink::member(place, offset), part, bytes + offset);
     };
-    const bool is_inline = type.items == Items::Inline;
-    if (type.items != Items::None && type.items != Items::UserKey && !is_inline) {
-      refuse(type, "is a host container; mark it [[cube::comptime]], or use a cube::Array");
+    if (type.items == Items::Sequence) {
+      walk_sequence(place, type, bytes);
+      return;
     }
-    if (type.kind == TypeKind::Array) {
+    if (type.items == Items::Inline && holds_handles(type, {0, type.size})) {
+      // Which alternative is held decides the slots, so that is comptime.
+      in_choice_ = true;
+      walk_fields(place, type, bytes);
+      in_choice_ = false;
+      for_each_item(bytes, type, [&](const std::byte* item, const TypeInfo& held, std::size_t) {
+        walk_part(static_cast<std::size_t>(item - bytes), held);
+      });
+    } else if (type.items != Items::None && type.items != Items::UserKey &&
+               type.items != Items::Inline) {
+      refuse(type, "is a host container; mark it [[cube::comptime]], or use a cube::Array");
+    } else if (type.kind == TypeKind::Array) {
       for_each_part(type, walk_part);
     } else if (type.kind == TypeKind::Struct) {
-      const bool outer = std::exchange(in_container_, in_container_ || is_inline);
       walk_fields(place, type, bytes);
-      in_container_ = outer;
     } else if (!holds_handles(type, {0, type.size})) {
       for_each_leaf(type, walk_part);
-    } else if (!in_container_) {
+    } else if (!in_choice_) {
       refuse(type, "is a union that holds pointers or arrays; use std::variant");
     }
-    // The storage of an optional or a variant was skipped above if it may hold handles.
-    if (!is_inline || !holds_handles(type, {0, type.size})) return;
-    for_each_item(bytes, type, [&](const std::byte* item, const TypeInfo& held, std::size_t index) {
-      sink_.alternative(index + 1);
-      walk_part(static_cast<std::size_t>(item - bytes), held);
-    });
-    sink_.alternative(0);
+  }
+
+  void walk_sequence(Place place, const TypeInfo& type, const std::byte* bytes) {
+    const TypeInfo& item = *type.item_types[0];
+    const auto* first = read_as<const std::byte*>(bytes + type.fields[0].offset);
+    const auto len = read_as<std::size_t>(bytes + type.fields[1].offset);
+    const Place items = sink_.sequence(place, type, len);
+    for (std::size_t at = 0; at < len * item.size; at += item.size) {
+      walk(Sink::member(items, at), item, first + at);
+    }
   }
 
   void walk_fields(Place place, const TypeInfo& type, const std::byte* bytes) {
@@ -124,7 +142,8 @@ class ArgumentWalk {
   const ParameterInfo& parameter_;
   Sink& sink_;
   unsigned depth_ = 0;
-  bool in_container_ = false;
+  /// Within an optional or a variant, and outside its storage.
+  bool in_choice_ = false;
 };
 
 /// Lengths below this are passed in 32 bits, which makes their arithmetic and checks cheaper.

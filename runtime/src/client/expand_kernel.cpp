@@ -38,13 +38,21 @@ class Binder {
   static Value member(Value place, std::size_t offset) {
     return detail::member(place, static_cast<std::ptrdiff_t>(offset));
   }
-  static void alternative(std::size_t /*index*/) {}
   void vptrs(Value place, const TypeInfo& type) { set_dynamic_type(scope_, place, type); }
 
   Value referent(Value place, const TypeInfo& type, std::ptrdiff_t offset) {
     const Value object = variable(scope_, name_, type);
     store(scope_, place, type::pointer, detail::member(object, offset));
     return object;
+  }
+
+  Value sequence(Value place, const TypeInfo& type, std::size_t len) {
+    const Value items = lasting_array(scope_, *type.item_types[0], known_index(len));
+    store(scope_, member(place, type.fields[0].offset), type::pointer, items);
+    for (const FieldInfo& length : type.fields.subspan(1)) {
+      store(scope_, member(place, length.offset), type::u64, known_index(len));
+    }
+    return pointer_to(places_of(scope_, items).places[0].root);
   }
 
   void number(Value place, const TypeInfo& type, const std::byte* /*bytes*/) {
@@ -87,20 +95,8 @@ class Binder {
     return from_ir(scope_, id);
   }
 
-  /// Such as `in_samples` for the field `samples` of the parameter `in`.
   [[nodiscard]] std::string name_of(Value place) const {
-    std::string name = name_;
-    std::size_t offset = place.bits;
-    for (const TypeInfo* type = scope_.roots[place.id].type; type->kind == TypeKind::Struct;) {
-      const auto field = std::ranges::find_if(type->fields, [&](const FieldInfo& candidate) {
-        return offset - candidate.offset < candidate.type->data_size;
-      });
-      if (field == type->fields.end()) break;
-      if (*field->name != '\0') name += fmt::format("_{}", field->name);
-      offset -= field->offset;
-      type = field->type;
-    }
-    return name;
+    return path_to(name_, *scope_.roots[place.id].type, place.bits);
   }
 
   Scope& scope_;

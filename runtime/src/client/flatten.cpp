@@ -20,11 +20,15 @@ class Flattener {
 
   static Place member(Place /*place*/, std::size_t /*offset*/) { return {}; }
   static void vptrs(Place /*place*/, const TypeInfo& /*type*/) {}
-  void alternative(std::size_t index) { flat_.add_to_key(index); }
 
   Place referent(Place /*place*/, const TypeInfo& type, std::ptrdiff_t offset) {
     flat_.add_to_key(std::bit_cast<std::uintptr_t>(&type));
     flat_.add_to_key(offset);
+    return {};
+  }
+
+  Place sequence(Place /*place*/, const TypeInfo& /*type*/, std::size_t len) {
+    flat_.add_to_key(len);
     return {};
   }
 

@@ -232,4 +232,10 @@ std::optional<std::string> known_text(Scope& scope, Value pointer, std::size_t s
   return text;
 }
 
+std::string required_text(Scope& scope, Value pointer, std::string_view what) {
+  auto text = known_text(scope, pointer);
+  if (!text) require_known(scope, {}, what);
+  return std::move(text).value_or("");
+}
+
 }  // namespace cube::detail

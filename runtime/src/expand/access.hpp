@@ -35,4 +35,7 @@ void write(Scope& scope, const Target& target, std::uint64_t offset, std::span<c
 std::optional<std::string> known_text(Scope& scope, Value pointer,
                                       std::size_t size = ~std::size_t{0});
 
+/// The same up to a zero. Refuses text that is not known, naming it as `what`.
+std::string required_text(Scope& scope, Value pointer, std::string_view what);
+
 }  // namespace cube::detail

@@ -61,15 +61,47 @@ Value branch(Scope& scope, Value condition, Expression then, Expression otherwis
   return result;
 }
 
-/// Halves the range at each branch, so that nesting stays shallow.
-Value branch_on_range(Scope& scope, Value index, std::size_t first, std::size_t end,
-                      FunctionRef<Value(std::size_t)> use) {
+using Use = FunctionRef<Value(std::size_t)>;
+using Decide = FunctionRef<Value(Scope&, Value condition, Expression then, Expression otherwise)>;
+
+/// Halves the range at each step, so that nesting stays shallow.
+Value decide_by_range(Scope& scope, Value index, std::size_t first, std::size_t end, Decide decide,
+                      Use use) {
   if (end - first == 1) return use(first);
   const std::size_t middle = first + (end - first) / 2;
-  return choose(
+  return decide(
       scope, less(scope, index, known(index.scalar, middle)),
-      [&] { return branch_on_range(scope, index, first, middle, use); },
-      [&] { return branch_on_range(scope, index, middle, end, use); });
+      [&] { return decide_by_range(scope, index, first, middle, decide, use); },
+      [&] { return decide_by_range(scope, index, middle, end, decide, use); });
+}
+
+/// Whether the index is a choice among constants below `count`, with no more than `leaves` of them.
+bool is_small_choice(const Scope& scope, Value index, std::size_t count, std::size_t& leaves) {
+  if (is_known(index)) return index.bits < count && leaves-- != 0;
+  if (index.kind != ValueKind::Device || scope.kernel[index.id].op != Op::Select) return false;
+  return std::ranges::all_of(
+      std::span(scope.kernel[index.id].operands).subspan(1),
+      [&](ir::Id arm) { return is_small_choice(scope, from_ir(scope, arm), count, leaves); });
+}
+
+Value decide_as_chosen(Scope& scope, Value index, Decide decide, Use use) {
+  if (is_known(index)) return use(index.bits);
+  const auto operand = [&](std::size_t i) {
+    return from_ir(scope, scope.kernel[index.id].operands[i]);
+  };
+  return decide(
+      scope, operand(0), [&] { return decide_as_chosen(scope, operand(1), decide, use); },
+      [&] { return decide_as_chosen(scope, operand(2), decide, use); });
+}
+
+/// Where it can, this tests the conditions that chose the index, and the index is then never built.
+/// That is what makes a reference from `std::min` as cheap as a value.
+Value decide_by_index(Scope& scope, Value index, std::size_t count, Decide decide, Use use) {
+  std::size_t leaves = 2 * count;
+  if (count > 1 && is_small_choice(scope, index, count, leaves)) {
+    return decide_as_chosen(scope, index, decide, use);
+  }
+  return decide_by_range(scope, index, 0, count, decide, use);
 }
 
 Value matches(Scope& scope, Value value, const Case& label) {
@@ -91,7 +123,16 @@ Value choose(Scope& scope, Value condition, Expression then, Expression otherwis
 
 Value branch_on_index(Scope& scope, Value index, std::size_t count,
                       FunctionRef<Value(std::size_t)> use) {
-  return branch_on_range(scope, index, 0, count, use);
+  return decide_by_index(scope, index, count, &choose, use);
+}
+
+Value select_by_index(Scope& scope, Value index, std::size_t count,
+                      FunctionRef<Value(std::size_t)> get) {
+  const auto select_one = [](Scope& here, Value condition, Expression then, Expression otherwise) {
+    const Value first = then();
+    return select(here, condition, first, otherwise());
+  };
+  return decide_by_index(scope, index, count, select_one, get);
 }
 
 void switch_(Scope& scope, Value value, std::initializer_list<Case> cases, unsigned default_section,

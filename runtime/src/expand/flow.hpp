@@ -84,4 +84,8 @@ bool is_contested(const Scope& scope, RootId root);
 Value branch_on_index(Scope& scope, Value index, std::size_t count,
                       FunctionRef<Value(std::size_t)> use);
 
+/// The same without branches, for a `get` that has no effects.
+Value select_by_index(Scope& scope, Value index, std::size_t count,
+                      FunctionRef<Value(std::size_t)> get);
+
 }  // namespace cube::detail

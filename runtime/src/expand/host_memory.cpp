@@ -119,12 +119,21 @@ void HostMemory::add_containers(const std::byte* object, const TypeInfo& type, R
     size += item_type.size;
     add_containers(item, item_type, owner);
   });
-  if (size == 0 || (type.items != Items::Contiguous && type.items != Items::Terminated)) return;
+  if (size == 0 || type.items == Items::Scattered || type.items == Items::Inline) return;
   if (type.items == Items::Terminated) size += type.item_types[0]->size;
   Root& region = roots_[add_region(first, size, owner)];
   if (region.kind != Root::Kind::Host || region.host != first) return;
   region.is_container = true;
   containers_by_owner_[owner].push_back(address_of(first));
+}
+
+void HostMemory::find_bounds(RootId root) {
+  const RootId id = roots_[root].owner;
+  const Root& owner = roots_[id];
+  if (roots_[root].size == 0 && owner.comptime && owner.kind == Root::Kind::Cells &&
+      owner.host != nullptr && containers_by_owner_[id].empty()) {
+    add_containers(owner.host, *owner.type, id);
+  }
 }
 
 void HostMemory::forget_containers(RootId owner) {

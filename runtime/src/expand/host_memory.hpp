@@ -33,6 +33,8 @@ class HostMemory {
 
   /// Learns the bounds of the contiguous containers in an object.
   void add_containers(const std::byte* object, const TypeInfo& type, RootId owner);
+  /// Learns them again for the comptime variable that a root of unknown extent belongs to.
+  void find_bounds(RootId root);
   /// Native code may have moved the containers of this object.
   void forget_containers(RootId owner);
 

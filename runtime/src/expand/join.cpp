@@ -7,6 +7,7 @@
 #include "expand/memory.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
+#include "expand/types.hpp"
 
 namespace cube::detail {
 namespace {
@@ -114,7 +115,9 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
   if (spills) {
     reshaped_ |= !std::ranges::all_of(bytes_on(0), is_spilled);
   } else {
-    value = join(values, scope_.roots[root].name);
+    const Root& object = scope_.roots[root];
+    value =
+        join(values, *object.name == '\0' ? "" : path_to(object.name, *object.type, byte).c_str());
   }
   for (std::uint8_t i = 0; i < size; ++i) joined.push_back({{root, byte + i}, {value, i}});
   return size;
@@ -170,8 +173,8 @@ Value Join::add_to_groups(std::vector<Group>& groups, std::size_t edge, Value po
   const auto [places, old_selector] = places_of(scope_, pointer);
   const bool keeps_its_form = kind_ == Kind::BackEdge && edge == 0;
 
-  Value selector = old_selector;
   std::vector<unsigned> numbers;
+  bool is_renumbered = false;
   for (const Place& place : places) {
     const auto fits = [&](const Group& group) {
       const Place& form = group.form;
@@ -204,11 +207,12 @@ Value Join::add_to_groups(std::vector<Group>& groups, std::size_t edge, Value po
     } else {
       filed = place;
     }
-    const auto number = static_cast<unsigned>(group - groups.begin());
-    if (number != numbers.size()) selector = select(scope_, chosen, lit(number), selector);
-    numbers.push_back(number);
+    numbers.push_back(static_cast<unsigned>(group - groups.begin()));
+    is_renumbered |= numbers.back() != numbers.size() - 1;
   }
-  return selector;
+  if (!is_renumbered) return old_selector;
+  return select_by_index(scope_, old_selector, numbers.size(),
+                         [&](std::size_t i) { return lit(numbers[i]); });
 }
 
 Place Join::join_group(const Group& group, const char* name) {

@@ -56,7 +56,13 @@ class Reach {
     if (std::ranges::count(ranges_, range) != 0) return true;
     ranges_.push_back(range);
     return std::ranges::all_of(cells_of(range), [&](const Cell& cell) {
-      return is_unset(cell.value) || (is_pointer(cell.value) && cell.part != 0) || add(cell.value);
+      // A short string points into itself, and so reaches nothing of an object around it.
+      const bool stays_inside =
+          cell.value.kind == ValueKind::Object && cell.value.id == range.root &&
+          cell.value.bits > range.bytes.begin && cell.value.bits < range.bytes.end;
+      comptime_ |= cell.value.comptime;
+      return is_unset(cell.value) || (is_pointer(cell.value) && cell.part != 0) || stays_inside ||
+             add(cell.value);
     });
   }
 

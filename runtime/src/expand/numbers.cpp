@@ -145,23 +145,24 @@ Value guard(Scope& scope, Value condition, std::string_view message, Value first
   return condition;
 }
 
-Value named(Scope& scope, const char* name, Value value) {
-  if (*name == '\0' || (scope.calls.depth() != 0 && !scope.calls.in_users_code())) return value;
+ir::Instruction* name_holder(Scope& scope, Value value) {
   if (value.kind == ValueKind::Pointer) {
     const auto memory = scope.roots[scope.pointers[value.id].places[0].root].memory;
-    if (memory && scope.kernel[*memory].text == 0)
-      scope.kernel[*memory].text = scope.builder.intern(name);
+    return memory ? &scope.kernel[*memory] : nullptr;
   }
-  if (value.kind != ValueKind::Device) return value;
+  if (value.kind != ValueKind::Device) return nullptr;
   ir::Instruction* instruction = &scope.kernel[value.id];
   // An index is mostly used in its narrow form, so that is the one to name.
   if (instruction->op == Op::Cast && value.scalar == Scalar::U64) {
     ir::Instruction& narrow = scope.kernel[instruction->operands[0]];
     if (narrow.type.scalar == Scalar::U32) instruction = &narrow;
   }
-  if (instruction->text == 0 && ir::info(instruction->op).effect != ir::Effect::Leaf) {
-    instruction->text = scope.builder.intern(name);
-  }
+  return ir::info(instruction->op).effect == ir::Effect::Leaf ? nullptr : instruction;
+}
+
+Value named(Scope& scope, const char* name, Value value) {
+  ir::Instruction* holder = name_holder(scope, value);
+  if (holder != nullptr && holder->text == 0) holder->text = scope.builder.intern(name);
   return value;
 }
 

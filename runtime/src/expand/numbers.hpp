@@ -28,6 +28,9 @@ Value settled(Scope& scope, Value condition);
 std::uint64_t require_known(Scope& scope, Value number, std::string_view what);
 [[noreturn]] void refuse_conflict(Scope& scope);
 
+/// The instruction that a name for the value goes on, if there is one.
+ir::Instruction* name_holder(Scope& scope, Value value);
+
 /// The same bits as another type of the same size.
 Value reinterpret(Scope& scope, Value number, Scalar to);
 

@@ -131,7 +131,10 @@ void store_to(Scope& scope, const Target& target, const Place& place, const Type
     });
     write_value(scope, target, 0, changed, type.size);
   } else {
-    if (!target.memory) named(scope, scope.roots[target.root].name, value);
+    const Root& root = scope.roots[target.root];
+    if (root.kind == Root::Kind::Cells && *root.name != '\0' && !is_known(value)) {
+      named(scope, path_to(root.name, *root.type, target.byte).c_str(), value);
+    }
     write_value(scope, target, 0, value, cell_size(type));
   }
 }
@@ -182,7 +185,25 @@ Value temporary(Scope& scope, const TypeInfo& type, Value value) {
 }
 
 Value lasting_object(Scope& scope, const TypeInfo& type) {
-  return pointer_to(scope.roots.add(root_for(scope, "", type)));
+  Root root = root_for(scope, "", type);
+  root.route = scope.calls.depth() == 0 ? 0 : scope.calls.next_route();
+  return pointer_to(scope.roots.add(std::move(root)));
+}
+
+Value lasting_array(Scope& scope, const TypeInfo& item, Value count) {
+  const std::uint64_t items = require_known(scope, count, "the length of a local array");
+  if (items > limits::object_bytes / item.size) {
+    twin::refuse(scope,
+                 fmt::format("a local array of {} items of {} bytes is over the limit of {} bytes",
+                             items, item.size, limits::object_bytes));
+  }
+  const TypeInfo array{.name = "array",
+                       .kind = TypeKind::Array,
+                       .size = items * item.size,
+                       .alignment = item.alignment,
+                       .element = &item};
+  const TypeInfo& type = scope.array_types.try_emplace({&item, items}, array).first->second;
+  return decay(scope, lasting_object(scope, type), type);
 }
 
 Value host_constant(Scope& scope, const void* address, const TypeInfo& type, bool plain) {

@@ -20,7 +20,6 @@ Place whole_root(Scope& scope, RootId id, std::uint64_t byte) {
   return {.root = id,
           .index = known_index(byte),
           .count = known_index(is_host && root.size == 0 ? ~0ULL : root.size),
-          .in_array = is_host,
           .residue = byte,
           .extent = {0, root.size}};
 }
@@ -132,12 +131,9 @@ Value transform(Scope& scope, Value pointer, FunctionRef<void(Place&)> change) {
 }
 
 Value select_place(Scope& scope, Value pointer, FunctionRef<Value(const Place&)> get) {
-  const auto [places, selector] = places_of(scope, pointer);
-  Value result = get(places.back());
-  for (auto i = static_cast<unsigned>(places.size() - 1); i-- > 0;) {
-    result = select(scope, equal(scope, selector, lit(i)), get(places[i]), result);
-  }
-  return result;
+  const Pointer all = places_of(scope, pointer);
+  return select_by_index(scope, all.selector, all.places.size(),
+                         [&](std::size_t i) { return get(all.places[i]); });
 }
 
 Value branch_on_place(Scope& scope, Value pointer, FunctionRef<Value(const Place&)> use) {
@@ -216,6 +212,7 @@ Value decay(Scope& scope, Value array, const TypeInfo& type) {
 Value advance(Scope& scope, Value pointer, Value items, const TypeInfo& item) {
   items = twin::cast(scope, items, Scalar::U64);
   if (is_known(items) && items.bits == 0) return pointer;
+  if (!is_known(items) && pointer.kind == ValueKind::Object) scope.host.find_bounds(pointer.id);
   return transform(scope, pointer,
                    [&](Place& place) { move_by(scope, place, items, size_at(place, item)); });
 }

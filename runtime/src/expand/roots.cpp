@@ -7,13 +7,15 @@ namespace cube::detail {
 
 RootId Roots::add(Root root) {
   if (root.kind == Root::Kind::Cells) root.cells.resize(root.size);
+  const auto id = static_cast<RootId>(roots_.size());
+  if (root.route != 0) latest_by_route_[root.route] = id;
   roots_.push_back(std::move(root));
-  return static_cast<RootId>(roots_.size() - 1);
+  return id;
 }
 
 RootId Roots::push(Root root) {
   const RootId id = add(std::move(root));
-  latest_by_route_[roots_[id].route] = id;
+  roots_[id].is_on_stack = true;
   stack_.push_back(id);
   return id;
 }
@@ -27,7 +29,8 @@ void Roots::release(std::size_t height) {
 }
 
 RootId Roots::successor(RootId id) const {
-  if (id == no_root || roots_[id].kind != Root::Kind::Gone) return id;
+  const bool is_alive = roots_[id].is_on_stack && roots_[id].kind != Root::Kind::Gone;
+  if (roots_[id].route == 0 || is_alive) return id;
   const RootId latest = latest_by_route_.at(roots_[id].route);
   const Root& root = roots_[latest];
   return root.kind != Root::Kind::Gone && root.type == roots_[id].type ? latest : no_root;

@@ -54,6 +54,7 @@ struct Root {
   RootId owner = no_root;
   ErasedTwin twin = nullptr;
   bool comptime = false;
+  bool is_on_stack = false;
   /// Whether host memory is the items of a container.
   bool is_container = false;
   /// The same for the roots that one declaration makes each time that a loop is expanded.
@@ -88,7 +89,8 @@ class Roots {
   RootId push(Root root);
   [[nodiscard]] std::size_t height() const { return stack_.size(); }
   void release(std::size_t height);
-  /// The root itself, or if it has gone, the one that its declaration has made since.
+  /// The root itself, or if it is of an earlier pass of a loop, the one that its declaration has
+  /// made since.
   [[nodiscard]] RootId successor(RootId id) const;
 
   void write(CellAddress at, Cell cell);

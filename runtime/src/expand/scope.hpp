@@ -52,6 +52,8 @@ class Scope {
 
   /// The roots of function pointers and vptrs, by what they stand for.
   std::map<std::pair<const void*, std::size_t>, detail::RootId> code_roots;
+  /// The types of arrays whose length is comptime, by item and length.
+  std::map<std::pair<const detail::TypeInfo*, std::uint64_t>, detail::TypeInfo> array_types;
   /// Constant memory, by its bytes.
   std::map<std::string, detail::ir::Id> tables;
   /// Whether everything is being computed now, as in a comptime initialiser.

@@ -58,6 +58,22 @@ void for_each_item(const std::byte* object, const TypeInfo& type,
   type.visit_items(object, forward);
 }
 
+std::string path_to(std::string_view name, const TypeInfo& type, std::size_t offset) {
+  if (type.kind == TypeKind::Array && type.element->size != 0) {
+    return path_to(name, *type.element, offset % type.element->size);
+  }
+  const auto field = std::ranges::find_if(type.fields, [&](const FieldInfo& candidate) {
+    return offset - candidate.offset < candidate.type->data_size;
+  });
+  std::string path(name);
+  if (field == type.fields.end()) return path;
+  // A name with an underscore in front is the standard library's, and says little.
+  std::string_view step = field->name;
+  if (step.ends_with('_')) step.remove_suffix(1);
+  if (!step.empty() && !step.starts_with('_')) path.append("_").append(step);
+  return path_to(path, *field->type, offset - field->offset);
+}
+
 bool holds_handles(const TypeInfo& type, Extent bytes) {
   if (is_one_cell(type)) return type.kind != TypeKind::Number;
   if (type.kind == TypeKind::Array) {

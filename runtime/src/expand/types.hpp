@@ -1,6 +1,8 @@
 // Walks over type descriptors.
 #pragma once
 
+#include <string>
+
 #include "cube/twin.hpp"
 #include "expand/places.hpp"
 
@@ -38,6 +40,9 @@ void for_each_word(std::size_t size, std::size_t alignment, PartVisitor visit);
 void for_each_item(
     const std::byte* object, const TypeInfo& type,
     FunctionRef<void(const std::byte* item, const TypeInfo& type, std::size_t alternative)> visit);
+
+/// A name for the part at `offset` of an object called `name`, such as `signal_samples`.
+std::string path_to(std::string_view name, const TypeInfo& type, std::size_t offset);
 
 /// Whether these bytes of the type include what device memory cannot hold: a pointer or a line.
 bool holds_handles(const TypeInfo& type, Extent bytes);

@@ -30,6 +30,7 @@ StringId Builder::intern(std::string_view text) {
 }
 
 Id Builder::create(Instruction instruction, Range range) {
+  zero_bits_.push_back(static_cast<std::uint8_t>(std::min(count_zero_bits(instruction), 64U)));
   kernel_.instructions.push_back(std::move(instruction));
   ranges_.push_back(range);
   return next_id() - 1;
@@ -135,12 +136,36 @@ Builder::Range Builder::range_of(const Key& key) const {
     case Op::Mul: overflows = __builtin_mul_overflow(a.high, b.high, &high); break;
     case Op::Div: high = b.low == 0 ? any.high : a.high / b.low; break;
     case Op::Rem: high = b.low == 0 ? any.high : std::min(a.high, b.high - 1); break;
+    case Op::Shl:
+      overflows = b.high >= 64 || __builtin_mul_overflow(a.high, std::uint64_t{1} << b.high, &high);
+      break;
     case Op::Shr: high = a.high >> std::min<std::uint64_t>(b.low, 63); break;
     case Op::Or:
     case Op::Xor: high = any.high & ~0ULL >> std::countl_zero(a.high | b.high | 1); break;
     default: break;
   }
   return overflows || high > largest_positive(key.type.scalar) ? any : Range{0, high};
+}
+
+unsigned Builder::count_zero_bits(const Instruction& value) const {
+  if (value.type.lanes != 1 || !is_integer(value.type.scalar)) return 0;
+  const auto of = [&](std::size_t i) { return zero_bits(value.operands[i]); };
+  switch (value.op) {
+    case Op::Constant: return static_cast<unsigned>(std::countr_zero(value.immediate));
+    case Op::Cast: return of(0);
+    case Op::Add:
+    case Op::Sub:
+    case Op::Or:
+    case Op::Xor: return std::min(of(0), of(1));
+    case Op::Select: return std::min(of(1), of(2));
+    case Op::And: return std::max(of(0), of(1));
+    case Op::Mul: return of(0) + of(1);
+    case Op::Shl: {
+      const std::uint64_t count = constant_value(value.operands[1]).value_or(0);
+      return of(0) + (count < 8 * value.type.size() ? static_cast<unsigned>(count) : 0);
+    }
+    default: return 0;
+  }
 }
 
 void Builder::narrow(Id id, Range range) {

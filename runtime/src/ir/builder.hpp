@@ -37,6 +37,8 @@ class Builder {
   [[nodiscard]] std::optional<std::uint64_t> constant_value(Id id) const;
   /// The most that an integer can be, with its bits read as unsigned.
   [[nodiscard]] std::uint64_t upper_bound(Id id) const;
+  /// How many of an integer's lowest bits are sure to be zero.
+  [[nodiscard]] unsigned zero_bits(Id id) const { return zero_bits_[id]; }
   /// `id / divisor`, where it is known that nothing remains.
   Id divide_exactly(Id id, std::uint64_t divisor);
   void assume(Id condition, bool holds);
@@ -92,6 +94,7 @@ class Builder {
   Id reuse_or_append(Key key);
   void narrow(Id id, Range range);
   [[nodiscard]] Range range_of(const Key& key) const;
+  [[nodiscard]] unsigned count_zero_bits(const Instruction& value) const;
 
   Kernel& kernel_;
   Region* region_;
@@ -99,6 +102,7 @@ class Builder {
   std::unordered_map<std::string, StringId> strings_{{"", 0}};
   std::unordered_map<Key, Id, KeyHash> available_;
   std::vector<Range> ranges_;
+  std::vector<std::uint8_t> zero_bits_;
   std::vector<Lesson> lessons_;
 };
 

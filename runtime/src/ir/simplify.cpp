@@ -1,6 +1,7 @@
 #include "ir/simplify.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/evaluate.hpp"
 
@@ -37,6 +38,38 @@ Simpler as_u32(Builder& builder, Id id) {
   return std::nullopt;
 }
 
+/// An unsigned integer as `base + offset`, where the sum is sure not to wrap.
+struct Sum {
+  Id base;
+  std::uint64_t offset;
+};
+
+Sum as_sum(Builder& builder, Id id) {
+  const Instruction& value = builder.kernel()[id];
+  const Scalar scalar = value.type.scalar;
+  if (value.op == Op::Cast && scalar == Scalar::U64) {
+    if (const Simpler narrow = as_u32(builder, id)) return as_sum(builder, *narrow);
+  }
+  if (value.op != Op::Add || !is_unsigned(scalar)) return {id, 0};
+  const auto offset = builder.constant_value(value.operands[1]);
+  if (!offset || builder.upper_bound(value.operands[0]) > mask_of(scalar) - *offset) return {id, 0};
+  const Sum rest = as_sum(builder, value.operands[0]);
+  return {rest.base, rest.offset + *offset};
+}
+
+/// `(x * c) / d` as `x * (c / d)`.
+Simpler cancel_factor(Builder& builder, Type type, Id product, std::uint64_t divisor) {
+  const Instruction& value = builder.kernel()[product];
+  const auto factor =
+      value.op == Op::Mul ? builder.constant_value(value.operands[1]) : std::nullopt;
+  if (!factor || divisor == 0 || *factor % divisor != 0 ||
+      builder.upper_bound(value.operands[0]) > mask_of(type.scalar) / *factor) {
+    return std::nullopt;
+  }
+  return builder.pure(Op::Mul, type,
+                      {value.operands[0], builder.constant(type.scalar, *factor / divisor)});
+}
+
 /// Does 64-bit index arithmetic in 32 bits where the result is the same: a GPU's are that wide.
 Simpler narrow(Builder& builder, Op op, Type type, Id a, Id b) {
   if (builder.type(a).scalar != Scalar::U64 || builder.type(b).scalar != Scalar::U64) return {};
@@ -61,6 +94,10 @@ Simpler simplify_comparison(Builder& builder, Op op, Id a, Id b) {
   if (op == Op::LessEqual) return negate(builder, builder.pure(Op::Less, boolean, {b, a}));
   if (op == Op::GreaterEqual) return negate(builder, builder.pure(Op::Less, boolean, {a, b}));
   if (a == b) return builder.constant(Scalar::Bool, op == Op::Equal ? 1 : 0);
+  if (const Sum x = as_sum(builder, a), y = as_sum(builder, b); x.base == y.base) {
+    const bool holds = op == Op::Equal ? x.offset == y.offset : x.offset < y.offset;
+    return builder.constant(Scalar::Bool, holds ? 1 : 0);
+  }
 
   const Instruction& left = builder.kernel()[a];
   const bool picks_constant = left.op == Op::Select && builder.constant_value(left.operands[1]) &&
@@ -78,6 +115,11 @@ Simpler simplify_integer(Builder& builder, Op op, Type type, Id a, Id b) {
   if (a == b && (op == Op::Sub || op == Op::Xor)) return builder.constant(type.scalar, 0);
   const Instruction& left = builder.kernel()[a];
   if (op == Op::Sub && left.op == Op::Add && left.operands[0] == b) return left.operands[1];
+  if (op == Op::Sub) {
+    const Sum x = as_sum(builder, a);
+    const Sum y = as_sum(builder, b);
+    if (x.base == y.base) return builder.constant(type.scalar, x.offset - y.offset);
+  }
 
   const auto right = builder.constant_value(b);
   if (right == 0U) {
@@ -87,7 +129,18 @@ Simpler simplify_integer(Builder& builder, Op op, Type type, Id a, Id b) {
   if (right == 1U && (op == Op::Mul || op == Op::Div)) return a;
   if (right == mask_of(type.scalar) && op == Op::And) return a;
   if (right == mask_of(type.scalar) && op == Op::Or) return builder.constant(type.scalar, *right);
+  if (right && op == Op::And &&
+      builder.zero_bits(a) >= static_cast<unsigned>(std::bit_width(*right))) {
+    return builder.constant(type.scalar, 0);
+  }
   if (right && is_unsigned(type.scalar)) {
+    const bool divides = std::has_single_bit(*right) &&
+                         builder.zero_bits(a) >= static_cast<unsigned>(std::countr_zero(*right));
+    if (op == Op::Rem && divides) return builder.constant(type.scalar, 0);
+    if (const Simpler cancelled =
+            op == Op::Div ? cancel_factor(builder, type, a, *right) : Simpler()) {
+      return cancelled;
+    }
     if (op == Op::Rem && builder.upper_bound(a) < *right) return a;
     const bool chains = (op == Op::Add || op == Op::Mul) && left.op == op &&
                         builder.constant_value(left.operands[1]);
@@ -104,6 +157,13 @@ Simpler simplify_select(Builder& builder, Type type, Id condition, Id a, Id b) {
   if (a == b) return a;
   const Instruction& test = builder.kernel()[condition];
   if (test.op == Op::Not) return builder.pure(Op::Select, type, {test.operands[0], b, a});
+  const auto under = [&](Id arm, std::size_t taken) {
+    const Instruction& inner = builder.kernel()[arm];
+    return inner.op == Op::Select && inner.operands[0] == condition ? inner.operands[taken] : arm;
+  };
+  if (under(a, 1) != a || under(b, 2) != b) {
+    return builder.pure(Op::Select, type, {condition, under(a, 1), under(b, 2)});
+  }
   if (type != boolean) return std::nullopt;
   if (const auto known = builder.constant_value(b)) {
     return *known == 0 ? builder.pure(Op::And, type, {condition, a})

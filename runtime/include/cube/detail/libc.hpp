@@ -32,6 +32,9 @@ Value __expand_ilogb(Scope& scope, Value x);
 Value __expand_frexp(Scope& scope, Value x, Value exponent);
 Value __expand_modf(Scope& scope, Value x, Value whole);
 Value __expand_remquo(Scope& scope, Value x, Value y, Value quotient);
+Value __expand_sincos(Scope& scope, Value x, Value sine, Value cosine);
+Value __expand_nan(Scope& scope, Value payload);
+Value __expand_nanf(Scope& scope, Value payload);
 
 Value __expand_isnan(Scope& scope, Value x);
 Value __expand_isinf(Scope& scope, Value x);
@@ -70,23 +73,17 @@ Value __expand_memset(Scope& scope, Value target, Value byte, Value size);
 Value print(Scope& scope, Elements arguments);
 Value __expand___assert_fail(Scope& scope, Value condition, Value file, Value line, Value function);
 
-inline int memcmp(const void* a, const void* b, std::size_t size) {
-  const auto* left = static_cast<const unsigned char*>(a);
-  const auto* right = static_cast<const unsigned char*>(b);
-  for (std::size_t i = 0; i < size; ++i) {
-    if (left[i] != right[i]) return left[i] - right[i];
+Value __expand_memcmp(Scope& scope, Value a, Value b, Value size);
+Value __expand_memchr(Scope& scope, Value bytes, Value wanted, Value size);
+Value __expand_strlen(Scope& scope, Value text);
+
+inline int strncmp(const char* a, const char* b, std::size_t size) {
+  for (std::size_t i = 0; i < size && (a[i] != 0 || b[i] != 0); ++i) {
+    if (a[i] != b[i]) return static_cast<unsigned char>(a[i]) - static_cast<unsigned char>(b[i]);
   }
   return 0;
 }
 
-inline const void* memchr(const void* bytes, int wanted, std::size_t size) {
-  const auto* first = static_cast<const unsigned char*>(bytes);
-  for (std::size_t i = 0; i < size; ++i) {
-    if (first[i] == static_cast<unsigned char>(wanted)) return first + i;
-  }
-  return nullptr;
-}
-
-Value __expand_strlen(Scope& scope, Value text);
+inline int strcmp(const char* a, const char* b) { return strncmp(a, b, ~std::size_t{0}); }
 
 }  // namespace cube::detail::libc

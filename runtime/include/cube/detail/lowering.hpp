@@ -32,8 +32,10 @@ ExpandElement store(Scope& scope, ExpandElement place, const TypeInfo& type, Exp
 /// A trivial copy. Returns `target`.
 ExpandElement copy(Scope& scope, ExpandElement target, ExpandElement source, const TypeInfo& type);
 ExpandElement zero(Scope& scope, ExpandElement place, const TypeInfo& type);
-/// An object that outlives the function that makes it. Nothing changes it once it is built.
+/// An object that outlives the function that makes it.
 ExpandElement lasting_object(Scope& scope, const TypeInfo& type);
+/// The same for `count` items, which is comptime. Gives a pointer to the first.
+ExpandElement lasting_array(Scope& scope, const TypeInfo& item, ExpandElement count);
 /// Copies bytes between objects of any two types.
 ExpandElement copy_bytes(Scope& scope, ExpandElement target, ExpandElement source,
                          std::size_t size);

@@ -66,6 +66,8 @@ enum class Items : std::uint8_t {
   Contiguous,
   /// Contiguous, with a zero after the last: a string.
   Terminated,
+  /// Contiguous, and passed to the kernel item by item: a `cube::Sequence`.
+  Sequence,
   Scattered,
   /// Within the object: an `optional` or a `variant`.
   Inline,
