@@ -18,16 +18,22 @@ void find_recursion(Twin* twin, llvm::DenseMap<const Twin*, bool>& is_open) {
   is_open[twin] = false;
 }
 
+/// Whether code that holds a reference to this class may reach the object that it is a base of.
+bool leads_to_derived(const Unit& unit, const CXXRecordDecl* record) {
+  return record->isPolymorphic() ||
+         llvm::any_of(unit.downcast_targets,
+                      [&](const CXXRecordDecl* target) { return target->isDerivedFrom(record); });
+}
+
 Code native_parameter(Unit& unit, QualType type, StringRef passing) {
   const QualType target =
       type->isPointerType() ? type->getPointeeType() : type.getNonReferenceType();
   const bool is_const = target.isConstant(unit.context) || target->isFunctionType();
   const bool is_plain_copy = passing == "Object" && type.isTriviallyCopyableType(unit.context);
   const bool writable = passing == "Result" || (passing != "Number" && !is_const && !is_plain_copy);
-  // A reference to a base class leads to the whole object.
   const CXXRecordDecl* record = target->getAsCXXRecordDecl();
   const bool has_extent = passing != "Pointer" && size_of(unit.context, target) != 0 &&
-                          (passing != "Reference" || !record || !record->isPolymorphic());
+                          (passing != "Reference" || !record || !leads_to_derived(unit, record));
   return concat("{NativeParameter::Passing::", passing, ", ",
                 has_extent ? "&" + unit.descriptor(target) : "nullptr", writable ? ", true" : "",
                 "},");

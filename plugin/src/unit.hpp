@@ -76,6 +76,8 @@ class Unit {
   const NamespaceDecl* const detail;
   Aliases aliases;
   NameSet global_names;
+  /// The classes that some twin casts down to.
+  std::vector<const CXXRecordDecl*> downcast_targets;
 
   /// The parts of the text, in order. Each may refer to the parts before it.
   Lines type_declarations, declarations, constants, definitions, type_definitions, entries;

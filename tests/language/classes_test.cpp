@@ -270,6 +270,28 @@ TEST(Names, AKernelMayBeCalledMax) {
   EXPECT_EQ(test::read(out)[0], 8);
 }
 
+template <class Self>
+struct Repeating {
+  [[nodiscard]] u64 repeat([[cube::comptime]] int times) const {
+    u64 total = 0;
+    for (int i = 0; i < times; ++i) total += static_cast<const Self&>(*this).step;
+    return total;
+  }
+
+ private:
+  Repeating() = default;
+  friend Self;
+};
+
+struct Stepper : Repeating<Stepper> {
+  explicit Stepper(u64 size) : step(size) {}
+  u64 step;
+};
+
+TEST_AGAINST_NATIVE(Classes, ABaseReachesItsDerivedClassInAComptimeCall) {
+  return mix(Stepper(x).repeat(3), Stepper(7).repeat(2));
+}
+
 #pragma clang diagnostic ignored "-Wgnu"
 
 TEST_AGAINST_NATIVE(Extensions, StatementExpressionsElvisAndCaseRanges) {

@@ -105,6 +105,7 @@ Code Translator::adjust_to_class(const CastExpr* conversion, const Code& pointer
   const bool may_be_null = derived->isPointerType();
   const CXXRecordDecl* record =
       may_be_null ? derived->getPointeeCXXRecordDecl() : derived->getAsCXXRecordDecl();
+  if (to_derived) unit_.downcast_targets.push_back(record);
   std::int64_t offset = 0;
   for (const CXXBaseSpecifier* step : conversion->path()) {
     if (step->isVirtual()) {
