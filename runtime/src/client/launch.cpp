@@ -65,7 +65,7 @@ std::unique_ptr<Executable> compile(Device& device, const KernelInfo& kernel,
   using Milliseconds = std::chrono::duration<double, std::milli>;
   const auto start = Clock::now();
   ExpansionOptions on_device = options;
-  on_device.checked |= device.always_checks();
+  on_device.always_checked = device.always_checks();
   auto expanded = std::make_shared<const ir::Kernel>(
       expand_kernel(kernel, arguments, device.properties(), on_device));
   const auto middle = Clock::now();

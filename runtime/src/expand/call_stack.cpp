@@ -8,7 +8,7 @@
 namespace cube::detail {
 
 void CallStack::push(const SourceInfo& source) {
-  calls_.push_back({&source, source.line, calls_.empty() ? 0 : next_route()});
+  calls_.push_back({&source, source.line, calls_.empty() ? 0 : next_route(), 0, drops_checks()});
 }
 
 void CallStack::set_line(unsigned line) {

@@ -17,6 +17,8 @@ class CallStack {
     std::uint64_t route;
     /// Tells apart the calls and loops of one line.
     unsigned steps_on_line = 0;
+    /// Set by `drop_checks`, here or in a caller.
+    bool drops_checks = false;
   };
 
   void push(const SourceInfo& source);
@@ -25,6 +27,7 @@ class CallStack {
 
   [[nodiscard]] std::size_t depth() const { return calls_.size(); }
   [[nodiscard]] Call& top() { return calls_.back(); }
+  [[nodiscard]] bool drops_checks() const { return !calls_.empty() && calls_.back().drops_checks; }
   [[nodiscard]] bool in_users_code() const { return &users_call() == &calls_.back(); }
   /// The innermost call whose source the user wrote.
   [[nodiscard]] const Call& users_call() const;

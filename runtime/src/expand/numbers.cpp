@@ -136,7 +136,7 @@ Value broadcast(Scope& scope, Value value, unsigned width) {
 }
 
 Value guard(Scope& scope, Value condition, std::string_view message, Value first, Value second) {
-  if (!scope.options.checked) return is_known(condition) ? condition : lit(true);
+  if (!scope.checks()) return is_known(condition) ? condition : lit(true);
   condition = settled(scope, condition);
   if (!is_known(condition) || condition.bits == 0) {
     scope.builder.check(to_ir(scope, condition), to_ir(scope, first), to_ir(scope, second),

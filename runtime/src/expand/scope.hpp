@@ -25,6 +25,8 @@ struct ExpansionOptions {
   bool flat_grid = false;
   /// The launch has fewer than 2^31 units.
   bool narrow_grid = false;
+  /// The device checks even the code that asks it not to.
+  bool always_checked = false;
   bool operator==(const ExpansionOptions&) const = default;
 };
 
@@ -38,6 +40,11 @@ class Scope {
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope() = default;
+
+  /// Whether the code that is being expanded gets checks.
+  [[nodiscard]] bool checks() const {
+    return options.always_checked || (options.checked && !calls.drops_checks());
+  }
 
   const DeviceProperties properties;
   const detail::ExpansionOptions options;
