@@ -16,5 +16,4 @@ target_link_libraries(cube_runtime PRIVATE
 target_precompile_headers(cube_runtime PRIVATE <fmt/format.h> <algorithm> <array> <bit> <deque> <map>
                           <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
 
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/include/cube ${PROJECT_BINARY_DIR}/include/cube SYMBOLIC)
+cube_link_headers()

@@ -33,3 +33,9 @@ endfunction()
 
 cube_add_tests(language)
 cube_add_tests(builtins)
+
+# A kernel that is compiled apart from the views that it is launched with.
+add_library(cube_test_kernels STATIC std/library/scale_lines.cpp)
+cube_enable(cube_test_kernels)
+target_link_libraries(cube_test_kernels PUBLIC Cube::std)
+cube_add_tests(std cube_test_kernels)

@@ -1,0 +1,318 @@
+// Views and erased tensors.
+#include "std/library/scale_lines.hpp"
+#include "std/support.hpp"
+
+namespace {
+
+using cube::Coords2d;
+using cube::ErasedTensor;
+using cube::Line;
+using cube::View;
+using cube::ViewMut;
+using test::counting;
+using test::error_from;
+using test::for_each_unit;
+using test::is_error_at;
+using test::read;
+using test::zeros;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+[[cube::kernel]] void copy_checked(const View<int>& source, const ViewMut<int>& target) {
+  target.write_checked(cube::absolute_pos(), source.read_checked(cube::absolute_pos()));
+}
+
+/// The first `count` positions, with zero for those out of bounds.
+std::vector<int> items_of(const View<int>& view, std::size_t count) {
+  const auto items = counting(count, -100);
+  test::launch_cube<copy_checked>(count + 1, view, items);
+  return read(items);
+}
+
+constexpr unsigned line_of_move = __LINE__ + 2;
+[[cube::kernel]] void move_item(const ViewMut<int, Coords2d>& view, Coords2d from, Coords2d to) {
+  view.write(to, view.read(from));
+}
+
+TEST(Views, ReadAndWriteThroughEveryLevel) {
+  const auto memory = counting(6);
+  const ViewMut matrix(memory, test::RowMajor{2, 3});
+  test::launch_cube<move_item>(1, matrix.view_mut(test::Transposed{{2, 3}}), Coords2d{2, 1},
+                               Coords2d{1, 0});
+  EXPECT_THAT(read(memory), ElementsAre(0, 5, 2, 3, 4, 5));
+}
+
+TEST(Views, ReportAPositionOutsideASliceAndLeaveItsNeighbours) {
+  const auto memory = counting(9, 1);
+  const auto corner = ViewMut(memory, test::RowMajor{3, 3}).slice_mut({0, 0}, {2, 2});
+  EXPECT_THAT(
+      error_from([&] { test::launch_cube<move_item>(1, corner, Coords2d{}, Coords2d{0, 2}); }),
+      is_error_at(line_of_move, "index 2 is out of range for length 2"));
+  EXPECT_THAT(
+      error_from([&] { test::launch_cube<move_item>(1, corner, Coords2d{2, 0}, Coords2d{}); }),
+      is_error_at(line_of_move, "index 2 is out of range for length 2"));
+  EXPECT_THAT(read(memory), ElementsAre(0, 2, 3, 4, 5, 6, 7, 8, 9));
+}
+
+TEST(Views, ReportWhatALayoutOrTheMemoryRejects) {
+  const auto lower =
+      ViewMut(counting(3), test::RowMajor{2, 2}).view_mut(test::LowerTriangle{{2, 2}});
+  EXPECT_THAT(
+      error_from([&] { test::launch_cube<move_item>(1, lower, Coords2d{0, 1}, Coords2d{}); }),
+      is_error_at(line_of_move, "a layout of this view rejects the position"));
+  EXPECT_THAT(
+      error_from([&] { test::launch_cube<move_item>(1, lower, Coords2d{}, Coords2d{1, 1}); }),
+      is_error_at(line_of_move, "index 3 is out of range for length 3"));
+}
+
+TEST(Views, ClampSlices) {
+  const View ten(counting(10));
+  EXPECT_EQ(ten.slice(8, 5).shape(), 2);
+  EXPECT_EQ(ten.slice(12, 3).shape(), 0);
+  EXPECT_EQ(ten.slice_unchecked(8, 5).shape(), 2);
+  EXPECT_THAT(items_of(ten.slice(8, 5), 4), ElementsAre(8, 9, 0, 0));
+  EXPECT_THAT(items_of(ten.slice(12, 3), 4), ElementsAre(0, 0, 0, 0));
+  EXPECT_THAT(items_of(ten.slice(2, 5).slice(1, 2), 4), ElementsAre(3, 4, 0, 0));
+}
+
+TEST(Views, NeverCheckAnUncheckedSlice) {
+  const auto memory = counting(6);
+  EXPECT_THAT(items_of(View(memory).slice_unchecked(1, 2), 4), ElementsAre(1, 2, 3, 4));
+  test::launch_cube<copy_checked>(3, counting(3, 7), ViewMut(memory).slice_mut_unchecked(2, 1));
+  EXPECT_THAT(read(memory), ElementsAre(0, 1, 7, 8, 9, 5));
+}
+
+TEST(Views, TouchNoMemoryWhenEmpty) {
+  const View empty(test::client().empty<int>(0), test::RowMajor{3, 0});
+  EXPECT_THAT(items_of(empty.view(test::Flattened{{3, 0}}), 4), ElementsAre(0, 0, 0, 0));
+}
+
+TEST(Views, ReadATensorByItsStrides) {
+  const cube::Tensor<int> transposed(counting(6), {3, 2}, {1, 3});
+  EXPECT_THAT(items_of(transposed, 7), ElementsAre(0, 3, 1, 4, 2, 5, 0));
+  const auto out = zeros<int>(18);
+  for_each_unit(6, [transposed, seen = ViewMut(out)](std::size_t i) {
+    seen.write(i, View<int>(transposed).read(i));
+    seen.write(6 + i, View<int, Coords2d>(transposed).read({i / 2, i % 2}));
+    seen.write(12 + i, View<int, cube::CoordsDyn>(transposed).read({i / 2, i % 2}));
+  });
+  EXPECT_THAT(read(out), ElementsAre(0, 3, 1, 4, 2, 5, 0, 3, 1, 4, 2, 5, 0, 3, 1, 4, 2, 5));
+}
+
+TEST(Views, MaskAHaloOfSignedCoordinates) {
+  const View<int, cube::Coords2i> image(cube::Tensor<int>(counting(4, 1), {2, 2}));
+  const auto out = zeros<int>(9);
+  for_each_unit(9, [image, seen = ViewMut(out)](std::size_t i) {
+    seen.write(i, image.slice({-1, -1}, {3, 3}).read_masked({i / 3, i % 3}, 9));
+  });
+  EXPECT_THAT(read(out), ElementsAre(9, 9, 9, 9, 1, 2, 9, 3, 4));
+}
+
+TEST(Views, AreBuiltInAKernelOverSharedMemory) {
+  const auto out = zeros<int>(7);
+  for_each_unit(6, [seen = ViewMut(out)](std::size_t i) {
+    const cube::SharedMemory<int> shared(8);
+    const ViewMut tile(shared, test::RowMajor{2, 4});
+    const auto copy = tile.slice_mut({0, 1}, {2, 9});
+    copy.write_checked({i / 3, i % 3}, static_cast<int>(i));
+    cube::sync_cube();
+    const View<int, Coords2d> turned = copy.as_read().view(test::Transposed{copy.shape()});
+    seen.write(i, turned.read_unchecked({i / 2, i % 2}));
+    if (i == 0) seen.write(6, copy.is_in_bounds({1, 2}) + 2 * copy.is_in_bounds({1, 3}));
+  });
+  EXPECT_THAT(read(out), ElementsAre(0, 3, 1, 4, 2, 5, 1));
+}
+
+TEST(Views, AreChosenByADeviceValue) {
+  const auto out = zeros<int>(4);
+  for_each_unit(4, [a = View(counting(4)), b = View(counting(9, 10)).slice(5, 4),
+                    seen = ViewMut(out)](std::size_t i) {
+    const View<int> chosen = i % 2 == 0 ? a : b;
+    seen.write(i, chosen.read(i));
+  });
+  EXPECT_THAT(read(out), ElementsAre(0, 16, 2, 18));
+}
+
+TEST(Views, GiveWholeLinesOutOfBounds) {
+  const auto out = counting(12, -50);
+  const View lines(counting(2, 1).as_lines(2));
+  EXPECT_EQ(lines.vector_size(), 2);
+  for_each_unit(2, [lines, seen = ViewMut(out.as_lines(2))](std::size_t i) {
+    seen.write(i, lines.read_checked(i));
+    seen.write(2 + i, lines.read_masked(i, 7));
+    seen.write(4 + i, static_cast<int>(lines.slice(0, 0).read_checked(i).width()));
+  });
+  EXPECT_THAT(read(out), ElementsAre(1, 2, 0, 0, 1, 2, 7, 7, 2, 2, 2, 2));
+}
+
+TEST(Views, GiveTheirMemoryWithItsGaps) {
+  const auto memory = counting(12);
+  const ViewMut matrix(memory, test::RowMajor{3, 4});
+  EXPECT_THAT(read(matrix.slice({1, 1}, {2, 2}).as_linear_slice()), ElementsAre(5, 6, 7, 8, 9, 10));
+  for_each_unit(1, [matrix](std::size_t) {
+    const auto span = matrix.slice_mut({1, 1}, {2, 2}).as_linear_slice_mut();
+    span[0] = static_cast<int>(100 + span.len());
+    span[1] = static_cast<int>(100 + matrix.slice({1, 4}, {2, 2}).as_linear_slice().len());
+  });
+  EXPECT_THAT(read(memory.slice(4, 8)), ElementsAre(4, 106, 100, 7));
+}
+
+TEST(Views, ComputeWhatTheyReadAndWrite) {
+  const auto table = cube::computed_view(
+      Coords2d{2, 3}, [](Coords2d pos) { return static_cast<float>(10 * pos[0] + pos[1]); });
+  const auto doubled = table.map([](float x) { return static_cast<int>(2 * x) + 1; });
+  const View flat = doubled.view(test::Flattened{{2, 3}});
+  EXPECT_THAT(items_of(flat, 7), ElementsAre(1, 3, 5, 21, 23, 25, 0));
+
+  const auto out = zeros<int>(4);
+  const auto reversing = cube::computed_sink<int>(
+      cube::Coords1d{3}, [target = ViewMut(out)](std::size_t i, int x) { target.write(3 - i, x); });
+  test::launch_cube<copy_checked>(8, flat, reversing.map_writes([](int x) { return -x; }));
+  EXPECT_THAT(read(out), ElementsAre(0, -5, -3, -1));
+  EXPECT_THAT(error_from([&] { items_of(reversing, 1); }), HasSubstr("can only be written"));
+}
+
+/// Reverses the lines of its source.
+struct Reversed {
+  std::size_t len;
+
+  [[nodiscard]] std::size_t shape() const { return len; }
+  [[nodiscard]] std::size_t to_source_pos(std::size_t i) const { return len - 1 - i; }
+};
+
+/// A sink with no memory of its own: it keeps the sum of each line.
+struct LineSums {
+  cube::SliceMut<float> sums;
+  std::uint32_t width;
+
+  [[nodiscard]] std::uint32_t vector_size() const { return width; }
+  [[nodiscard]] std::size_t lines() const { return sums.len(); }
+  void write_line(std::size_t i, const Line<float>& line) const {
+    float sum = 0;
+    for (const unsigned lane : cube::unroll(line.width())) sum += line[lane];
+    sums[i] = sum;
+  }
+};
+
+/// A source with none: each lane of a line is its index.
+struct Indices {
+  std::size_t count;
+
+  [[nodiscard]] static std::uint32_t vector_size() { return 2; }
+  [[nodiscard]] std::size_t lines() const { return count; }
+  [[nodiscard]] static Line<float> read_line(std::size_t i) {
+    return Line<float>::filled(2, static_cast<float>(i));
+  }
+};
+
+using Source = ErasedTensor<float, cube::ReadOnly>;
+using Sink = ErasedTensor<float, cube::WriteOnly>;
+using Both = ErasedTensor<float, cube::ReadWrite>;
+
+template <class Tensor>
+concept CanRead = requires(Tensor tensor) { tensor.read_line(0); };
+template <class Tensor>
+concept CanWrite = requires(Tensor tensor, Line<float> line) { tensor.write_line(0, line); };
+
+static_assert(CanRead<Source> && !CanRead<Sink> && CanRead<Both>);
+static_assert(!CanWrite<Source> && CanWrite<Sink> && CanWrite<Both>);
+static_assert(std::constructible_from<Source, Indices> && !std::constructible_from<Sink, Indices>);
+static_assert(std::constructible_from<Sink, LineSums> && !std::constructible_from<Both, LineSums>);
+static_assert(!std::constructible_from<Sink, cube::ErasedView<float>>);
+static_assert(!std::constructible_from<Source, cube::ErasedView<int>>);
+static_assert(std::constructible_from<Source, cube::ErasedViewMut<float>> &&
+              std::constructible_from<Sink, cube::ErasedViewMut<float>> &&
+              std::constructible_from<Both, cube::ErasedViewMut<float>>);
+static_assert(!std::constructible_from<ViewMut<int>, cube::Slice<int>> &&
+              !std::constructible_from<ViewMut<int>, View<int>>);
+
+TEST(ErasedTensors, LetALibrarysKernelUseThisFilesLayoutAndSink) {
+  const auto sums = zeros<float>(3);
+  const View reversed(counting<float>(12).as_lines(4), Reversed{3});
+  test::scale_lines(test::client(), reversed, LineSums{sums.as_slice_mut_unsafe(), 4}, 2);
+  EXPECT_THAT(read(sums), ElementsAre(76, 44, 12));
+}
+
+TEST(ErasedTensors, BackViewsInTurn) {
+  const auto out = zeros<float>(8);
+  const Source indices = Indices{3};
+  const Both memory = cube::ErasedViewMut(out.as_lines(2));
+  const cube::ErasedViewMut again(memory.view_mut(Reversed{4}));
+  test::scale_lines(test::client(), indices.view(), again, 10);
+  EXPECT_THAT(read(out), ElementsAre(0, 0, 20, 20, 10, 10, 0, 0));
+
+  const unsigned line = __LINE__ + 1;
+  const auto take_slice = [memory](std::size_t) { (void)memory.view().as_linear_slice(); };
+  EXPECT_THAT(error_from([&] { for_each_unit(1, take_slice); }),
+              is_error_at(line, "only a view of memory has a linear slice"));
+}
+
+TEST(ErasedTensors, CheckAgainstTheirLines) {
+  const auto out = counting<float>(6);
+  const Both both = cube::ErasedViewMut(ViewMut(out.as_lines(2)).slice_mut(0, 2));
+  EXPECT_EQ(both.lines(), 2);
+  EXPECT_EQ(both.vector_size(), 2);
+  const unsigned line = __LINE__ + 3;
+  const auto add = [both, indices = Source(Indices{1})](std::size_t i) {
+    const Line<float> sum = both.read_checked(i) + indices.read_masked(i, 10);
+    both.write_line(i, sum);
+  };
+  EXPECT_THAT(error_from([&] { for_each_unit(3, add); }),
+              is_error_at(line, "index 2 is out of range for length 2"));
+  EXPECT_THAT(read(out), ElementsAre(0, 1, 12, 13, 4, 5));
+}
+
+TEST(ErasedTensors, RefuseALineOfAnotherWidth) {
+  const LineSums sums{zeros<float>(1).as_slice_mut(), 4};
+  EXPECT_THAT(
+      error_from([&] { test::scale_lines(test::client(), zeros<float>(2).as_lines(2), sums, 1); }),
+      HasSubstr("a line of width 2 does not fit an erased tensor of width 4"));
+}
+
+[[cube::kernel]] void copy_erased(const Source& source, const Sink& sink) {
+  sink.write_line(cube::absolute_pos(), source.read_line(cube::absolute_pos()));
+}
+
+TEST(ErasedTensors, CompileToPlainLoadsAndStores) {
+  const auto out = zeros<float>(16);
+  const View chained = View(counting<float>(36).as_lines(4), test::RowMajor{3, 3})
+                           .slice({1, 1}, {2, 2})
+                           .view(test::Flattened{{2, 2}});
+  const Source source = cube::ErasedView(chained);
+  const Sink sink = cube::ErasedViewMut(out.as_lines(4));
+  test::launch_cube<copy_erased>(4, source, sink);
+  EXPECT_THAT(read(out),
+              ElementsAre(16, 17, 18, 19, 20, 21, 22, 23, 28, 29, 30, 31, 32, 33, 34, 35));
+
+  const cube::Expansion expansion =
+      cube::inspect_unchecked<copy_erased>("sm_90a", 1, 4, source, sink);
+  EXPECT_THAT(expansion.cuda(), Not(HasSubstr("if (")));
+  SKIP_WITHOUT_NVRTC();
+  for (const std::string& ptx :
+       {expansion.ptx(), cube::inspect<copy_erased>("sm_90a", 1, 4, source, sink).ptx()}) {
+    EXPECT_THAT(ptx, testing::ContainsRegex("ld\\.global[.a-z]*\\.v4"));
+    EXPECT_THAT(ptx, Not(testing::AnyOf(HasSubstr(".local"), HasSubstr(".callprototype"))));
+  }
+  EXPECT_THAT(expansion.ptx(), Not(HasSubstr("call")));
+}
+
+[[cube::kernel]] void copy_trusting(const View<int>& source, const ViewMut<int>& target) {
+  target.write_unchecked(cube::unit_pos(), source.read_unchecked(cube::unit_pos()));
+}
+
+TEST(Views, MakeNoCheckOnAGpuWhenAskedNotTo) {
+  const auto out = zeros<int>(3);
+  const View source = View(counting(4), test::RowMajor{2, 2}).view(test::Flattened{{2, 2}});
+  EXPECT_THAT(cube::inspect<copy_trusting>("sm_90a", 1, 4, source, out).cuda(),
+              Not(HasSubstr("failures")));
+  EXPECT_THAT(cube::inspect<move_item>("sm_90a", 1, 1, {out, test::RowMajor{}}, {}, {}).cuda(),
+              HasSubstr("failures"));
+  test::launch_cube<copy_trusting>(3, source, out);
+  EXPECT_THAT(read(out), ElementsAre(0, 1, 2));
+  if (test::on_gpu()) return;
+  EXPECT_THAT(error_from([&] { test::launch_cube<copy_trusting>(4, source, out); }),
+              HasSubstr("index 3 is out of range for length 3"));
+}
+
+}  // namespace
