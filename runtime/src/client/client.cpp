@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 
@@ -10,99 +11,206 @@
 #include "cpu/cpu_device.hpp"
 #include "cube/error.hpp"
 #include "cuda/cuda_device.hpp"
-#include "expand/limits.hpp"
 
 namespace cube {
-namespace detail {
-
-BufferView BufferView::slice(std::size_t first, std::size_t last, std::size_t lane_size) const {
-  if (first > last || last > len) {
-    throw Error(
-        fmt::format("the slice from {} to {} is out of range for length {}", first, last, len));
-  }
-  return {allocation, address + first * width * lane_size, last - first, width};
-}
-
-BufferView BufferView::with_width(std::size_t new_width, std::size_t lane_size) const {
-  if (!std::has_single_bit(new_width) || new_width > limits::line_width) {
-    throw Error(
-        fmt::format("the width of lines in memory must be a power of two up to {}, and is {}",
-                    limits::line_width, new_width));
-  }
-  const std::size_t lanes = len * width;
-  const std::size_t offset =
-      allocation == nullptr ? 0 : (address - allocation->address()) / lane_size;
-  if (lanes % new_width != 0 || offset % new_width != 0) {
-    throw Error(
-        fmt::format("lines of width {} do not fit {} items at offset {}: both must be "
-                    "multiples of the width",
-                    new_width, lanes, offset));
-  }
-  return {allocation, address, lanes / new_width, static_cast<std::uint32_t>(new_width)};
-}
-
 namespace {
 
-std::shared_ptr<Device> open_device(std::string_view name) {
-  if (name == "cpu") return open_cpu_device();
-  if (name == "cuda") return open_cuda_device(0);
+using detail::BufferView;
+using detail::Queue;
+
+/// `origin` says where the name came from, for the error.
+std::shared_ptr<Queue> open_queue(std::string_view name, std::string_view origin) {
+  if (name == "cpu") return detail::open_cpu_device()->new_queue();
+  if (name == "cuda") return detail::open_cuda_device(0)->new_queue();
   if (constexpr std::string_view prefix = "cuda:"; name.starts_with(prefix)) {
-    unsigned ordinal = 0;
-    const auto [end, error] = std::from_chars(name.begin() + prefix.size(), name.end(), ordinal);
-    if (error == std::errc{} && end == name.end()) return open_cuda_device(ordinal);
+    unsigned index = 0;
+    const auto [end, error] = std::from_chars(name.begin() + prefix.size(), name.end(), index);
+    if (error == std::errc{} && end == name.end()) {
+      return detail::open_cuda_device(index)->new_queue();
+    }
   }
-  throw Error(fmt::format("unknown device '{}': expected cpu, cuda or cuda:N", name));
+  throw Error(fmt::format("unknown device '{}'{}: expected cpu, cuda or cuda:N", name, origin));
 }
 
 void require_own(const Queue& queue, const BufferView& view) {
-  if (view.allocation != nullptr && view.allocation->device() != queue.device().get()) {
+  if (view.allocation != nullptr && view.allocation->device() != &queue.device()) {
     throw Error("this array belongs to another client");
   }
 }
 
-}  // namespace
-}  // namespace detail
-
-Client Client::open() {
-  if (const auto name = detail::environment("CUBE_DEVICE"); !name.empty()) return open(name);
-  try {
-    return open("cuda");
-  } catch (const Error& error) {
-    fmt::print(stderr, "cube: using the CPU device: {}\n", error.what());
-    return open("cpu");
-  }
+void require_no_capture(const Queue& queue, std::string_view action) {
+  if (!queue.is_capturing()) return;
+  throw Error(fmt::format("cannot {} while the stream is being captured into a graph", action));
 }
 
-Client Client::open(std::string_view device) {
-  return Client(std::make_shared<detail::Queue>(detail::open_device(device)));
+void require_no_capture(const detail::Marker& marker) {
+  if (marker.is_captured) throw Error("an event that was recorded in a capture never happens");
 }
 
-std::string Client::name() const { return queue_->device()->name(); }
-const DeviceProperties& Client::properties() const { return queue_->device()->properties(); }
-void* Client::native_stream() const { return queue_->device()->native_stream(); }
-void Client::sync() const { queue_->device()->sync(); }
-
-detail::BufferView Client::allocate(std::size_t len, std::size_t item_size) const {
+std::size_t size_in_bytes(std::size_t len, std::size_t item_size) {
   std::ptrdiff_t size = 0;
-  if (__builtin_mul_overflow(len, item_size, &size)) {
-    throw Error(fmt::format("cannot allocate {} items of {} bytes: too large", len, item_size));
-  }
-  auto allocation = std::make_shared<const detail::Allocation>(queue_->device(), size);
+  if (!__builtin_mul_overflow(len, item_size, &size)) return size;
+  throw Error(fmt::format("cannot allocate {} items of {} bytes: too large", len, item_size));
+}
+
+BufferView view_of(Queue::Handle allocation, std::size_t len) {
   const std::uint64_t address = allocation->address();
   return {std::move(allocation), address, len};
 }
 
-void Client::write_bytes(const detail::BufferView& target, const void* bytes,
-                         std::size_t size) const {
-  detail::require_own(*queue_, target);
-  if (size != 0)
-    queue_->device()->write(target.address, {static_cast<const std::byte*>(bytes), size});
+std::size_t lanes_in(const BufferView& view) { return view.len * view.width; }
+
+void require_same_length(const BufferView& target, std::size_t lanes) {
+  if (lanes_in(target) == lanes) return;
+  throw Error(fmt::format("cannot copy {} items into a place for {}", lanes, lanes_in(target)));
 }
 
-void Client::read_bytes(const detail::BufferView& source, void* bytes, std::size_t size) const {
-  detail::require_own(*queue_, source);
-  if (size != 0) queue_->device()->read(source.address, {static_cast<std::byte*>(bytes), size});
+}  // namespace
+
+bool Event::is_done() const {
+  require_no_capture(*marker_);
+  return marker_->is_done();
+}
+
+void Event::sync() const {
+  require_no_capture(*marker_);
+  marker_->sync();
+}
+
+double Event::seconds_since(const Event& start) const {
+  if (marker_->device != start.marker_->device || marker_->is_on_gpu != start.marker_->is_on_gpu) {
+    throw Error("these events belong to different clients");
+  }
+  start.sync();
   sync();
+  return marker_->seconds_since(*start.marker_);
+}
+
+Client Client::open() {
+  const std::string_view name = detail::environment("CUBE_DEVICE");
+  if (!name.empty()) return Client(open_queue(name, " in CUBE_DEVICE"));
+  try {
+    return open("cuda");
+  } catch (const Error& error) {
+    detail::warn(fmt::format("using the CPU device: {}", error.what()));
+    return open("cpu");
+  }
+}
+
+Client Client::open(std::string_view device) { return Client(open_queue(device, "")); }
+unsigned Client::gpu_count() { return detail::cuda_device_count(); }
+
+std::string Client::name() const { return queue_->device().name(); }
+const DeviceProperties& Client::properties() const { return queue_->device().properties(); }
+int Client::gpu_index() const { return queue_->device().gpu_index(); }
+MemoryUsage Client::memory_usage() const { return queue_->device().memory_usage(); }
+
+void Client::trim_memory() const {
+  require_no_capture(*queue_, "trim memory");
+  queue_->trim_memory();
+}
+
+BufferView Client::allocate(std::size_t len, std::size_t item_size) const {
+  return len == 0 ? View{} : view_of(queue_->allocate(size_in_bytes(len, item_size)), len);
+}
+
+BufferView Client::allocate_pinned(std::size_t len, std::size_t item_size) const {
+  return len == 0 ? View{} : view_of(queue_->allocate_pinned(size_in_bytes(len, item_size)), len);
+}
+
+BufferView Client::adopt(const void* items, std::size_t len, std::size_t item_size,
+                         std::shared_ptr<const void> owner) const {
+  if (len == 0) return {};
+  if (items == nullptr) throw Error(fmt::format("cannot wrap {} items at a null pointer", len));
+  // Kernels move an item in the widest pieces that its size allows.
+  const std::size_t alignment = std::min<std::size_t>(item_size & (0 - item_size), 16);
+  const auto address = std::bit_cast<std::uintptr_t>(items);
+  if (address % alignment != 0) {
+    throw Error(fmt::format("cannot wrap {}: items of {} bytes must start at a multiple of {}",
+                            items, item_size, alignment));
+  }
+  return view_of(queue_->adopt(address, size_in_bytes(len, item_size), std::move(owner)), len);
+}
+
+void* Client::expose(const View& view) const {
+  require_own(*queue_, view);
+  if (view.allocation != nullptr) queue_->expose(view);
+  return std::bit_cast<void*>(view.address);
+}
+
+void Client::write_bytes(const View& target, std::size_t lane_size, const void* lanes,
+                         std::size_t count) const {
+  require_own(*queue_, target);
+  require_same_length(target, count);
+  require_no_capture(*queue_, "create or write an array");
+  if (count != 0) queue_->write(target, {static_cast<const std::byte*>(lanes), count * lane_size});
+}
+
+void Client::read_bytes(const View& source, void* bytes, std::size_t size) const {
+  require_own(*queue_, source);
+  require_no_capture(*queue_, "read an array");
+  if (size != 0) queue_->read(source, {static_cast<std::byte*>(bytes), size});
+  sync();
+}
+
+void Client::copy_bytes(const View& target, const View& source, std::size_t lane_size) const {
+  require_own(*queue_, target);
+  require_same_length(target, lanes_in(source));
+  const std::size_t size = lanes_in(target) * lane_size;
+  if (size == 0) return;
+  if (gpu_index() < 0 || source.allocation->device()->gpu_index() < 0) require_own(*queue_, source);
+  if (target.address == source.address) return;
+  if (target.address < source.address + size && source.address < target.address + size) {
+    throw Error("cannot copy between ranges that overlap");
+  }
+  queue_->copy(target, source, size);
+}
+
+void Client::clear_bytes(const View& target, std::size_t lane_size) const {
+  require_own(*queue_, target);
+  if (target.len != 0) queue_->clear(target, lanes_in(target) * lane_size);
+}
+
+void Client::sync() const {
+  require_no_capture(*queue_, "sync");
+  queue_->sync();
+  queue_->launch_times().collect();
+}
+
+Client Client::new_stream() const { return Client(queue_->device().new_queue()); }
+Client Client::on_stream(void* stream) const { return Client(queue_->device().queue_on(stream)); }
+void* Client::native_stream() const { return queue_->native_stream(); }
+
+Event Client::record() const { return Event(queue_->record()); }
+
+void Client::wait(const Event& event) const {
+  if (event.marker_->is_on_gpu == (gpu_index() >= 0)) {
+    queue_->wait(*event.marker_);
+  } else {
+    event.sync();
+  }
+}
+
+double Client::time(detail::Body work) const {
+  require_no_capture(*queue_, "time work");
+  const Event start = record();
+  work();
+  const Event end = record();
+  sync();
+  return end.seconds_since(start);
+}
+
+Graph Client::capture(detail::Body work) const {
+  require_no_capture(*queue_, "start another capture");
+  return Graph(queue_->capture(work));
+}
+
+void Client::replay(const Graph& graph) const {
+  if (graph.recording_->device() != &queue_->device()) {
+    throw Error("this graph belongs to another client");
+  }
+  require_no_capture(*queue_, "replay a graph");
+  queue_->replay(graph.recording_);
 }
 
 }  // namespace cube

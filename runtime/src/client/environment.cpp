@@ -20,9 +20,15 @@ std::string_view environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-void log(std::string_view line) {
+void warn(std::string_view line) { std::fputs(fmt::format("cube: {}\n", line).c_str(), stderr); }
+
+bool is_logging() {
   const std::string_view level = environment("CUBE_LOG");
-  if (!level.empty() && level != "0") fmt::print(stderr, "cube: {}\n", line);
+  return !level.empty() && level != "0";
+}
+
+void log(std::string_view line) {
+  if (is_logging()) warn(line);
 }
 
 void dump(const ir::Kernel& kernel, std::string_view architecture) {

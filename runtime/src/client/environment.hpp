@@ -10,7 +10,12 @@ namespace cube::detail {
 /// Empty if it is not set.
 std::string_view environment(const char* name);
 
-/// Writes a line to standard error if `CUBE_LOG` is set to anything but 0.
+/// Writes a line to standard error.
+void warn(std::string_view line);
+
+/// Whether `CUBE_LOG` is set to anything but 0.
+bool is_logging();
+/// As `warn`, if `CUBE_LOG` is set.
 void log(std::string_view line);
 
 /// Writes the kernel's IR, CUDA and, if NVRTC is installed, PTX to `CUBE_DUMP_DIR`, if that is set.

@@ -40,6 +40,7 @@ class Flattener {
     if (device_ != nullptr && view.allocation != nullptr && view.allocation->device() != device_) {
       refuse(type, "belongs to another client");
     }
+    if (view.allocation != nullptr) flat_.arrays.push_back(&view);
     flat_.slots.push_back(view.address);
     flat_.slots.push_back(view.len);
     flat_.add_to_key(

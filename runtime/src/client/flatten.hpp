@@ -1,18 +1,18 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "client/device.hpp"
+#include "client/inline_vector.hpp"
 #include "cube/launch.hpp"
 
 namespace cube::detail {
 
 /// A launch's arguments, parted into what the device is passed and what the code depends on.
 struct FlatArguments {
-  std::vector<std::uint64_t> slots;
+  InlineVector<std::uint64_t, 256> slots;
+  /// Those that have an allocation.
+  InlineVector<const BufferView*, 32> arrays;
   /// Equal for two launches only if one compiled kernel serves both.
-  std::string key;
+  InlineVector<char, 1024> key;
 
   template <class T>
   void add_to_key(const T& value) {

@@ -1,6 +1,7 @@
 #include "cube/inspect.hpp"
 
 #include "client/device.hpp"
+#include "cuda/cubin_cache.hpp"
 #include "cuda/emit.hpp"
 #include "cuda/nvrtc.hpp"
 #include "ir/text.hpp"
@@ -22,7 +23,7 @@ std::string Expansion::ptx() const {
 }
 
 std::string Expansion::cubin() const {
-  return detail::cuda::compile(detail::cuda::emit(*kernel_), architecture_).cubin;
+  return detail::cuda::find_cubin(detail::cuda::emit(*kernel_), architecture_).bytes;
 }
 
 }  // namespace cube

@@ -5,16 +5,14 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
-#include <sstream>
 
 #include "client/argument_walk.hpp"
-#include "client/environment.hpp"
+#include "client/compile.hpp"
 #include "client/expand_kernel.hpp"
 #include "client/flatten.hpp"
 #include "client/queue.hpp"
 #include "cube/error.hpp"
 #include "cube/inspect.hpp"
-#include "cuda/nvrtc.hpp"
 
 namespace cube::detail {
 namespace {
@@ -44,66 +42,49 @@ ExpansionOptions options_for(const KernelInfo& kernel, const CubeCount& count, c
           .narrow_grid = cubes < narrow_limit && cubes * units < narrow_limit};
 }
 
-/// Compiles the kernel for each architecture that `CUBE_PRECOMPILE` lists and that can run it.
-void precompile(const KernelInfo& kernel, HostArguments arguments,
-                const ExpansionOptions& options) {
-  std::istringstream list{std::string(environment("CUBE_PRECOMPILE"))};
-  for (std::string architecture; std::getline(list, architecture, ',');) {
-    try {
-      const DeviceProperties properties = properties_of(architecture);
-      cuda::compile(cuda::emit(expand_kernel(kernel, arguments, properties, options)),
-                    architecture);
-    } catch (const UnsupportedError& error) {
-      log(fmt::format("not compiled for {}: {}", architecture, error.what()));
-    }
-  }
-}
-
-std::unique_ptr<Executable> compile(Device& device, const KernelInfo& kernel,
-                                    HostArguments arguments, const ExpansionOptions& options) {
-  using Clock = std::chrono::steady_clock;
-  using Milliseconds = std::chrono::duration<double, std::milli>;
-  const auto start = Clock::now();
-  ExpansionOptions on_device = options;
-  on_device.always_checked = device.always_checks();
-  auto expanded = std::make_shared<const ir::Kernel>(
-      expand_kernel(kernel, arguments, device.properties(), on_device));
-  const auto middle = Clock::now();
-  dump(*expanded, cuda::architecture_name(device.properties().architecture));
-  auto executable = device.compile(expanded);
-  log(fmt::format("kernel '{}': {} instructions, expanded in {:.1f} ms, compiled in {:.1f} ms",
-                  expanded->name, expanded->instructions.size(),
-                  Milliseconds(middle - start).count(),
-                  Milliseconds(Clock::now() - middle).count()));
-  precompile(kernel, arguments, options);
-  return executable;
+void launch_timed(Queue& queue, const Launch& launch, const CompiledKernel& compiled) {
+  const bool has_time = !queue.is_capturing();
+  auto start = has_time ? queue.record() : nullptr;
+  queue.launch(launch);
+  queue.launch_times().add(compiled.profile, std::move(start), has_time ? queue.record() : nullptr);
 }
 
 }  // namespace
 
-void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, const CubeDim& dim,
-            bool checked, HostArguments arguments) {
-  Device& device = *queue.device();
+std::uint64_t new_load_stamp() {
+  // A counter would not do, since each shared library may have its own copy of the runtime.
+  return std::chrono::steady_clock::now().time_since_epoch().count();
+}
+
+void launch(Queue& queue, const KernelInfo& kernel, std::uint64_t load_stamp,
+            const CubeCount& count, const CubeDim& dim, bool checked, HostArguments arguments) {
+  Device& device = queue.device();
   const ExpansionOptions options = options_for(kernel, count, dim, device.properties(), checked);
 
-  // The buffers are kept from launch to launch. They are moved out while in use, since comptime
-  // code may launch kernels of its own.
-  thread_local FlatArguments spare;
-  FlatArguments flat = std::move(spare);
-  flat.slots.clear();
-  flat.key.clear();
+  FlatArguments flat;
   flat.add_to_key(std::bit_cast<std::uintptr_t>(&kernel));
+  flat.add_to_key(load_stamp);
   flat.add_to_key(options.cube_dim);
   flat.add_to_key(std::array{options.checked, options.flat_grid, options.narrow_grid});
   flatten(kernel, arguments, &device, flat);
+  if (count.x == 0 || count.y == 0 || count.z == 0) return;
 
-  if (count.x != 0 && count.y != 0 && count.z != 0) {
-    queue.find_or_compile(flat.key, [&] { return compile(device, kernel, arguments, options); })
-        .launch({static_cast<std::uint32_t>(count.x), static_cast<std::uint32_t>(count.y),
-                 static_cast<std::uint32_t>(count.z)},
-                flat.slots);
+  const std::string_view key(flat.key.data(), flat.key.size());
+  const CompiledKernel* compiled = device.kernels().find(key);
+  if (is_preparing()) {
+    if (compiled == nullptr) compile_soon({device, key, kernel, arguments, options});
+    return;
   }
-  spare = std::move(flat);
+  if (compiled == nullptr) compiled = &compile_now({device, key, kernel, arguments, options});
+
+  const Grid cubes{static_cast<std::uint32_t>(count.x), static_cast<std::uint32_t>(count.y),
+                   static_cast<std::uint32_t>(count.z)};
+  const Launch launch{*compiled->executable, cubes, flat.slots, flat.arrays};
+  if (compiled->profile == nullptr) {
+    queue.launch(launch);
+  } else {
+    launch_timed(queue, launch, *compiled);
+  }
 }
 
 Expansion inspect(std::string_view architecture, const KernelInfo& kernel, const CubeCount& count,

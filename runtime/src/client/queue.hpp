@@ -1,46 +1,81 @@
 #pragma once
 
-#include <atomic>
-#include <mutex>
-#include <unordered_map>
-
 #include "client/device.hpp"
-#include "cube/twin.hpp"
+#include "client/profile.hpp"
 
 namespace cube::detail {
 
-/// What the copies of a `Client` share: the device, and the kernels compiled for it.
+/// What is behind an `Event`.
+class Marker {
+ public:
+  virtual ~Marker() = default;
+
+  [[nodiscard]] virtual bool is_done() const = 0;
+  virtual void sync() const = 0;
+  /// Both are done, and of one device.
+  [[nodiscard]] virtual double seconds_since(const Marker& start) const = 0;
+
+  /// Only to compare: a marker does not keep its device alive.
+  const Device* device = nullptr;
+  bool is_on_gpu = false;
+  /// Then it is an edge of a graph, which never happens by itself.
+  bool is_captured = false;
+};
+
+struct Launch {
+  const Executable& executable;
+  Grid cubes;
+  /// What the kernel's parameters and global memories name.
+  std::span<const std::uint64_t> slots;
+  /// Every array among the arguments that has an allocation.
+  std::span<const BufferView* const> arrays;
+};
+
+/// An ordered queue of work on one device: what the copies of a `Client` share.
+///
+/// The client has checked the arguments. Sizes are in bytes and are not zero. Every function may
+/// be called from any thread.
 class Queue {
  public:
-  explicit Queue(std::shared_ptr<Device> device) : device_(std::move(device)) {}
+  using Handle = std::shared_ptr<const Allocation>;
 
-  [[nodiscard]] const std::shared_ptr<Device>& device() const { return device_; }
+  explicit Queue(Device& device) : device_(device) {}
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  virtual ~Queue() = default;
 
-  /// Compiles once for each key, however many threads ask. Other keys are not held up.
-  Executable& find_or_compile(const std::string& key,
-                              FunctionRef<std::unique_ptr<Executable>()> compile) {
-    Entry& entry = [&]() -> Entry& {
-      const std::scoped_lock lock(mutex_);
-      return kernels_[key];
-    }();
-    if (!entry.ready.load(std::memory_order_acquire)) {
-      const std::scoped_lock lock(entry.mutex);
-      if (entry.executable == nullptr) entry.executable = compile();
-      entry.ready.store(true, std::memory_order_release);
-    }
-    return *entry.executable;
-  }
+  [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] virtual void* native_stream() const = 0;
+  LaunchTimes& launch_times() { return launch_times_; }
+
+  /// At a multiple of `allocation_alignment`.
+  virtual Handle allocate(std::size_t size) = 0;
+  virtual Handle allocate_pinned(std::size_t size) = 0;
+  virtual Handle adopt(std::uint64_t address, std::size_t size,
+                       std::shared_ptr<const void> owner) = 0;
+  /// Notes that work which is not Cube's will use the array on this queue.
+  virtual void expose(const BufferView& view) = 0;
+  virtual void trim_memory() = 0;
+
+  virtual void launch(const Launch& launch) = 0;
+  virtual void copy(const BufferView& target, const BufferView& source, std::size_t size) = 0;
+  virtual void clear(const BufferView& target, std::size_t size) = 0;
+  virtual std::shared_ptr<const Marker> record() = 0;
+  virtual void wait(const Marker& marker) = 0;
+
+  // These three wait for the queue, and are not called during a capture.
+  virtual void write(const BufferView& target, std::span<const std::byte> bytes) = 0;
+  virtual void read(const BufferView& source, std::span<std::byte> bytes) = 0;
+  /// Throws `Error` for the first check that has failed since the last call.
+  virtual void sync() = 0;
+
+  [[nodiscard]] virtual bool is_capturing() const = 0;
+  virtual Handle capture(Body work) = 0;
+  virtual void replay(const Handle& graph) = 0;
 
  private:
-  struct Entry {
-    std::atomic<bool> ready = false;
-    std::mutex mutex;
-    std::unique_ptr<Executable> executable;
-  };
-
-  std::shared_ptr<Device> device_;
-  std::mutex mutex_;
-  std::unordered_map<std::string, Entry> kernels_;
+  Device& device_;
+  LaunchTimes launch_times_;
 };
 
 }  // namespace cube::detail

@@ -2,80 +2,235 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <bit>
-#include <cstdlib>
+#include <chrono>
 #include <cstring>
+#include <functional>
 #include <mutex>
 #include <utility>
 
+#include "client/environment.hpp"
+#include "client/queue.hpp"
 #include "cpu/interpreter.hpp"
 #include "cube/error.hpp"
 
 namespace cube::detail {
 namespace {
 
-/// Runs each launch before it returns, but like a GPU keeps its failure for the next sync.
+using Owner = std::shared_ptr<const void>;
+
+void* pointer(std::uint64_t address) { return std::bit_cast<void*>(address); }
+
+struct Interpreted final : Executable {
+  explicit Interpreted(std::shared_ptr<const ir::Kernel> source)
+      : kernel(std::move(source)), program(*kernel) {}
+
+  std::shared_ptr<const ir::Kernel> kernel;
+  cpu::Program program;
+};
+
+/// Work is done before the call that queues it returns, so memory can go as soon as it is dropped.
+class CpuAllocation final : public Allocation {
+ public:
+  CpuAllocation(Device& device, std::uint64_t address, Owner owner)
+      : Allocation(device, address), device_(device.shared_from_this()), owner_(std::move(owner)) {}
+
+ private:
+  std::shared_ptr<Device> device_;
+  Owner owner_;
+};
+
+/// A graph, as its work in an order that respects every event.
+struct Recording {
+  std::atomic<bool> is_open = true;
+  std::vector<std::function<void()>> steps;
+  std::vector<Queue::Handle> arrays;
+};
+
+struct CpuMarker final : Marker {
+  [[nodiscard]] bool is_done() const override { return true; }
+  void sync() const override {}
+  [[nodiscard]] double seconds_since(const Marker& start) const override {
+    return std::chrono::duration<double>(time - static_cast<const CpuMarker&>(start).time).count();
+  }
+
+  std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
+  std::weak_ptr<Recording> recording;
+};
+
 class CpuDevice final : public Device {
  public:
   [[nodiscard]] std::string name() const override { return "CPU"; }
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
+  [[nodiscard]] int gpu_index() const override { return -1; }
   [[nodiscard]] bool always_checks() const override { return true; }
 
-  std::uint64_t allocate(std::size_t size) override {
-    void* memory = operator new(size, std::align_val_t{allocation_alignment}, std::nothrow);
-    if (memory == nullptr)
-      throw Error(fmt::format("cannot allocate {} bytes: out of memory", size));
-    return std::bit_cast<std::uintptr_t>(memory);
+  [[nodiscard]] MemoryUsage memory_usage() const override {
+    const std::scoped_lock lock(usage_mutex_);
+    return usage_;
   }
 
-  void free(std::uint64_t address) noexcept override {
-    operator delete(std::bit_cast<void*>(address), std::align_val_t{allocation_alignment});
-  }
+  std::shared_ptr<Queue> new_queue() override;
 
-  void write(std::uint64_t address, std::span<const std::byte> bytes) override {
-    const std::scoped_lock lock(mutex_);
-    std::memcpy(std::bit_cast<void*>(address), bytes.data(), bytes.size());
-  }
-
-  void read(std::uint64_t address, std::span<std::byte> bytes) override {
-    const std::scoped_lock lock(mutex_);
-    std::memcpy(bytes.data(), std::bit_cast<const void*>(address), bytes.size());
-  }
-
-  void sync() override {
-    const std::scoped_lock lock(mutex_);
-    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  std::shared_ptr<Queue> queue_on(void* /*native_stream*/) override {
+    throw Error("the CPU device cannot run on a CUDA stream");
   }
 
   std::unique_ptr<Executable> compile(std::shared_ptr<const ir::Kernel> kernel) override {
-    return std::make_unique<Interpreted>(*this, std::move(kernel));
+    return std::make_unique<Interpreted>(std::move(kernel));
+  }
+
+  /// `counted_size` is what it adds to the figures of usage.
+  Queue::Handle allocate(std::size_t size, std::size_t counted_size) {
+    constexpr std::align_val_t alignment{allocation_alignment};
+    void* memory = operator new(size, alignment, std::nothrow);
+    if (memory == nullptr) {
+      throw Error(fmt::format("cannot allocate {} bytes: out of memory", size));
+    }
+    count(counted_size, 0);
+    Owner owner(memory, [this, counted_size](void* freed) {
+      operator delete(freed, alignment);
+      count(0, counted_size);
+    });
+    return std::make_shared<CpuAllocation>(*this, std::bit_cast<std::uintptr_t>(memory),
+                                           std::move(owner));
+  }
+
+  /// Held for each piece of work, so that the queues of all threads take turns.
+  std::mutex work_mutex;
+
+ private:
+  void count(std::size_t allocated, std::size_t freed) {
+    const std::scoped_lock lock(usage_mutex_);
+    usage_.reserved_bytes = usage_.used_bytes += allocated - freed;
+    usage_.peak_used_bytes = std::max(usage_.peak_used_bytes, usage_.used_bytes);
+  }
+
+  DeviceProperties properties_ = properties_of("sm_90");
+  mutable std::mutex usage_mutex_;
+  MemoryUsage usage_;
+};
+
+/// Runs each launch before it returns, but like a GPU keeps its failure for the next sync.
+class CpuQueue final : public Queue {
+ public:
+  explicit CpuQueue(CpuDevice& cpu) : Queue(cpu), cpu_(cpu.shared_from_this(), &cpu) {}
+  CpuQueue(const CpuQueue&) = delete;
+  CpuQueue& operator=(const CpuQueue&) = delete;
+  ~CpuQueue() override {
+    try {
+      sync();
+    } catch (const Error& error) {
+      warn(fmt::format("no sync followed this failure: {}", error.what()));
+    }
+  }
+
+  [[nodiscard]] void* native_stream() const override { return nullptr; }
+  Handle allocate(std::size_t size) override { return cpu_->allocate(size, size); }
+  Handle allocate_pinned(std::size_t size) override { return cpu_->allocate(size, 0); }
+  Handle adopt(std::uint64_t address, std::size_t /*size*/, Owner owner) override {
+    return std::make_shared<CpuAllocation>(*cpu_, address, std::move(owner));
+  }
+  void expose(const BufferView& /*view*/) override {}
+  void trim_memory() override {}
+
+  void launch(const Launch& launch) override {
+    submit(launch.arrays,
+           [&code = static_cast<const Interpreted&>(launch.executable), cubes = launch.cubes,
+            slots = std::vector(launch.slots.begin(), launch.slots.end())] {
+             cpu::interpret(*code.kernel, code.program, cubes, slots);
+           });
+  }
+
+  void copy(const BufferView& target, const BufferView& source, std::size_t size) override {
+    submit(std::array{&target, &source}, [to = target.address, from = source.address, size] {
+      std::memcpy(pointer(to), pointer(from), size);
+    });
+  }
+
+  void clear(const BufferView& target, std::size_t size) override {
+    submit(std::array{&target}, [to = target.address, size] { std::memset(pointer(to), 0, size); });
+  }
+
+  void write(const BufferView& target, std::span<const std::byte> bytes) override {
+    submit({}, [&] { std::memmove(pointer(target.address), bytes.data(), bytes.size()); });
+  }
+
+  void read(const BufferView& source, std::span<std::byte> bytes) override {
+    submit({}, [&] { std::memcpy(bytes.data(), pointer(source.address), bytes.size()); });
+  }
+
+  std::shared_ptr<const Marker> record() override {
+    const std::scoped_lock lock(cpu_->work_mutex);
+    auto marker = std::make_shared<CpuMarker>();
+    marker->device = cpu_.get();
+    marker->recording = open_recording();
+    marker->is_captured = !marker->recording.expired();
+    return marker;
+  }
+
+  /// As on a GPU, a queue joins a capture by waiting for one of its events.
+  void wait(const Marker& marker) override {
+    const std::scoped_lock lock(cpu_->work_mutex);
+    if (marker.is_captured) recording_ = static_cast<const CpuMarker&>(marker).recording;
+  }
+
+  void sync() override {
+    const std::scoped_lock lock(cpu_->work_mutex);
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+  [[nodiscard]] bool is_capturing() const override {
+    const std::scoped_lock lock(cpu_->work_mutex);
+    return open_recording() != nullptr;
+  }
+
+  Handle capture(Body work) override {
+    const auto recording = std::make_shared<Recording>();
+    {
+      const std::scoped_lock lock(cpu_->work_mutex);
+      recording_ = recording;
+    }
+    work();
+    recording->is_open = false;
+    return std::make_shared<CpuAllocation>(*cpu_, std::bit_cast<std::uintptr_t>(recording.get()),
+                                           recording);
+  }
+
+  void replay(const Handle& graph) override {
+    const std::scoped_lock lock(cpu_->work_mutex);
+    for (const auto& step : std::bit_cast<const Recording*>(graph->address())->steps) run(step);
   }
 
  private:
-  class Interpreted final : public Executable {
-   public:
-    Interpreted(CpuDevice& device, std::shared_ptr<const ir::Kernel> kernel)
-        : device_(device), kernel_(std::move(kernel)), program_(*kernel_) {}
+  [[nodiscard]] std::shared_ptr<Recording> open_recording() const {
+    const std::shared_ptr<Recording> recording = recording_.lock();
+    return recording != nullptr && recording->is_open ? recording : nullptr;
+  }
 
-    void launch(const Grid& cubes, std::span<const std::uint64_t> slots) override {
-      const std::scoped_lock lock(device_.mutex_);
-      try {
-        cpu::interpret(*kernel_, program_, cubes, slots);
-      } catch (const Error&) {
-        if (!device_.failure_) device_.failure_ = std::current_exception();
-      }
+  void submit(std::span<const BufferView* const> arrays, std::function<void()> step) {
+    const std::scoped_lock lock(cpu_->work_mutex);
+    const std::shared_ptr<Recording> recording = open_recording();
+    if (recording == nullptr) return run(step);
+    for (const BufferView* array : arrays) recording->arrays.push_back(array->allocation);
+    recording->steps.push_back(std::move(step));
+  }
+
+  void run(const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error&) {
+      if (!failure_) failure_ = std::current_exception();
     }
+  }
 
-   private:
-    CpuDevice& device_;
-    std::shared_ptr<const ir::Kernel> kernel_;
-    cpu::Program program_;
-  };
-
-  DeviceProperties properties_ = properties_of("sm_90");
-  std::mutex mutex_;
+  std::shared_ptr<CpuDevice> cpu_;
+  std::weak_ptr<Recording> recording_;
   std::exception_ptr failure_;
 };
+
+std::shared_ptr<Queue> CpuDevice::new_queue() { return std::make_shared<CpuQueue>(*this); }
 
 }  // namespace
 

@@ -4,7 +4,9 @@
 
 namespace cube::detail {
 
-/// A stream of its own in the GPU's primary context. Throws `Error` if there is no such GPU.
-std::shared_ptr<Device> open_cuda_device(unsigned ordinal);
+/// A GPU, in its primary context. Throws `Error` if there is no such GPU.
+std::shared_ptr<Device> open_cuda_device(unsigned index);
+
+unsigned cuda_device_count();
 
 }  // namespace cube::detail

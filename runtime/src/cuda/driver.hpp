@@ -1,6 +1,7 @@
 // The part of the CUDA driver API that Cube uses, declared here so that building needs no toolkit.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -12,6 +13,11 @@ using Context = struct OpaqueContext*;
 using Stream = struct OpaqueStream*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
+using EventHandle = struct OpaqueEvent*;
+using PoolHandle = struct OpaquePool*;
+using GraphHandle = struct OpaqueGraph*;
+using GraphExec = struct OpaqueGraphExec*;
+using UserObject = struct OpaqueUserObject*;
 using Address = std::uint64_t;
 
 // The numbers of cuda.h.
@@ -22,9 +28,34 @@ enum class DeviceAttribute : int {
   ComputeCapabilityMinor = 76,
   MaxSharedMemoryPerBlockOptin = 97,
 };
-enum class FunctionAttribute : int { MaxDynamicSharedSizeBytes = 8 };
+enum class FunctionAttribute : int {
+  LocalSizeBytes = 3,
+  Registers = 4,
+  MaxDynamicSharedSizeBytes = 8
+};
+enum class PoolAttribute : int { ReleaseThreshold = 4, Reserved = 5, Used = 7, PeakUsed = 8 };
+enum class PointerAttribute : int { MemoryType = 2, IsManaged = 8, DeviceOrdinal = 9 };
+enum class MemoryType : unsigned { Unknown = 0, Host = 1, Device = 2 };
+enum class CaptureMode : int { Relaxed = 2 };
+enum class CaptureStatus : int { None = 0, Active = 1, Invalidated = 2 };
 inline constexpr unsigned stream_non_blocking = 1;
-inline constexpr unsigned host_memory_mapped = 2;
+inline constexpr std::uintptr_t legacy_stream = 1;
+inline constexpr unsigned host_memory_portable_and_mapped = 3;
+inline constexpr unsigned event_with_timing = 0;
+inline constexpr unsigned event_without_timing = 2;
+inline constexpr unsigned user_object_no_destructor_sync = 1;
+inline constexpr unsigned graph_user_object_move = 1;
+inline constexpr int out_of_memory = 2;
+inline constexpr int not_ready = 600;
+
+/// `CUmemPoolProps`, for memory on one GPU.
+struct PoolProperties {
+  int allocation_type = 1;
+  int handle_types = 0;
+  int location_type = 1;
+  int device = 0;
+  std::array<std::uint64_t, 9> defaults{};
+};
 
 [[noreturn]] void throw_driver_error(int status, const char* function);
 
@@ -57,21 +88,51 @@ struct Driver {
   CUBE_DRIVER(DeviceGet, "", int*, int);
   CUBE_DRIVER(DeviceGetName, "", char*, int, int);
   CUBE_DRIVER(DeviceGetAttribute, "", int*, DeviceAttribute, int);
+  CUBE_DRIVER(DeviceTotalMem, "_v2", std::size_t*, int);
   CUBE_DRIVER(DevicePrimaryCtxRetain, "", Context*, int);
   CUBE_DRIVER(CtxGetCurrent, "", Context*);
   CUBE_DRIVER(CtxSetCurrent, "", Context);
+  CUBE_DRIVER(CtxSynchronize, "");
   CUBE_DRIVER(StreamCreate, "", Stream*, unsigned);
   CUBE_DRIVER(StreamDestroy, "_v2", Stream);
   CUBE_DRIVER(StreamSynchronize, "", Stream);
-  CUBE_DRIVER(MemAllocAsync, "", Address*, std::size_t, Stream);
+  CUBE_DRIVER(StreamGetCtx, "", Stream, Context*);
+  CUBE_DRIVER(StreamWaitEvent, "", Stream, EventHandle, unsigned);
+  CUBE_DRIVER(EventCreate, "", EventHandle*, unsigned);
+  CUBE_DRIVER(EventDestroy, "_v2", EventHandle);
+  CUBE_DRIVER(EventRecord, "", EventHandle, Stream);
+  CUBE_DRIVER(EventQuery, "", EventHandle);
+  CUBE_DRIVER(EventSynchronize, "", EventHandle);
+  CUBE_DRIVER(EventElapsedTime, "", float*, EventHandle, EventHandle);
+  CUBE_DRIVER(ThreadExchangeStreamCaptureMode, "", CaptureMode*);
+  CUBE_DRIVER(StreamBeginCapture, "_v2", Stream, CaptureMode);
+  CUBE_DRIVER(StreamEndCapture, "", Stream, GraphHandle*);
+  CUBE_DRIVER(StreamIsCapturing, "", Stream, CaptureStatus*);
+  CUBE_DRIVER(StreamGetCaptureInfo, "_v2", Stream, CaptureStatus*, std::uint64_t*, GraphHandle*,
+              const void**, std::size_t*);
+  CUBE_DRIVER(GraphInstantiateWithFlags, "", GraphExec*, GraphHandle, std::uint64_t);
+  CUBE_DRIVER(GraphLaunch, "", GraphExec, Stream);
+  CUBE_DRIVER(GraphDestroy, "", GraphHandle);
+  CUBE_DRIVER(GraphExecDestroy, "", GraphExec);
+  CUBE_DRIVER(UserObjectCreate, "", UserObject*, void*, void (*)(void*), unsigned, unsigned);
+  CUBE_DRIVER(GraphRetainUserObject, "", GraphHandle, UserObject, unsigned, unsigned);
+  CUBE_DRIVER(PointerGetAttributes, "", unsigned, const PointerAttribute*, void**, Address);
+  CUBE_DRIVER(MemPoolCreate, "", PoolHandle*, const PoolProperties*);
+  CUBE_DRIVER(MemPoolDestroy, "", PoolHandle);
+  CUBE_DRIVER(MemPoolSetAttribute, "", PoolHandle, PoolAttribute, const std::uint64_t*);
+  CUBE_DRIVER(MemPoolGetAttribute, "", PoolHandle, PoolAttribute, std::uint64_t*);
+  CUBE_DRIVER(MemPoolTrimTo, "", PoolHandle, std::size_t);
+  CUBE_DRIVER(MemAllocFromPoolAsync, "", Address*, std::size_t, PoolHandle, Stream);
   CUBE_DRIVER(MemFreeAsync, "", Address, Stream);
   CUBE_DRIVER(MemHostAlloc, "", void**, std::size_t, unsigned);
   CUBE_DRIVER(MemFreeHost, "", void*);
-  CUBE_DRIVER(MemcpyHtoDAsync, "_v2", Address, const void*, std::size_t, Stream);
-  CUBE_DRIVER(MemcpyDtoHAsync, "_v2", void*, Address, std::size_t, Stream);
+  CUBE_DRIVER(MemcpyAsync, "", Address, Address, std::size_t, Stream);
+  CUBE_DRIVER(MemcpyPeerAsync, "", Address, Context, Address, Context, std::size_t, Stream);
+  CUBE_DRIVER(MemsetD8Async, "", Address, unsigned char, std::size_t, Stream);
   CUBE_DRIVER(ModuleLoadData, "", Module*, const void*);
   CUBE_DRIVER(ModuleUnload, "", Module);
   CUBE_DRIVER(ModuleGetFunction, "", Function*, Module, const char*);
+  CUBE_DRIVER(FuncGetAttribute, "", int*, FunctionAttribute, Function);
   CUBE_DRIVER(FuncSetAttribute, "", Function, FunctionAttribute, int);
   CUBE_DRIVER(LaunchKernel, "", Function, unsigned, unsigned, unsigned, unsigned, unsigned,
               unsigned, unsigned, Stream, void**, void**);
@@ -97,6 +158,22 @@ class CurrentContext {
  private:
   Context context_;
   Context before_ = nullptr;
+};
+
+/// As `CurrentContext`, for calls that may wait, load or allocate. By default the driver refuses
+/// those while any thread captures a graph, and spoils that capture.
+class DriverScope {
+ public:
+  explicit DriverScope(Context context) : current_(context) { exchange_mode(); }
+  DriverScope(const DriverScope&) = delete;
+  DriverScope& operator=(const DriverScope&) = delete;
+  ~DriverScope() { exchange_mode(); }
+
+ private:
+  void exchange_mode() { driver().ThreadExchangeStreamCaptureMode.unchecked(&mode_); }
+
+  CurrentContext current_;
+  CaptureMode mode_ = CaptureMode::Relaxed;
 };
 
 }  // namespace cube::detail::cuda

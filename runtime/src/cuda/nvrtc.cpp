@@ -1,10 +1,14 @@
 #include "cuda/nvrtc.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <cstdlib>
 #include <memory>
+#include <utility>
 
 #include "client/environment.hpp"
+#include "client/slow_notice.hpp"
 #include "cube/inspect.hpp"
 #include "cuda/shared_library.hpp"
 
@@ -13,13 +17,22 @@ namespace {
 
 using Program = struct OpaqueProgram*;
 
+SharedLibrary open_nvrtc() {
+  if (const std::string path(environment("CUBE_NVRTC")); !path.empty()) {
+    return {{path.c_str()},
+            fmt::format("NVRTC was not found at {}, which CUBE_NVRTC names", path).c_str()};
+  }
+  return {{"libnvrtc.so.13", "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so"},
+          "NVRTC was not found: install the CUDA toolkit, version 12 or 13, or set CUBE_NVRTC to "
+          "the path of a libnvrtc.so"};
+}
+
 /// The part of NVRTC that Cube uses, declared here so that building needs no toolkit.
 struct Nvrtc {
-  SharedLibrary library{{"libnvrtc.so.13", "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so"},
-                        "NVRTC was not found: install the CUDA toolkit, version 12 or 13, or put "
-                        "its libnvrtc on LD_LIBRARY_PATH"};
+  SharedLibrary library = open_nvrtc();
 #define CUBE_NVRTC(name, ...) \
   int (*name)(__VA_ARGS__) = library.find<int(__VA_ARGS__)>("nvrtc" #name)
+  CUBE_NVRTC(Version, int*, int*);
   CUBE_NVRTC(CreateProgram, Program*, const char*, const char*, int, const char* const*,
              const char* const*);
   CUBE_NVRTC(DestroyProgram, Program*);
@@ -40,7 +53,7 @@ const Nvrtc& nvrtc() {
 }
 
 void check(int status) {
-  if (status != 0) throw Error(fmt::format("NVRTC failed: {}", nvrtc().GetErrorString(status)));
+  if (status != 0) throw Error(fmt::format("NVRTC gave {}", nvrtc().GetErrorString(status)));
 }
 
 std::string output(Program program, int (*get_size)(Program, std::size_t*),
@@ -57,35 +70,71 @@ std::string without_terminator(std::string text) {
   return text;
 }
 
-}  // namespace
+/// Says where the source is now.
+std::string save_rejected(const Source& source) {
+  const std::string_view folder = environment("TMPDIR");
+  std::string path =
+      fmt::format("{}/cube-{:.64}-XXXXXX.cu", folder.empty() ? "/tmp" : folder, source.entry);
+  const int file = mkstemps(path.data(), 3);
+  const bool is_saved =
+      file >= 0 &&
+      std::cmp_equal(write(file, source.text.data(), source.text.size()), source.text.size());
+  if (file >= 0) close(file);
+  return fmt::format("the source {} {}", is_saved ? "is saved as" : "could not be saved as", path);
+}
 
-void require_nvrtc() { nvrtc(); }
-
-Binary compile(const Source& source, std::string_view architecture) {
+Binary compile_or_throw(const Source& source, std::string_view architecture) {
   const Nvrtc& api = nvrtc();
   Program program = nullptr;
   check(api.CreateProgram(&program, with_exact_lines(source.text).c_str(),
                           (source.entry + ".cu").c_str(), 0, nullptr, nullptr));
   const std::unique_ptr<Program, int (*)(Program*)> destroyer(&program, api.DestroyProgram);
 
-  const std::string target = fmt::format("--gpu-architecture={}", architecture);
-  // The IR says where to fuse. Warnings would be about code that the user did not write.
-  const std::array options{target.c_str(),
-                           "--std=c++17",
-                           "--fmad=false",
-                           "--generate-line-info",
-                           "--device-as-default-execution-space",
-                           "--disable-warnings"};
-  const int status = api.CompileProgram(program, options.size(), options.data());
+  const std::vector<std::string> options = options_for(architecture);
+  std::vector<const char*> words;
+  for (const std::string& option : options) words.push_back(option.c_str());
+  // From 12.9, NVRTC would start the driver in order to keep a second copy in the driver's cache.
+  if (nvrtc_version() >= 12'090) words.push_back("--no-cache");
+
+  const int status = api.CompileProgram(program, static_cast<int>(words.size()), words.data());
   const std::string messages =
       without_terminator(output(program, api.GetProgramLogSize, api.GetProgramLog));
   if (status != 0) {
-    throw Error(fmt::format("NVRTC could not compile '{}' for {}: {}\n{}", source.entry,
-                            architecture, api.GetErrorString(status), messages));
+    throw Error(fmt::format("NVRTC gave {}; {}\n{}", api.GetErrorString(status),
+                            save_rejected(source), messages));
   }
   if (!messages.empty()) log(messages);
   return {without_terminator(output(program, api.GetPTXSize, api.GetPTX)),
           output(program, api.GetCUBINSize, api.GetCUBIN)};
+}
+
+}  // namespace
+
+std::uint32_t nvrtc_version() {
+  int major = 0;
+  int minor = 0;
+  check(nvrtc().Version(&major, &minor));
+  return 1000 * major + 10 * minor;
+}
+
+std::vector<std::string> options_for(std::string_view architecture) {
+  // The IR says where to fuse. Warnings would be about code that the user did not write.
+  return {fmt::format("--gpu-architecture={}", architecture),
+          "--std=c++17",
+          "--fmad=false",
+          "--generate-line-info",
+          "--device-as-default-execution-space",
+          "--disable-warnings"};
+}
+
+Binary compile(const Source& source, std::string_view architecture) {
+  const std::string task = fmt::format("'{}' for {}", source.entry, architecture);
+  const SlowNotice notice("still compiling " + task);
+  try {
+    return compile_or_throw(source, architecture);
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot compile {}: {}", task, error.what()));
+  }
 }
 
 std::string architecture_name(unsigned capability) {
@@ -96,7 +145,7 @@ std::string architecture_name(unsigned capability) {
 
 bool cube::has_nvrtc() {
   try {
-    detail::cuda::require_nvrtc();
+    detail::cuda::nvrtc_version();
     return true;
   } catch (const Error&) {
     return false;

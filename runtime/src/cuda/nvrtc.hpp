@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "cuda/emit.hpp"
 
@@ -11,10 +12,13 @@ struct Binary {
   std::string cubin;
 };
 
-/// Throws `Error` if NVRTC is not installed.
-void require_nvrtc();
+/// Such as 13000 for 13.0. Throws `Error` if NVRTC is not installed.
+std::uint32_t nvrtc_version();
 
-/// `architecture` is such as "sm_90a".
+/// The options that decide what a source compiles to. `architecture` is such as "sm_90a".
+std::vector<std::string> options_for(std::string_view architecture);
+
+/// If NVRTC rejects the source, the `Error` says where a copy of it is.
 Binary compile(const Source& source, std::string_view architecture);
 
 /// The name to compile for, given a compute capability such as 90.

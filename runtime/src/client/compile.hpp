@@ -1,0 +1,27 @@
+// What a launch does when its kernel has not been compiled yet.
+#pragma once
+
+#include "client/device.hpp"
+#include "cube/launch.hpp"
+#include "expand/scope.hpp"
+
+namespace cube::detail {
+
+struct CompileRequest {
+  Device& device;
+  std::string_view key;
+  const KernelInfo& kernel;
+  HostArguments arguments;
+  ExpansionOptions options;
+};
+
+/// Expands and compiles the kernel, unless another thread does so first.
+const CompiledKernel& compile_now(const CompileRequest& request);
+
+/// Whether this thread is within `Client::prepare`.
+bool is_preparing();
+
+/// Within `Client::prepare`: expands the kernel, and leaves the rest to other threads.
+void compile_soon(const CompileRequest& request);
+
+}  // namespace cube::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <vector>
+
+namespace cube::detail {
+
+/// A growing run of trivial items that allocates nothing until it has more than `Inline`.
+template <class T, std::size_t Inline>
+class InlineVector {
+ public:
+  // Not `= default`, with which value-initialising would zero all of the storage.
+  InlineVector() {}
+  InlineVector(const InlineVector&) = delete;
+  InlineVector& operator=(const InlineVector&) = delete;
+  ~InlineVector() = default;
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] T* data() const { return data_; }
+  [[nodiscard]] T* begin() const { return data_; }
+  [[nodiscard]] T* end() const { return data_ + size_; }
+
+  void push_back(T item) { *grow(1) = item; }
+  T& emplace_back() { return *grow(1) = T{}; }
+  void append(const T* items, std::size_t count) {
+    std::memcpy(grow(count), items, count * sizeof(T));
+  }
+
+ private:
+  T* grow(std::size_t count) {
+    if (size_ + count > capacity_) [[unlikely]] {
+      move_to_heap(2 * (size_ + count));
+    }
+    size_ += count;
+    return end() - count;
+  }
+
+  [[gnu::noinline]] void move_to_heap(std::size_t capacity) {
+    std::vector<T> larger(capacity);
+    std::copy(begin(), end(), larger.begin());
+    heap_ = std::move(larger);
+    data_ = heap_.data();
+    capacity_ = capacity;
+  }
+
+  std::array<T, Inline> inline_;
+  std::vector<T> heap_;
+  T* data_ = inline_.data();
+  std::size_t size_ = 0;
+  std::size_t capacity_ = Inline;
+};
+
+}  // namespace cube::detail

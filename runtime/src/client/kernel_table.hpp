@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "cube/twin.hpp"
+
+namespace cube::detail {
+
+class Executable;
+struct KernelProfile;
+
+struct CompiledKernel {
+  std::shared_ptr<const Executable> executable;
+  /// Null unless `CUBE_LOG` is set.
+  std::shared_ptr<KernelProfile> profile;
+};
+
+/// The kernels that have been compiled for one device, by the key of their launch.
+class KernelTable {
+ public:
+  /// Null unless it has been compiled. It allocates nothing.
+  const CompiledKernel* find(std::string_view key);
+
+  /// Compiles once for each key, however many threads ask. Other keys are not held up.
+  const CompiledKernel& find_or_compile(std::string_view key,
+                                        FunctionRef<CompiledKernel()> compile);
+
+ private:
+  struct Entry {
+    std::atomic<bool> is_ready = false;
+    std::mutex mutex;
+    CompiledKernel kernel;
+  };
+  struct Hash {
+    using is_transparent = void;
+    std::size_t operator()(std::string_view key) const;
+  };
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, Entry, Hash, std::equal_to<>> entries_;
+};
+
+}  // namespace cube::detail

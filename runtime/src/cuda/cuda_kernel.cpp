@@ -1,0 +1,68 @@
+#include "cuda/cuda_kernel.hpp"
+
+#include <fmt/format.h>
+
+#include "client/inline_vector.hpp"
+#include "cuda/cubin_cache.hpp"
+#include "cuda/nvrtc.hpp"
+
+namespace cube::detail::cuda {
+
+CudaKernel::CudaKernel(Context context, unsigned architecture,
+                       std::shared_ptr<const ir::Kernel> kernel)
+    : context_(context), kernel_(std::move(kernel)), source_(emit(*kernel_)) {
+  const Cubin cubin = find_cubin(source_, architecture_name(architecture));
+  source_.text = std::string();
+  resources_.from_disk = cubin.from_disk;
+  const DriverScope scope(context_);
+  try {
+    load(cubin.bytes);
+  } catch (const Error& error) {
+    if (module_ != nullptr) driver().ModuleUnload.unchecked(module_);
+    throw Error(fmt::format("cannot load kernel '{}': {}", name(), error.what()));
+  }
+}
+
+CudaKernel::~CudaKernel() {
+  const DriverScope scope(context_);
+  driver().ModuleUnload.unchecked(module_);
+}
+
+void CudaKernel::load(const std::string& cubin) {
+  const Driver& api = driver();
+  api.ModuleLoadData(&module_, cubin.data());
+  api.ModuleGetFunction(&function_, module_, source_.entry.c_str());
+  api.FuncSetAttribute(function_, FunctionAttribute::MaxDynamicSharedSizeBytes,
+                       static_cast<int>(kernel_->shared_bytes));
+  const auto attribute = [&](FunctionAttribute which) {
+    int value = 0;
+    api.FuncGetAttribute(&value, which, function_);
+    return static_cast<unsigned>(value);
+  };
+  resources_.registers = attribute(FunctionAttribute::Registers);
+  resources_.local_bytes = attribute(FunctionAttribute::LocalSizeBytes);
+}
+
+std::string CudaKernel::describe(std::size_t check, const FailureRecord& record) const {
+  return describe_failure(*kernel_, source_.checks[check], record.first, ~record.inverted_second);
+}
+
+void CudaKernel::launch(Stream stream, const Launch& launch, FailureRecord* records) const {
+  // Each number is in the low bytes of its slot.
+  InlineVector<void*, 256> parameters;
+  for (const std::uint64_t slot : source_.slots) {
+    parameters.push_back(const_cast<std::uint64_t*>(&launch.slots[slot]));
+  }
+  parameters.push_back(static_cast<void*>(&records));
+  const Grid& cubes = launch.cubes;
+  const auto [x, y, z] = kernel_->cube_dim;
+  try {
+    driver().LaunchKernel(function_, cubes[0], cubes[1], cubes[2], x, y, z,
+                          static_cast<unsigned>(kernel_->shared_bytes), stream, parameters.data(),
+                          nullptr);
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot launch kernel '{}': {}", name(), error.what()));
+  }
+}
+
+}  // namespace cube::detail::cuda

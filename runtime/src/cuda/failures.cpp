@@ -1,0 +1,75 @@
+#include "cuda/failures.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "cuda/memory.hpp"
+
+namespace cube::detail::cuda {
+
+std::span<FailureRecord> RecordStore::take(std::size_t count) {
+  constexpr std::size_t slab_records = 4096;
+  if (count == 0) return {};
+  const std::scoped_lock lock(mutex_);
+  std::span<FailureRecord> records;
+  if (const auto returned = returned_.extract(count)) {
+    records = {returned.mapped(), count};
+  } else {
+    if (count > unused_.size()) {
+      const std::size_t size = std::max(count, slab_records);
+      slabs_.push_back(pinned_memory(context_, size * sizeof(FailureRecord)));
+      unused_ = {static_cast<FailureRecord*>(slabs_.back().get()), size};
+    }
+    records = std::exchange(unused_, unused_.subspan(count)).first(count);
+  }
+  std::ranges::fill(records, FailureRecord{});
+  return records;
+}
+
+void RecordStore::give_back(std::span<FailureRecord> records) {
+  const std::scoped_lock lock(mutex_);
+  if (!records.empty()) returned_.emplace(records.size(), records.data());
+}
+
+FailureLog::~FailureLog() {
+  for (const auto& [kernel, entry] : entries_) store_->give_back(entry.records);
+}
+
+FailureRecord* FailureLog::watch(const CudaKernel& kernel) {
+  auto found = entries_.find(&kernel);
+  if (found == entries_.end()) {
+    found = entries_.emplace(&kernel, Entry{&kernel, store_->take(kernel.check_count())}).first;
+  }
+  Entry& entry = found->second;
+  if (std::exchange(entry.last_launch, ++launch_count_) == 0) watched_.push_back(&entry);
+  return entry.records.data();
+}
+
+void FailureLog::forget(std::uint64_t launch_count) {
+  for (Entry* entry : watched_) {
+    if (entry->last_launch <= launch_count) entry->last_launch = 0;
+  }
+  std::erase_if(watched_, [](const Entry* entry) { return entry->last_launch == 0; });
+}
+
+std::optional<std::string> FailureLog::take_failure() {
+  std::optional<std::string> first;
+  for (const Entry* entry : watched_) {
+    for (std::size_t check = 0; check < entry->records.size(); ++check) {
+      if (entry->records[check].inverted_second == 0) continue;
+      const FailureRecord record = std::exchange(entry->records[check], {});
+      if (!first) first = entry->kernel->describe(check, record);
+    }
+  }
+  return first;
+}
+
+std::string FailureLog::watched_names() const {
+  std::vector<std::string> names;
+  for (const Entry* entry : watched_) names.push_back("'" + entry->kernel->name() + "'");
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+}  // namespace cube::detail::cuda

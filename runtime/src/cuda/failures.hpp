@@ -1,0 +1,64 @@
+// How a check that fails on the GPU reaches the host: the kernel stores a record in host memory,
+// which the next sync looks at. So a sync copies nothing, and a check that holds costs nothing.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+#include "cuda/cuda_kernel.hpp"
+
+namespace cube::detail::cuda {
+
+/// Hands out zeroed records. Pinned memory is slow to allocate, so they come from shared slabs.
+class RecordStore {
+ public:
+  explicit RecordStore(Context context) : context_(context) {}
+
+  std::span<FailureRecord> take(std::size_t count);
+  void give_back(std::span<FailureRecord> records);
+
+ private:
+  Context context_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<void>> slabs_;
+  std::span<FailureRecord> unused_;
+  std::multimap<std::size_t, FailureRecord*> returned_;
+};
+
+/// The records of the kernels that one stream, or one graph, launches. It has no lock of its own.
+class FailureLog {
+ public:
+  explicit FailureLog(std::shared_ptr<RecordStore> store) : store_(std::move(store)) {}
+  FailureLog(const FailureLog&) = delete;
+  FailureLog& operator=(const FailureLog&) = delete;
+  ~FailureLog();
+
+  /// Notes a launch, and gives the records for it.
+  FailureRecord* watch(const CudaKernel& kernel);
+  [[nodiscard]] std::uint64_t launch_count() const { return launch_count_; }
+  /// Stops watching the first `launch_count` launches, which have finished.
+  void forget(std::uint64_t launch_count);
+
+  /// Clears the records that are set, and describes the first.
+  std::optional<std::string> take_failure();
+  /// Such as "'a', 'b'".
+  [[nodiscard]] std::string watched_names() const;
+
+ private:
+  struct Entry {
+    const CudaKernel* kernel;
+    std::span<FailureRecord> records;
+    /// Zero while it is not watched.
+    std::uint64_t last_launch = 0;
+  };
+
+  std::shared_ptr<RecordStore> store_;
+  std::unordered_map<const CudaKernel*, Entry> entries_;
+  /// In the order of their first launches.
+  std::vector<Entry*> watched_;
+  std::uint64_t launch_count_ = 0;
+};
+
+}  // namespace cube::detail::cuda

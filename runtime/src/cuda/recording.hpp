@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <set>
+
+#include "cuda/failures.hpp"
+#include "cuda/memory.hpp"
+
+namespace cube::detail::cuda {
+
+/// What a graph needs for as long as it may run: its arrays, and records for its checks.
+class Recording {
+ public:
+  explicit Recording(std::shared_ptr<RecordStore> records) : failures_(std::move(records)) {}
+
+  void keep(const CudaAllocation& allocation) {
+    Owner owner = allocation.share();
+    const std::scoped_lock lock(mutex_);
+    owners_.insert(std::move(owner));
+  }
+
+  FailureRecord* watch(const CudaKernel& kernel) {
+    const std::scoped_lock lock(mutex_);
+    return failures_.watch(kernel);
+  }
+
+  std::optional<std::string> take_failure() {
+    const std::scoped_lock lock(mutex_);
+    return failures_.take_failure();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<Owner, std::owner_less<>> owners_;
+  FailureLog failures_;
+};
+
+}  // namespace cube::detail::cuda
