@@ -6,6 +6,7 @@ add_executable(cube-bench ${sources})
 cube_enable(cube-bench)
 target_include_directories(cube-bench PRIVATE src ${PROJECT_SOURCE_DIR}/examples)
 target_compile_definitions(cube-bench PRIVATE CUBE_NVCC="${CUDAToolkit_NVCC_EXECUTABLE}"
+                           CUBE_CLANG="${CMAKE_CXX_COMPILER}"
                            CUBE_BENCH_PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs")
 target_link_libraries(cube-bench PRIVATE CUDA::cudart_static CUDA::cublas fmt::fmt-header-only
                                          nlohmann_json::nlohmann_json)

@@ -37,28 +37,39 @@ bool take(Arguments& arguments, std::string_view option) {
   return std::erase(arguments, option) != 0;
 }
 
-/// Whether the command compiles C. Such a file is refused a C++ standard.
-bool compiles_c(const Arguments& arguments) {
-  const auto is_c = [](std::string_view word) { return word == "c" || word == "-xc"; };
-  const auto language = std::ranges::find(arguments, "-x");
-  return std::ranges::count(arguments, "-xc") != 0 ||
-         (language != arguments.end() && language + 1 != arguments.end() && is_c(language[1]));
+/// What `-x` says, or nothing.
+std::string_view language_of(const Arguments& arguments) {
+  const auto option =
+      std::ranges::find_if(arguments, [](std::string_view word) { return word.starts_with("-x"); });
+  if (option == arguments.end()) return "";
+  if (*option == "-x" && option + 1 != arguments.end()) return option[1];
+  return std::string_view(*option).substr(2);
+}
+
+/// A library counts as an input, and so would add a link to a precompiled header, or to a bare
+/// question such as -v. Clang itself knows every other way not to link.
+bool may_link(const Arguments& arguments) {
+  const auto is_input = [](std::string_view word) { return !word.starts_with('-') || word == "-"; };
+  const auto is_precompiled = [](std::string_view word) {
+    return word.ends_with(".pch") || word.ends_with(".gch");
+  };
+  const auto output = std::ranges::find(arguments, "-o");
+  const bool makes_header = language_of(arguments).ends_with("-header") ||
+                            (arguments.end() - output > 1 && is_precompiled(output[1]));
+  return !makes_header && std::ranges::any_of(arguments, is_input);
 }
 
 Arguments clang_command(const Arguments& arguments, bool emits_twins) {
   const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-  // Clang then decides what applies, so response files and every way not to link need no care.
   Arguments command{find_clang(), "--start-no-unused-arguments",
                     "-fplugin=" + (prefix / "lib/libcube_plugin.so").string(), "-isystem",
                     prefix / "include"};
-  if (!compiles_c(arguments)) command.emplace_back("-std=c++20");
+  if (language_of(arguments) != "c") command.emplace_back("-std=c++20");
   if (emits_twins) command.insert(command.end(), {"-fsyntax-only", "-fplugin-arg-cube-emit-twins"});
   command.emplace_back("--end-no-unused-arguments");
   command.insert(command.end(), arguments.begin(), arguments.end());
 
-  // A library counts as an input, and would turn a bare question such as -v into a link.
-  const auto is_input = [](std::string_view word) { return !word.starts_with('-') || word == "-"; };
-  if (std::ranges::none_of(arguments, is_input)) return command;
+  if (!may_link(arguments)) return command;
   command.emplace_back("--start-no-unused-arguments");
   for (const char* library : {"libcube_matmul.a", "libcube_std.a", "libcube_runtime.a"}) {
     const fs::path path = prefix / "lib" / library;

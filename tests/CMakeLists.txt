@@ -14,14 +14,14 @@ target_precompile_headers(cube_test_support PRIVATE <gmock/gmock.h> <vector> <st
 # Builds the files of a folder into cube_<folder>_tests, and runs that on each device.
 function(cube_add_tests folder)
   set(target cube_${folder}_tests)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*.cpp)
   add_executable(${target} ${sources})
   cube_enable(${target})
   target_link_libraries(${target} PRIVATE cube_test_support ${ARGN})
   target_compile_options(${target} PRIVATE -fPIC)
   target_precompile_headers(${target} REUSE_FROM cube_test_support)
 
-  set(environment CUBE_DEVICE=cpu CUBE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+  set(environment CUBE_DEVICE=cpu CUBE_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
   if(CUDAToolkit_FOUND)
     list(APPEND environment CUBE_PRECOMPILE=sm_80,sm_90a)
   endif()
@@ -31,6 +31,9 @@ function(cube_add_tests folder)
   set_tests_properties(${folder}.cuda PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
 endfunction()
 
+add_subdirectory(compiler)
+add_subdirectory(linking)
+add_subdirectory(random)
 cube_add_tests(language)
 cube_add_tests(builtins)
 

@@ -37,6 +37,11 @@ Code negated_if(bool negates, const Code& number) {
   return negates ? apply_op("Neg", number) : number;
 }
 
+/// Under `-fwrapv`. NVRTC has no such option, so the arithmetic is then done unsigned.
+bool wraps_when_signed(const ASTContext& context, QualType type) {
+  return type->isSignedIntegerType() && context.getLangOpts().isSignedOverflowDefined();
+}
+
 /// A term without the minus in front of it, if it has one.
 const Expr* without_minus(const Expr* term) {
   const auto* minus = dyn_cast<UnaryOperator>(unwrap(term));
@@ -62,6 +67,10 @@ Code Translator::unary(const UnaryOperator* operation) {
     case UO_Not:
     case UO_LNot: {
       const StringRef op = operation->getOpcode() == UO_Minus ? "Neg" : "Not";
+      if (op == "Neg" && form(result) == Form::Number && wraps_when_signed(context_, result)) {
+        const Code zero = literal(APValue(context_.MakeIntValue(0, result)), result, location);
+        return arithmetic(BO_Sub, zero, result, value(operand), result, location);
+      }
       if (form(result) == Form::Number) return apply_op(op, value(operand));
       return emulate(result, op, {value(operand)}, location);
     }
@@ -117,7 +126,14 @@ Code Translator::arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_t
     if (form(a_type) == Form::Number) return apply_op(op, operands[0], operands[1]);
     return emulate(a_type, op, operands, location);
   }
-  if (form(a_type) == Form::Number && form(b_type) == Form::Number) return apply_op(op, a, b);
+  if (form(a_type) == Form::Number && form(b_type) == Form::Number) {
+    const bool may_overflow = kind == BO_Add || kind == BO_Sub || kind == BO_Mul;
+    if (!may_overflow || !wraps_when_signed(context_, a_type)) return apply_op(op, a, b);
+    const QualType wrapping = context_.getCorrespondingUnsignedType(a_type);
+    return convert(apply_op(op, convert(a, a_type, wrapping, location),
+                            convert(b, b_type, wrapping, location)),
+                   wrapping, a_type, location);
+  }
   // A real operand of complex arithmetic is not converted first, which keeps the signs of zeros.
   if (form(b_type) == Form::Number) return emulate(a_type, concat(op, "Real"), {a, b}, location);
   if (form(a_type) == Form::Number) return emulate(b_type, concat("Real", op), {a, b}, location);

@@ -1,6 +1,9 @@
 // Everything that kernels, and the programs that launch them, need.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Cube needs C++20 or later: compile with -std=c++20"
+#else
 // IWYU pragma: begin_exports
 #include "cube/array.hpp"
 #include "cube/box.hpp"
@@ -19,3 +22,4 @@
 #include "cube/topology.hpp"
 #include "cube/twin.hpp"
 // IWYU pragma: end_exports
+#endif

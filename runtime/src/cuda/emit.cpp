@@ -21,6 +21,13 @@ constexpr std::size_t max_inlined_length = 64;
 constexpr std::size_t margin = 80;
 constexpr std::uint64_t unroll_fully = 0xffff'ffff;
 
+/// NVRTC copies the path into the PTX as it is, where these characters would end it.
+std::string line_file(std::string path) {
+  std::ranges::replace_if(
+      path, [](char c) { return c == '"' || c == '\\' || c == '\n' || c == '\r'; }, '_');
+  return ir::quote(path);
+}
+
 class Emitter {
  public:
   explicit Emitter(const ir::Kernel& kernel)
@@ -59,7 +66,7 @@ class Emitter {
     if (location.line != 0 && location != presumed_) {
       const bool same_file = location.file == presumed_.file;
       body_ += fmt::format("{:{}}#line {}{}\n", "", margin, location.line,
-                           same_file ? "" : " " + ir::quote(kernel_.strings[location.file]));
+                           same_file ? "" : " " + line_file(kernel_.strings[location.file]));
       presumed_ = location;
     }
     line(text);

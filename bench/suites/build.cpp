@@ -1,0 +1,148 @@
+// The time to build and to expand. It needs the compilers, and no GPU.
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "bench.hpp"
+
+namespace bench {
+namespace {
+
+namespace fs = std::filesystem;
+using Command = std::vector<std::string>;
+
+constexpr unsigned rounds = 3;
+
+/// The processor time of the command and its children, which other load hardly changes.
+double time_us(Command command) {
+  std::vector<char*> words;
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  pid_t child = 0;
+  int status = 1;
+  rusage usage{};
+  if (posix_spawn(&child, words[0], nullptr, nullptr, words.data(), environ) == 0) {
+    wait4(child, &status, 0, &usage);
+  }
+  if (status != 0) throw cube::Error(fmt::format("this failed: {}", fmt::join(command, " ")));
+  return 1e6 * static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+}
+
+std::pair<double, double> time_in_turns(const Command& first, const Command& second) {
+  std::vector<double> firsts;
+  std::vector<double> seconds;
+  for (unsigned round = 0; round < rounds; ++round) {
+    firsts.push_back(time_us(first));
+    seconds.push_back(time_us(second));
+  }
+  return {median(firsts), median(seconds)};
+}
+
+/// Arithmetic, memory, calls and branches, in equal parts.
+std::string statements(unsigned count) {
+  constexpr std::array forms{"a = a * {0} + b;\n", "items[(a + {0}) % 16] ^= b;\n",
+                             "b = std::min(a ^ {0}U, b + 1);\n", "if (b % 7 == {0} % 7) a += b;\n"};
+  std::string text;
+  for (unsigned i = 0; i < count; ++i) text += fmt::format(fmt::runtime(forms[i % 4]), i + 3);
+  return text;
+}
+
+/// Each level has a variable of its own, and changes those of the levels around it.
+std::string nested_loops(unsigned depth) {
+  if (depth == 0) return "";
+  return fmt::format(
+      "unsigned v{0} = 0;\nfor (unsigned i{0} = 0; i{0} < items[0] % 2 + 1; ++i{0}) {{\n"
+      "{1}v{0} += a;\n{2}}}\nb += v{0};\n",
+      depth, statements(40), nested_loops(depth - 1));
+}
+
+/// With an argument, it expands its kernel that many times. With none, it checks the result.
+std::string program_with(const std::string& body) {
+  return fmt::format(R"(#include <algorithm>
+#include <cube/cube.hpp>
+template <class Items>
+void work(Items& items) {{
+unsigned a = items[1], b = items[2];
+{}items[3] = a + b;
+}}
+[[cube::kernel]] void kernel(cube::Array<unsigned>& items) {{ work(items); }}
+int main(int argc, char** argv) {{
+  if (argc > 1) {{
+    for (int i = std::stoi(argv[1]); i > 0; --i) {{
+      (void)cube::inspect<kernel>("sm_90a", 1, 1, cube::Array<unsigned>()).cuda();
+    }}
+    return 0;
+  }}
+  std::vector<unsigned> expected(16, 12345);
+  const cube::Client client = cube::Client::open("cpu");
+  const auto items = client.create(expected);
+  cube::launch<kernel>(client, 1, 1, items);
+  work(expected);
+  return client.read(items) == expected ? 0 : 1;
+}}
+)",
+                     body);
+}
+
+class Builds {
+ public:
+  explicit Builds(Bench& bench) : bench_(bench) { fs::create_directories(folder_); }
+  Builds(const Builds&) = delete;
+  Builds& operator=(const Builds&) = delete;
+  ~Builds() { fs::remove_all(folder_); }
+
+  void against_nvcc() {
+    const std::string object = folder_ / "first_kernel.o";
+    const auto [ours, nvcc] = time_in_turns(
+        {cubecc_, "-O2", "-c", CUBE_BENCH_PROGRAMS "/first_kernel.cpp", "-o", object},
+        {CUBE_NVCC, "-O2", "-c", CUBE_BENCH_PROGRAMS "/first_kernel.cu", "-o", object});
+    bench_.record({"build/first_kernel", "nvcc", ours, nvcc});
+  }
+
+  /// A ratio of 1 is linear growth. The host's own copy of the code is left unoptimised, since
+  /// clang takes more than linear time over a function that long.
+  void against_half(const std::string& name, const std::string& whole, const std::string& half,
+                    unsigned expansions) {
+    const auto build = [&](const std::string& stem, const std::string& body) {
+      std::ofstream(folder_ / (stem + ".cpp")) << program_with(body);
+      return Command{cubecc_, folder_ / (stem + ".cpp"), "-o", folder_ / stem};
+    };
+    const auto [build_whole, build_half] =
+        time_in_turns(build("whole", whole), build("half", half));
+    time_us({folder_ / "whole"});
+    bench_.record({"build/" + name, "twice half the size", build_whole, 2 * build_half});
+
+    const std::string count = std::to_string(expansions);
+    const auto [expand_whole, expand_half] =
+        time_in_turns({folder_ / "whole", count}, {folder_ / "half", count});
+    bench_.record({"build/" + name + "/expansion", "twice half the size", expand_whole / expansions,
+                   2 * expand_half / expansions});
+  }
+
+ private:
+  Bench& bench_;
+  std::string cubecc_ = fs::read_symlink("/proc/self/exe").replace_filename("cubecc");
+  fs::path folder_ = fs::temp_directory_path() / fmt::format("cube-bench-{}", getpid());
+};
+
+void build(Bench& bench) {
+  if (!fs::exists(CUBE_CLANG)) {
+    fmt::print("The suite 'build' is skipped: it needs {}\n", CUBE_CLANG);
+    return;
+  }
+  Builds builds(bench);
+  builds.against_nvcc();
+  builds.against_half("statements_10000", statements(10'000), statements(5'000), 2);
+  builds.against_half("loops_8", nested_loops(8), nested_loops(4), 50);
+}
+
+const Suite suite("build", build);
+
+}  // namespace
+}  // namespace bench

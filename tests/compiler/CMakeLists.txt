@@ -1,0 +1,6 @@
+add_executable(cube_compiler_tests builds_test.cpp diagnostics_test.cpp)
+target_link_libraries(cube_compiler_tests PRIVATE GTest::gmock_main)
+target_compile_definitions(cube_compiler_tests PRIVATE CUBE_PREFIX="${PROJECT_BINARY_DIR}"
+                                                       CUBE_CLANG="${CMAKE_CXX_COMPILER}")
+add_dependencies(cube_compiler_tests cubecc)
+add_test(NAME compiler COMMAND cube_compiler_tests)

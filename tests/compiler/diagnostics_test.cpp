@@ -1,0 +1,56 @@
+// What the plugin refuses at build time. Clang's -verify checks each message and its line.
+#include "workspace.hpp"
+
+namespace {
+
+class Diagnostics : public test::Workspace {
+ protected:
+  [[nodiscard]] test::Outcome verify(const std::string& code) const {
+    write("k.cpp", "#include <cube/cube.hpp>\n" + code);
+    return run(R"("$CUBECC" -fsyntax-only -Xclang -verify k.cpp)");
+  }
+};
+
+TEST_F(Diagnostics, WhatEveryExpansionWouldRefuse) {
+  EXPECT_THAT(verify(R"(
+    int counter;
+    int unseen();
+    int helper() { return counter; }  // expected-error {{the host's variable 'counter'}}
+    int middle() { return helper(); }  // expected-note {{reached from 'middle' here}}
+    [[cube::kernel]] void chain(int x) { x = middle(); }  // expected-note {{from kernel 'chain'}}
+    [[cube::kernel]] void throws() { throw 1; }  // expected-error {{cannot use 'throw'}}
+    [[cube::kernel]] void allocates(int x) { x = *new int; }  // expected-error {{cannot use 'new'}}
+    [[cube::kernel]] void jumps() { goto end; end:; }  // expected-error {{cannot use 'goto'}}
+    [[cube::kernel]] void calls(int x) { x = unseen(); }  // expected-error {{'unseen' has no body}}
+    [[cube::kernel]] void duff(int x) {
+      switch (x) { case 0: if (x) { case 1:; } }  // expected-error {{'case' inside another}}
+    }
+    [[cube::kernel]] void unsure([[cube::comptime]] bool x) { if (x) throw 1; }
+  )"),
+              test::succeeds_quietly());
+}
+
+TEST_F(Diagnostics, MisplacedAttributes) {
+  EXPECT_THAT(verify(R"(
+    [[cube::kernel]] int gives() { return 0; }  // expected-error {{a kernel returns void}}
+    [[cube::kernel]] int variable;  // expected-error {{only a function can be a kernel}}
+    struct Owner { [[cube::kernel]] void method() {} };  // expected-error {{must be static}}
+    [[cube::comptime]] int global;  // expected-error {{only a parameter, a field or a local}}
+  )"),
+              test::succeeds_quietly());
+}
+
+TEST_F(Diagnostics, AnUnmarkedKernelAndATwinThatDoesNotFit) {
+  EXPECT_THAT(verify(R"(
+    void unmarked() {}  // expected-error {{must be marked [[cube::kernel]]}}
+    void start(const cube::Client& client) { cube::launch<unmarked>(client, 1, 1); }
+
+    float twice(float x) { return 2 * x; }
+    // expected-error@+1 {{takes (cube::Scope&, cube::ExpandElementTyped<float>)}}
+    cube::ExpandElement __expand_twice(cube::Scope&, cube::ExpandElementTyped<int> x);
+    [[cube::kernel]] void doubles(float x) { x = twice(x); }
+  )"),
+              test::succeeds_quietly());
+}
+
+}  // namespace
