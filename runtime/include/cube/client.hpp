@@ -176,7 +176,7 @@ class Client {
   void replay(const Graph& graph) const;
 
   /// Compiles, in parallel, the kernels that `work()` launches on this thread, and runs none.
-  static void prepare(detail::Body work);
+  void prepare(detail::Body work) const;
 
   // Other libraries.
 
@@ -197,7 +197,7 @@ class Client {
   /// may be dropped as soon as that work is queued.
   template <class T>
   [[nodiscard]] Lane<T>* pointer_to(const Slice<T>& items) const {
-    return static_cast<Lane<T>*>(expose(items.__cube_view()));
+    return static_cast<Lane<T>*>(expose(items.__cube_view(), sizeof(T)));
   }
 
   [[nodiscard]] detail::Queue& __cube_queue() const { return *queue_; }
@@ -211,7 +211,7 @@ class Client {
   [[nodiscard]] View allocate_pinned(std::size_t len, std::size_t item_size) const;
   [[nodiscard]] View adopt(const void* items, std::size_t len, std::size_t item_size,
                            std::shared_ptr<const void> owner) const;
-  [[nodiscard]] void* expose(const View& view) const;
+  [[nodiscard]] void* expose(const View& view, std::size_t lane_size) const;
   void write_bytes(const View& target, std::size_t lane_size, const void* lanes,
                    std::size_t count) const;
   void read_bytes(const View& source, void* bytes, std::size_t size) const;

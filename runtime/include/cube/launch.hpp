@@ -12,11 +12,8 @@ namespace detail {
 /// The address of each argument.
 using HostArguments = std::initializer_list<const void*>;
 
-/// Tells a kernel from one that had its address before, in a library that was since unloaded.
-std::uint64_t new_load_stamp();
-
-void launch(Queue& queue, const KernelInfo& kernel, std::uint64_t load_stamp,
-            const CubeCount& count, const CubeDim& dim, bool checked, HostArguments arguments);
+void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, const CubeDim& dim,
+            bool checked, HostArguments arguments);
 
 template <auto Kernel>
 [[gnu::visibility("hidden")]] const KernelInfo& kernel_info() {
@@ -38,8 +35,7 @@ struct Launcher<Kernel, Checked, void (*)(Parameters...) noexcept(Noexcept)> {
   [[gnu::visibility("hidden")]] void operator()(const Client& client, const CubeCount& count,
                                                 const CubeDim& dim,
                                                 Argument<Parameters>... arguments) const {
-    static const std::uint64_t load_stamp = new_load_stamp();
-    launch(client.__cube_queue(), kernel_info<Kernel>(), load_stamp, count, dim, Checked,
+    launch(client.__cube_queue(), kernel_info<Kernel>(), count, dim, Checked,
            {__builtin_addressof(arguments)...});
   }
 };

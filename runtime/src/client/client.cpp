@@ -7,6 +7,8 @@
 #include <charconv>
 
 #include "client/environment.hpp"
+#include "client/journal.hpp"
+#include "client/keep_loaded.hpp"
 #include "client/queue.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cube/error.hpp"
@@ -16,10 +18,12 @@ namespace cube {
 namespace {
 
 using detail::BufferView;
+using detail::Journal;
 using detail::Queue;
 
 /// `origin` says where the name came from, for the error.
 std::shared_ptr<Queue> open_queue(std::string_view name, std::string_view origin) {
+  detail::keep_runtime_loaded();
   if (name == "cpu") return detail::open_cpu_device()->new_queue();
   if (name == "cuda") return detail::open_cuda_device(0)->new_queue();
   if (constexpr std::string_view prefix = "cuda:"; name.starts_with(prefix)) {
@@ -56,6 +60,18 @@ std::size_t size_in_bytes(std::size_t len, std::size_t item_size) {
 BufferView view_of(Queue::Handle allocation, std::size_t len) {
   const std::uint64_t address = allocation->address();
   return {std::move(allocation), address, len};
+}
+
+Journal* journal_of(const Queue& queue) { return queue.device().thread_state().journal; }
+
+BufferView view_of_new(const Queue& queue, Queue::Handle allocation, std::size_t len) {
+  if (Journal* journal = journal_of(queue)) journal->ignore(allocation);
+  return view_of(std::move(allocation), len);
+}
+
+void will_change(const Queue& queue, const BufferView& view, std::size_t lane_size) {
+  require_own(queue, view);
+  if (Journal* journal = journal_of(queue)) journal->save(view, lane_size);
 }
 
 std::size_t lanes_in(const BufferView& view) { return view.len * view.width; }
@@ -111,11 +127,14 @@ void Client::trim_memory() const {
 }
 
 BufferView Client::allocate(std::size_t len, std::size_t item_size) const {
-  return len == 0 ? View{} : view_of(queue_->allocate(size_in_bytes(len, item_size)), len);
+  return len == 0 ? View{}
+                  : view_of_new(*queue_, queue_->allocate(size_in_bytes(len, item_size)), len);
 }
 
 BufferView Client::allocate_pinned(std::size_t len, std::size_t item_size) const {
-  return len == 0 ? View{} : view_of(queue_->allocate_pinned(size_in_bytes(len, item_size)), len);
+  return len == 0
+             ? View{}
+             : view_of_new(*queue_, queue_->allocate_pinned(size_in_bytes(len, item_size)), len);
 }
 
 BufferView Client::adopt(const void* items, std::size_t len, std::size_t item_size,
@@ -132,15 +151,15 @@ BufferView Client::adopt(const void* items, std::size_t len, std::size_t item_si
   return view_of(queue_->adopt(address, size_in_bytes(len, item_size), std::move(owner)), len);
 }
 
-void* Client::expose(const View& view) const {
-  require_own(*queue_, view);
+void* Client::expose(const View& view, std::size_t lane_size) const {
+  will_change(*queue_, view, lane_size);
   if (view.allocation != nullptr) queue_->expose(view);
   return std::bit_cast<void*>(view.address);
 }
 
 void Client::write_bytes(const View& target, std::size_t lane_size, const void* lanes,
                          std::size_t count) const {
-  require_own(*queue_, target);
+  will_change(*queue_, target, lane_size);
   require_same_length(target, count);
   require_no_capture(*queue_, "create or write an array");
   if (count != 0) queue_->write(target, {static_cast<const std::byte*>(lanes), count * lane_size});
@@ -154,7 +173,7 @@ void Client::read_bytes(const View& source, void* bytes, std::size_t size) const
 }
 
 void Client::copy_bytes(const View& target, const View& source, std::size_t lane_size) const {
-  require_own(*queue_, target);
+  will_change(*queue_, target, lane_size);
   require_same_length(target, lanes_in(source));
   const std::size_t size = lanes_in(target) * lane_size;
   if (size == 0) return;
@@ -167,7 +186,7 @@ void Client::copy_bytes(const View& target, const View& source, std::size_t lane
 }
 
 void Client::clear_bytes(const View& target, std::size_t lane_size) const {
-  require_own(*queue_, target);
+  will_change(*queue_, target, lane_size);
   if (target.len != 0) queue_->clear(target, lanes_in(target) * lane_size);
 }
 
@@ -210,7 +229,9 @@ void Client::replay(const Graph& graph) const {
     throw Error("this graph belongs to another client");
   }
   require_no_capture(*queue_, "replay a graph");
-  queue_->replay(graph.recording_);
+  if (journal_of(*queue_) != nullptr)
+    throw Error("cannot replay a graph in a candidate for tuning");
+  if (!queue_->device().is_preparing()) queue_->replay(graph.recording_);
 }
 
 }  // namespace cube

@@ -9,20 +9,15 @@
 
 #include "client/environment.hpp"
 #include "client/expand_kernel.hpp"
+#include "client/keep_loaded.hpp"
 #include "client/profile.hpp"
+#include "client/queue.hpp"
 #include "client/workers.hpp"
 #include "cube/error.hpp"
 #include "cuda/cubin_cache.hpp"
 #include "cuda/nvrtc.hpp"
 
 namespace cube::detail {
-namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 struct Preparation {
   /// They also keep their devices alive for the workers.
@@ -30,18 +25,13 @@ struct Preparation {
   Workers workers;
 };
 
-thread_local Preparation* preparation = nullptr;
+namespace {
 
-class PreparationScope {
- public:
-  explicit PreparationScope(Preparation* inner) : outer_(std::exchange(preparation, inner)) {}
-  PreparationScope(const PreparationScope&) = delete;
-  PreparationScope& operator=(const PreparationScope&) = delete;
-  ~PreparationScope() { preparation = outer_; }
+using Clock = std::chrono::steady_clock;
 
- private:
-  Preparation* outer_;
-};
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 struct TimedExpansion {
   std::shared_ptr<const ir::Kernel> kernel;
@@ -51,7 +41,9 @@ struct TimedExpansion {
 /// Always on the thread that launched, since it runs the user's comptime code on the arguments.
 TimedExpansion expand_for(const CompileRequest& request, const DeviceProperties& properties,
                           bool always_checked) {
-  const PreparationScope comptime_code_really_launches(nullptr);
+  const ScopedValue comptime_code_really_launches(request.device.thread_state(), {});
+  keep_runtime_loaded();
+  keep_loaded(&request.kernel);
   const auto start = Clock::now();
   ExpansionOptions options = request.options;
   options.always_checked = always_checked;
@@ -110,9 +102,8 @@ const CompiledKernel& compile_now(const CompileRequest& request) {
   });
 }
 
-bool is_preparing() { return preparation != nullptr; }
-
 void compile_soon(const CompileRequest& request) {
+  Preparation* preparation = request.device.thread_state().preparation;
   std::pair id{request.device.shared_from_this(), std::string(request.key)};
   if (preparation->started.contains(id)) return;
   TimedExpansion expanded = expand_for_device(request);
@@ -126,9 +117,9 @@ void compile_soon(const CompileRequest& request) {
 
 }  // namespace cube::detail
 
-void cube::Client::prepare(detail::Body work) {
+void cube::Client::prepare(detail::Body work) const {
   detail::Preparation preparation;
-  const detail::PreparationScope scope(&preparation);
+  const detail::ScopedValue scope(queue_->device().thread_state().preparation, &preparation);
   work();
   preparation.workers.finish();
 }

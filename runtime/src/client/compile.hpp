@@ -18,9 +18,6 @@ struct CompileRequest {
 /// Expands and compiles the kernel, unless another thread does so first.
 const CompiledKernel& compile_now(const CompileRequest& request);
 
-/// Whether this thread is within `Client::prepare`.
-bool is_preparing();
-
 /// Within `Client::prepare`: expands the kernel, and leaves the rest to other threads.
 void compile_soon(const CompileRequest& request);
 

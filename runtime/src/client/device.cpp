@@ -8,6 +8,11 @@
 
 namespace cube::detail {
 
+ThreadState& Device::thread_state() const {
+  thread_local ThreadState state;
+  return state;
+}
+
 std::string describe_failure(const ir::Kernel& kernel, ir::Id check, std::uint64_t first,
                              std::uint64_t second) {
   const ir::Instruction& instruction = kernel[check];

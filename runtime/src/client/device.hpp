@@ -5,10 +5,12 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "client/kernel_table.hpp"
 #include "cube/client.hpp"
 #include "ir/ir.hpp"
+#include "tune/rankings.hpp"
 
 namespace cube::detail {
 
@@ -30,6 +32,30 @@ class Executable {
   [[nodiscard]] virtual Resources resources() const { return {}; }
 };
 
+class Journal;
+struct Preparation;
+
+/// What a thread is within, which changes what its calls do.
+struct ThreadState {
+  Preparation* preparation = nullptr;
+  Journal* journal = nullptr;
+};
+
+/// Gives a variable another value until the end of the scope.
+template <class T>
+class ScopedValue {
+ public:
+  ScopedValue(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), before_(std::exchange(variable, value)) {}
+  ScopedValue(const ScopedValue&) = delete;
+  ScopedValue& operator=(const ScopedValue&) = delete;
+  ~ScopedValue() { variable_ = before_; }
+
+ private:
+  T& variable_;
+  T before_;
+};
+
 /// One processor: the memory and the kernels that its queues share.
 class Device : public std::enable_shared_from_this<Device> {
  public:
@@ -47,10 +73,16 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual std::shared_ptr<Queue> queue_on(void* native_stream) = 0;
   virtual std::unique_ptr<Executable> compile(std::shared_ptr<const ir::Kernel> kernel) = 0;
 
+  /// Virtual, so that shared libraries with their own copies of the runtime all get the same one.
+  [[nodiscard]] virtual ThreadState& thread_state() const;
+  [[nodiscard]] bool is_preparing() const { return thread_state().preparation != nullptr; }
+
   KernelTable& kernels() { return kernels_; }
+  Rankings& rankings() { return rankings_; }
 
  private:
   KernelTable kernels_;
+  Rankings rankings_;
 };
 
 inline constexpr std::size_t allocation_alignment = 256;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "client/argument_walk.hpp"
+#include "client/keep_loaded.hpp"
 #include "cube/error.hpp"
 #include "expand/numbers.hpp"
 #include "ir/passes.hpp"
@@ -41,6 +42,7 @@ class Binder {
   void vptrs(Value place, const TypeInfo& type) { set_dynamic_type(scope_, place, type); }
 
   Value referent(Value place, const TypeInfo& type, std::ptrdiff_t offset) {
+    keep_loaded(&type);
     const Value object = variable(scope_, name_, type);
     store(scope_, place, type::pointer, detail::member(object, offset));
     return object;

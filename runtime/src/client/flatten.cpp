@@ -41,6 +41,7 @@ class Flattener {
       refuse(type, "belongs to another client");
     }
     if (view.allocation != nullptr) flat_.arrays.push_back(&view);
+    if (flat_.journal != nullptr) flat_.journal->save(view, type.item_size);
     flat_.slots.push_back(view.address);
     flat_.slots.push_back(view.len);
     flat_.add_to_key(

@@ -2,6 +2,7 @@
 
 #include "client/device.hpp"
 #include "client/inline_vector.hpp"
+#include "client/journal.hpp"
 #include "cube/launch.hpp"
 
 namespace cube::detail {
@@ -13,6 +14,8 @@ struct FlatArguments {
   InlineVector<const BufferView*, 32> arrays;
   /// Equal for two launches only if one compiled kernel serves both.
   InlineVector<char, 1024> key;
+  /// If set, it is given each array to save.
+  Journal* journal = nullptr;
 
   template <class T>
   void add_to_key(const T& value) {

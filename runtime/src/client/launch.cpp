@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 
 #include "client/argument_walk.hpp"
 #include "client/compile.hpp"
@@ -51,19 +50,15 @@ void launch_timed(Queue& queue, const Launch& launch, const CompiledKernel& comp
 
 }  // namespace
 
-std::uint64_t new_load_stamp() {
-  // A counter would not do, since each shared library may have its own copy of the runtime.
-  return std::chrono::steady_clock::now().time_since_epoch().count();
-}
-
-void launch(Queue& queue, const KernelInfo& kernel, std::uint64_t load_stamp,
-            const CubeCount& count, const CubeDim& dim, bool checked, HostArguments arguments) {
+void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, const CubeDim& dim,
+            bool checked, HostArguments arguments) {
   Device& device = queue.device();
   const ExpansionOptions options = options_for(kernel, count, dim, device.properties(), checked);
 
+  const ThreadState& thread = device.thread_state();
   FlatArguments flat;
+  flat.journal = thread.journal;
   flat.add_to_key(std::bit_cast<std::uintptr_t>(&kernel));
-  flat.add_to_key(load_stamp);
   flat.add_to_key(options.cube_dim);
   flat.add_to_key(std::array{options.checked, options.flat_grid, options.narrow_grid});
   flatten(kernel, arguments, &device, flat);
@@ -71,7 +66,7 @@ void launch(Queue& queue, const KernelInfo& kernel, std::uint64_t load_stamp,
 
   const std::string_view key(flat.key.data(), flat.key.size());
   const CompiledKernel* compiled = device.kernels().find(key);
-  if (is_preparing()) {
+  if (thread.preparation != nullptr) {
     if (compiled == nullptr) compile_soon({device, key, kernel, arguments, options});
     return;
   }

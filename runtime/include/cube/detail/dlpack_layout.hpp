@@ -1,0 +1,28 @@
+// The part of DLPack import and export that needs no DLPack header, and so is in the runtime.
+#pragma once
+
+#include <cstdint>
+
+#include "cube/client.hpp"
+
+namespace cube::detail {
+
+/// `DLDataType`.
+struct DlpackType {
+  unsigned code, bits, lanes;
+
+  bool operator==(const DlpackType&) const = default;
+};
+
+struct DlpackLayout {
+  Dims shape, strides;
+  /// From the first element to the last.
+  std::size_t len = 0;
+};
+
+DlpackType dlpack_type(Scalar scalar);
+void require_dlpack_type(DlpackType found, Scalar wanted);
+void require_dlpack_device(const Client& client, int type, int id);
+DlpackLayout dlpack_layout(int rank, const std::int64_t* shape, const std::int64_t* strides);
+
+}  // namespace cube::detail
