@@ -1,0 +1,26 @@
+# Cube among other libraries. Each example is built if its library is there, and needs a GPU to run.
+function(cube_gpu_example name)
+  add_executable(example_${name} ${name}.cpp)
+  cube_enable(example_${name})
+  target_link_libraries(example_${name} PRIVATE ${ARGN})
+  add_test(NAME example.${name} COMMAND example_${name})
+  set_tests_properties(example.${name} PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+endfunction()
+
+if(CUDAToolkit_FOUND)
+  cube_gpu_example(beside_cublas CUDA::cudart_static CUDA::cublas)
+  find_library(CUBE_NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+  if(CUBE_NCCL_LIBRARY)
+    cube_gpu_example(nccl_ranks CUDA::cudart_static ${CUBE_NCCL_LIBRARY})
+  endif()
+endif()
+
+find_path(CUBE_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+if(CUBE_DLPACK_INCLUDE_DIR)
+  add_library(example_swiglu MODULE swiglu.cpp)
+  cube_enable(example_swiglu)
+  target_include_directories(example_swiglu SYSTEM PRIVATE ${CUBE_DLPACK_INCLUDE_DIR})
+  # Keeps this library's copy of the runtime to itself.
+  target_link_options(example_swiglu PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(example_swiglu PROPERTIES CXX_VISIBILITY_PRESET hidden)
+endif()
