@@ -11,3 +11,8 @@ target_compile_definitions(cube-bench PRIVATE CUBE_NVCC="${CUDAToolkit_NVCC_EXEC
 target_link_libraries(cube-bench PRIVATE CUDA::cudart_static CUDA::cublas fmt::fmt-header-only
                                          nlohmann_json::nlohmann_json)
 add_dependencies(cube-bench cubecc)
+
+# The runtime suite loads NVRTC itself, and gives it the options that the runtime does.
+set_source_files_properties(suites/runtime.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/runtime/src
+  COMPILE_DEFINITIONS CUBE_NVRTC_LIBRARY="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")

@@ -35,7 +35,7 @@ void write_json(const std::string& path, const std::vector<bench::Row>& rows) {
 }
 
 int run(std::span<char*> words) {
-  const std::set<std::string> known_options{"--json"};
+  const std::set<std::string> known_options{"--json", "--first-launch"};
   std::map<std::string, std::string> options;
   std::set<std::string> chosen;
   for (std::size_t i = 0; i < words.size(); ++i) {
