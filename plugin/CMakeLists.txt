@@ -10,17 +10,28 @@ if(NOT CUBE_CLANG_INCLUDE_DIR OR NOT EXISTS ${CUBE_CLANG_INCLUDE_DIR}/llvm/Confi
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(cube_plugin MODULE ${sources})
-add_library(Cube::plugin ALIAS cube_plugin)
-target_include_directories(cube_plugin PRIVATE src)
-target_include_directories(cube_plugin SYSTEM PRIVATE ${CUBE_CLANG_INCLUDE_DIR})
-target_precompile_headers(cube_plugin PRIVATE src/clang.hpp)
-set_source_files_properties(src/version_check.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+add_library(cube_plugin_code STATIC ${sources})
+set_target_properties(cube_plugin_code PROPERTIES ARCHIVE_OUTPUT_DIRECTORY .)
+target_include_directories(cube_plugin_code PRIVATE src)
+target_include_directories(cube_plugin_code SYSTEM PRIVATE ${CUBE_CLANG_INCLUDE_DIR})
+target_precompile_headers(cube_plugin_code PRIVATE src/clang.hpp)
+target_compile_definitions(cube_plugin_code PRIVATE NDEBUG)
 # It runs inside clang, which has no sanitizer runtime and may have no RTTI.
-target_compile_options(cube_plugin PRIVATE -O1 -fno-rtti -fno-exceptions -fno-sanitize=all)
-target_compile_definitions(cube_plugin PRIVATE NDEBUG)
-# Clang's symbols are bound on first use, so that the version check runs before any is missed.
-target_link_options(cube_plugin PRIVATE -fno-sanitize=all LINKER:-z,lazy)
+target_compile_options(cube_plugin_code PRIVATE -O1 -fno-rtti -fno-exceptions -fno-sanitize=all)
+
+# References to clang are made weak, so that in another version the plugin still loads, and gets as
+# far as saying so.
+set(weakened ${CMAKE_CURRENT_BINARY_DIR}/weakened.a)
+add_custom_command(OUTPUT ${weakened} DEPENDS cube_plugin_code VERBATIM
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_Z*4llvm* --weaken-symbol=_Z*5clang*
+          $<TARGET_FILE:cube_plugin_code> ${weakened})
+
+add_library(cube_plugin MODULE version_check.cpp ${weakened})
+add_library(Cube::plugin ALIAS cube_plugin)
+target_include_directories(cube_plugin SYSTEM PRIVATE ${CUBE_CLANG_INCLUDE_DIR})
+target_compile_options(cube_plugin PRIVATE -fno-sanitize=all)
+target_link_options(cube_plugin PRIVATE -fno-sanitize=all)
+target_link_libraries(cube_plugin PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,${weakened}>)
 
 # Ninja compiles a target's sources without waiting for its libraries, but it does wait for this.
 add_custom_target(cube_plugin_ready DEPENDS cube_plugin)

@@ -91,7 +91,7 @@ TEST_F(Builds, PreprocessedTextAndStandardInput) {
 
 TEST_F(Builds, ResponseFilesLtoAndALaterStandard) {
   write("options", "-std=c++23 -O1 -flto -fuse-ld=lld -fno-rtti\nk.cpp -o 'the program'");
-  SKIP_WITHOUT("\"$(\"$CLANG\" -print-prog-name=ld.lld)\"");
+  SKIP_WITHOUT("ld.lld-" + std::to_string(__clang_major__));
   EXPECT_THAT(run(R"("$CUBECC" @options && './the program')"), succeeds_quietly());
 }
 

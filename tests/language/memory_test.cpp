@@ -123,6 +123,44 @@ TEST_AGAINST_NATIVE(Arrays, OfAnyShapeTakeDeviceIndices) {
   return hash;
 }
 
+TEST_AGAINST_NATIVE(Arrays, APointerMayWalkFromRowToRow) {
+  int grid[2][2][3] = {};
+  int* const flat = &grid[0][0][0];
+  for (int i = 0; i < 12; ++i) flat[i] = i + static_cast<int>(x % 7);
+  const int* const second = grid[0][1];
+  return mix(grid[y % 2][x % 2][y % 3], second[x % 9]);
+}
+
+struct Branch {
+  u64 key;
+  Branch *left, *right;
+};
+
+TEST_AGAINST_NATIVE(Pointers, BuildATreeInAnArray) {
+  Branch nodes[5];
+  for (int i = 0; i < 5; ++i) nodes[i] = {(x >> 3 * i) % 8, nullptr, nullptr};
+  for (int i = 1; i < 5; ++i) {
+    Branch** link = nullptr;
+    for (Branch* at = nodes; at != nullptr; at = *link) {
+      link = nodes[i].key < at->key ? &at->left : &at->right;
+    }
+    *link = &nodes[i];
+  }
+  const Branch* least = nodes;
+  while (least->left != nullptr) least = least->left;
+  return mix(least->key, least - nodes);
+}
+
+const char* const numerals[] = {"zero", "one", "three"};
+const std::vector<std::vector<int>> ragged{{1}, {2, 3, 4}, {5, 6}};
+
+TEST_AGAINST_NATIVE(Tables, MayHoldPointers) {
+  static constexpr std::string_view views[] = {"ab", "cde"};
+  u64 hash = mix(views[x % 2].size(), views[y % 2][1], ragged[x % 3][y % ragged[x % 3].size()]);
+  for (const char* letter = numerals[x % 3]; *letter != 0; ++letter) hash = mix(hash, *letter);
+  return hash;
+}
+
 struct Sample {
   char tag;
   double weight;

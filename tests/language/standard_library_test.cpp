@@ -4,6 +4,7 @@
 #include <bitset>
 #include <compare>
 #include <complex>
+#include <functional>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -168,6 +169,33 @@ TEST_AGAINST_NATIVE(Variant, IsAssignedAndVisitedOnTheDevice) {
              other < std::variant<int, char>('a'));
 }
 
+TEST_AGAINST_NATIVE(Variant, MayHoldAPointerOnOnePathAndANumberOnAnother) {
+  std::variant<u64, std::string_view, u64*> value = x;
+  if (y % 3 == 0) value = "text";
+  if (y % 3 == 1) value = &y;
+  if (u64** target = std::get_if<u64*>(&value)) **target += 5;
+  return mix(y, std::visit(Overloaded{[](std::string_view text) { return text.size() + text[1]; },
+                                      [](const u64* pointer) { return *pointer; },
+                                      [](u64 number) { return number; }},
+                           value));
+}
+
+TEST_AGAINST_NATIVE(Functional, BindsAndErasesSmallCallables) {
+  std::function<u64(u64)> function = [x](u64 n) { return std::bind_front(std::plus<>(), x)(n); };
+  if (x % 2 == 0) function = [](u64 n) { return n * 2; };
+  std::optional<std::reference_wrapper<u64>> target;
+  if (y % 2 == 0) target = x;
+  if (target) target->get() += function(y);
+  return x;
+}
+
+TEST_AGAINST_NATIVE(Algorithm, SortsAShortArray) {
+  Items a = items_of(x);
+  std::sort(a.begin(), a.end(),
+            [&](int left, int right) { return (left + y % 8) % 8 < (right + y % 8) % 8; });
+  return digest(a);
+}
+
 TEST_AGAINST_NATIVE(Bit, EveryFunction) {
   const auto byte = static_cast<std::uint8_t>(x);
   const auto count = static_cast<int>(y % 200) - 100;
@@ -205,6 +233,8 @@ auto complex_results(u64 x, u64 y) {
   Complex changed = a;
   changed *= b;
   changed -= Real(2);
+  using namespace std::complex_literals;
+  changed += Complex(0.5i);
   changed /= Real(3);
   return std::array<Complex, 25>{a + b,
                                  a - b,

@@ -112,13 +112,7 @@ Code Translator::constant_pointer(const APValue& pointer, SourceLocation locatio
   }
   if (const auto* variable = dyn_cast_or_null<VarDecl>(declaration);
       variable != nullptr && !variable->hasLocalStorage()) {
-    if (llvm::is_contained(open_constants_, variable)) {
-      return refuse(location, concat("a kernel cannot use '", variable->getName(),
-                                     "', which points to itself"));
-    }
-    open_constants_.push_back(variable);
     object = global_place(variable, location);
-    open_constants_.pop_back();
   } else if (const auto* made = dyn_cast_or_null<MaterializeTemporaryExpr>(expression)) {
     object = constant_object(*made->getOrCreateValue(false), made->getType(), location);
   } else if (isa_and_nonnull<StringLiteral, PredefinedExpr>(expression)) {

@@ -20,6 +20,13 @@ bool holds_member_pointer(const ASTContext& context, QualType type) {
          llvm::any_of(llvm::make_pointer_range(record->bases()), holds);
 }
 
+/// Such as `2.0i`, whose operator takes a `long double`.
+bool is_suffixed_literal(const Expr* expression) {
+  const auto* call = dyn_cast<CallExpr>(expression);
+  const FunctionDecl* callee = call != nullptr ? call->getDirectCallee() : nullptr;
+  return callee != nullptr && callee->getLiteralIdentifier() != nullptr;
+}
+
 bool is_zero_filled(const Expr* initialiser) {
   return isa<ImplicitValueInitExpr, CXXScalarValueInitExpr>(initialiser);
 }
@@ -42,7 +49,7 @@ void Translator::initialise(const Code& target, const Expr* initialiser) {
                                                               : cast<Expr>(*inner->child_begin());
   }
   Expr::EvalResult constant;
-  if ((isa<ConstantExpr>(inner) || (is_table && is_closed(list))) &&
+  if ((isa<ConstantExpr>(inner) || is_suffixed_literal(inner) || (is_table && is_closed(list))) &&
       inner->EvaluateAsRValue(constant, context_) && !constant.HasSideEffects) {
     const SourceLocation location = initialiser->getExprLoc();
     if (is_table) {

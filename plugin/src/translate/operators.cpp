@@ -57,7 +57,10 @@ Code Translator::unary(const UnaryOperator* operation) {
   const QualType result = operation->getType();
   const SourceLocation location = operation->getExprLoc();
   switch (operation->getOpcode()) {
-    case UO_AddrOf: return place(operand);
+    case UO_AddrOf: {
+      const auto* subscript = dyn_cast<ArraySubscriptExpr>(unwrap(operand));
+      return subscript != nullptr ? item_place(subscript, true) : place(operand);
+    }
     case UO_Plus: return value(operand);
     case UO_PostInc:
     case UO_PostDec: return increment(operation);

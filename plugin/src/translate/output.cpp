@@ -88,6 +88,10 @@ Code Translator::refuse_construct(const Stmt* construct) {
           .EndsWith("GotoStmt", "'goto'")
           .Default(concat("this construct (", kind, ")"));
   const auto* expression = dyn_cast<Expr>(construct);
+  if (expression != nullptr && expression->getType()->isVectorType()) {
+    return refuse(expression->getExprLoc(),
+                  "a kernel cannot use the host's vector types; use cube::Line");
+  }
   return refuse(expression != nullptr ? expression->getExprLoc() : construct->getBeginLoc(),
                 "a kernel cannot use " + what);
 }

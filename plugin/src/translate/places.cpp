@@ -3,6 +3,16 @@
 #include "translate/translator.hpp"
 
 namespace cube::plugin {
+namespace {
+
+/// The array that the expression is a pointer to the start of, if it is one.
+const Expr* decayed_array(const Expr* pointer) {
+  const auto* conversion = dyn_cast<CastExpr>(unwrap(pointer));
+  const bool decays = conversion != nullptr && conversion->getCastKind() == CK_ArrayToPointerDecay;
+  return decays ? conversion->getSubExpr() : nullptr;
+}
+
+}  // namespace
 
 Code Translator::place(const Expr* expression) {
   expression = unwrap(expression);
@@ -18,13 +28,8 @@ Code Translator::place(const Expr* expression) {
     if (variable != nullptr) return global_place(variable, access->getExprLoc());
     return with_scope("function_pointer", unit_.erased_twin(cast<FunctionDecl>(member)));
   }
-  if (const auto* subscript = dyn_cast<ArraySubscriptExpr>(expression);
-      subscript != nullptr && subscript->getBase()->getType()->isPointerType()) {
-    std::vector<Code> operands{value(subscript->getLHS())};
-    add_operand(operands, [&] { return value(subscript->getRHS()); });
-    mark_line(subscript->getRBracketLoc());
-    return arithmetic(BO_Add, operands[0], subscript->getLHS()->getType(), operands[1],
-                      subscript->getRHS()->getType(), subscript->getExprLoc());
+  if (const auto* subscript = dyn_cast<ArraySubscriptExpr>(expression)) {
+    return item_place(subscript, false);
   }
   if (const auto* conversion = dyn_cast<CastExpr>(expression)) return cast_place(conversion);
   if (const auto* invocation = dyn_cast<CallExpr>(expression)) return call(invocation);
@@ -40,6 +45,28 @@ Code Translator::place(const Expr* expression) {
     return string_place(name->getFunctionName());
   }
   return operator_place(expression);
+}
+
+Code Translator::item_place(const ArraySubscriptExpr* subscript, bool spans_rows) {
+  if (!subscript->getBase()->getType()->isPointerType()) return refuse_construct(subscript);
+  std::vector<Code> operands;
+  for (const Expr* side : {subscript->getLHS(), subscript->getRHS()}) {
+    const Expr* array = decayed_array(side);
+    add_operand(operands,
+                [&] { return array != nullptr ? decay(array, spans_rows) : value(side); });
+  }
+  mark_line(subscript->getRBracketLoc());
+  return arithmetic(BO_Add, operands[0], subscript->getLHS()->getType(), operands[1],
+                    subscript->getRHS()->getType(), subscript->getExprLoc());
+}
+
+Code Translator::decay(const Expr* array, bool spans_rows) {
+  if (size_of(context_, array->getType()) == 0) return place(array);
+  const auto* row = dyn_cast<ArraySubscriptExpr>(unwrap(array));
+  if (spans_rows && row != nullptr && decayed_array(row->getBase()) != nullptr) {
+    return with_scope("decay_row", item_place(row, true), type(array->getType()));
+  }
+  return with_scope("decay", place(array), type(array->getType()));
 }
 
 Code Translator::cast_place(const CastExpr* conversion) {

@@ -125,6 +125,10 @@ class Translator {
 
   // places.cpp
   Code place(const Expr* expression);
+  /// With `spans_rows`, an item of `m[i]` is bounded by all of `m`. C++ does not promise that such
+  /// a pointer can walk from row to row, but much code relies on it.
+  Code item_place(const ArraySubscriptExpr* subscript, bool spans_rows);
+  Code decay(const Expr* array, bool spans_rows);
   Code cast_place(const CastExpr* conversion);
   Code operator_place(const Expr* operation);
   Code field_place(const Code& object, const FieldDecl* field);

@@ -73,9 +73,7 @@ Code Translator::cast_value(const CastExpr* conversion) {
       perform("copy_bytes", bytes, place(source), size_of(context_, target));
       return with_scope("load", bytes, type(target));
     }
-    case CK_ArrayToPointerDecay:
-      if (size_of(context_, source->getType()) == 0) return place(source);
-      return with_scope("decay", place(source), type(source->getType()));
+    case CK_ArrayToPointerDecay: return decay(source, true);
     case CK_FunctionToPointerDecay: return place(source);
     case CK_NullToPointer:
     case CK_NullToMemberPointer:

@@ -10,13 +10,13 @@ bool has_mutable_part(const ASTContext& context, QualType type) {
   return record != nullptr && record->hasDefinition() && record->hasMutableFields();
 }
 
-/// Whether the type may hold what only a twin can call: a function pointer, or a vptr.
-bool holds_code(const ASTContext& context, QualType type) {
+/// Read from the host, a pointer would have no bounds, and one to code could not be called.
+bool holds_pointers(const ASTContext& context, QualType type) {
   type = context.getBaseElementType(type);
-  if (type->isFunctionPointerType() || type->isMemberFunctionPointerType()) return true;
+  if (form_of(context, type) == Form::Pointer) return true;
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   if (record == nullptr) return false;
-  const auto holds = [&](const auto* part) { return holds_code(context, part->getType()); };
+  const auto holds = [&](const auto* part) { return holds_pointers(context, part->getType()); };
   return record->isDynamicClass() || llvm::any_of(record->fields(), holds) ||
          llvm::any_of(llvm::make_pointer_range(record->bases()), holds);
 }
@@ -175,13 +175,18 @@ Code Translator::global_place(const VarDecl* variable, SourceLocation location) 
   if (constant != nullptr && declared->isReferenceType()) {
     return constant_pointer(*constant, location);
   }
-  // Scalars may have no definition to point to, and code must become twins.
-  if (constant != nullptr && (variable->hasLocalStorage() || form(declared) != Form::Object ||
-                              holds_code(context_, declared))) {
-    if (!holds_code(context_, declared)) return constant_object(*constant, declared, location);
+  const bool is_rebuilt = constant != nullptr && holds_pointers(context_, declared) &&
+                          !llvm::is_contained(open_constants_, variable);
+  if (is_rebuilt) {
     const Code object = declare(variable->getName(), with_scope("lasting_object", type(declared)));
+    open_constants_.push_back(variable);
     store_constant(object, *constant, declared, location);
+    open_constants_.pop_back();
     return object;
+  }
+  // These may have no definition to point to.
+  if (constant != nullptr && (variable->hasLocalStorage() || form(declared) == Form::Number)) {
+    return constant_object(*constant, declared, location);
   }
   if (declared->isReferenceType() || (variable->isLocalVarDeclOrParm() && constant == nullptr)) {
     return refuse(location, concat("a kernel cannot use '", variable->getName(),

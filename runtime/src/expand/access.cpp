@@ -71,7 +71,8 @@ Value access_indexed(Scope& scope, Place place, std::uint64_t size, Intent inten
                  "a device value indexes comptime memory whose length is not known; use "
                  "an array or a contiguous standard container");
   }
-  if (root.kind == Root::Kind::Cells && holds_handles(*root.type, place.extent)) {
+  if (root.kind == Root::Kind::Cells ? holds_handles(*root.type, place.extent)
+                                     : root.holds_pointers && size >= sizeof(void*)) {
     return select_item(scope, place, size, valid, use);
   }
   if (auto bytes = intent == Intent::Read ? known_bytes(root, place.extent) : std::nullopt) {
@@ -108,6 +109,19 @@ Value read_host(Scope& scope, const Target& source, std::uint64_t byte, const Ty
   return scope.host.read(root.host + byte, type, root.owner, source.comptime);
 }
 
+/// The cells may be those of a union, which holds a number on the paths that read it as one.
+Value read_number_over_pointer(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
+  std::vector<Cell> numbers(cells.begin(), cells.end());
+  for (Cell& cell : numbers) {
+    if (!is_pointer(cell.value)) continue;
+    guard(scope, compare_pointers(scope, Op::Equal, cell.value, null_pointer()),
+          "the bytes of a pointer are read as a number");
+    cell.value = number_in(scope, cell.value);
+  }
+  const Value number = assemble(scope, numbers, scalar);
+  return is_unset(number) ? known(scalar, 0) : number;
+}
+
 Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& type) {
   const Extent bytes{byte, byte + cell_size(type)};
   const auto cells = cells_of(scope.roots[id], bytes);
@@ -116,7 +130,13 @@ Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& ty
     spill(scope, id, bytes);
     return load_memory(scope, local_memory(scope, id, byte), {scalar});
   }
+  if (!is_pointer_like(type) && std::ranges::any_of(cells, is_pointer, &Cell::value)) {
+    return read_number_over_pointer(scope, cells, scalar);
+  }
   const Value value = assemble(scope, cells, scalar);
+  if (is_pointer_like(type) && value.kind == ValueKind::Device) {
+    return fail(scope, "a number is used as a pointer");
+  }
   // A union that native code filled holds its pointers as plain bytes.
   const bool is_address = is_pointer_like(type) && is_known(value) && value.comptime;
   return is_address ? scope.host.pointer(value.bits, id) : value;

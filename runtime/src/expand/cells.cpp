@@ -46,15 +46,22 @@ Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
     if (first.scalar == scalar) return first;
     return has_bytes(scope, first) ? reinterpret(scope, first, scalar) : conflict;
   }
-  if (std::ranges::all_of(cells, is_unset, &Cell::value)) return {.scalar = scalar};
+  const auto has_no_number = [&](const Cell& cell) {
+    return is_unset(number_in(scope, cell.value));
+  };
+  if (std::ranges::all_of(cells, has_no_number)) {
+    return {.scalar = scalar};
+  }
 
   const Scalar word = ir::unsigned_of(cells.size());
   Value bits = known(word, 0);
   for (std::size_t at = 0; at < cells.size();) {
     const std::size_t length = run_length(cells.subspan(at));
-    if (!is_unset(cells[at].value)) {
-      if (!has_bytes(scope, cells[at].value)) return conflict;
-      const Value piece = extract(scope, cells[at], length, word);
+    // What is left of a pointer that was overwritten in part is padding.
+    const Cell cell{number_in(scope, cells[at].value), cells[at].part};
+    if (!is_unset(cell.value)) {
+      if (!has_bytes(scope, cell.value)) return conflict;
+      const Value piece = extract(scope, cell, length, word);
       bits = either(scope, bits, twin::apply(scope, Op::Shl, piece, known(Scalar::U32, 8 * at)));
     }
     at += length;

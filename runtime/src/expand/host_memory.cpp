@@ -38,6 +38,7 @@ RootId HostMemory::find_region(std::uint64_t address, bool end_counts) const {
 Value HostMemory::constant(const void* address, const TypeInfo& type, bool comptime) {
   const bool is_new = find_region(address_of(address), false) == no_root;
   const RootId root = add_region(address, type.size, no_root);
+  roots_[root].holds_pointers |= holds_handles(type, {0, type.size});
   if (is_new) add_containers(static_cast<const std::byte*>(address), type, no_root);
   return member(pointer_to(root, comptime),
                 static_cast<const std::byte*>(address) - roots_[root].host);
@@ -124,6 +125,7 @@ void HostMemory::add_containers(const std::byte* object, const TypeInfo& type, R
   Root& region = roots_[add_region(first, size, owner)];
   if (region.kind != Root::Kind::Host || region.host != first) return;
   region.is_container = true;
+  region.holds_pointers = holds_handles(*type.item_types[0], {0, type.item_types[0]->size});
   containers_by_owner_[owner].push_back(address_of(first));
 }
 

@@ -91,7 +91,8 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
     for (std::uint32_t i = 0; i < adjacent; ++i) cells[e][i] = cell_on(edges_[e], {root, byte + i});
     const Value value = cells[e][0].value;
     if (form_is_settled || !starts_whole(std::span(cells[e]).first(adjacent))) continue;
-    if (size_of(value) > size_of(form) || (size_of(value) == size_of(form) && is_known(form))) {
+    if (size_of(value) > size_of(form) || is_pointer(value) ||
+        (size_of(value) == size_of(form) && is_known(form))) {
       form = value;
     }
     form_is_settled = kind_ == Kind::BackEdge && e == 0 && !is_known(value);
@@ -138,13 +139,9 @@ Value Join::join(const Values& values, const char* name) {
   if (!unset_matters && std::ranges::all_of(values, agrees)) return *set;
 
   Value joined{.kind = ValueKind::Conflict, .scalar = set->scalar};
-  const auto is_device = [](Value value) { return value.kind == ValueKind::Device; };
   if (std::ranges::none_of(values, is_conflict)) {
-    if (std::ranges::none_of(values, is_pointer)) {
-      joined = join_numbers(values, name);
-    } else if (std::ranges::none_of(values, is_device)) {
-      joined = join_pointers(values, name);
-    }
+    joined = std::ranges::any_of(values, is_pointer) ? join_pointers(values, name)
+                                                     : join_numbers(values, name);
   }
   reshaped_ |= is_conflict(joined) && !is_conflict(values.front());
   return joined;
@@ -170,7 +167,8 @@ Value Join::join_numbers(const Values& values, const char* name) {
 Value Join::add_to_groups(std::vector<Group>& groups, std::size_t edge, Value pointer) {
   const ir::Builder::Nested on_edge(scope_.builder, *edges_[edge].region);
   if (is_known(pointer) && pointer.comptime) pointer = scope_.host.pointer(pointer.bits, no_root);
-  const auto [places, old_selector] = places_of(scope_, pointer);
+  const auto [places, old_selector, no_number] =
+      places_of(scope_, is_pointer(pointer) ? pointer : null_pointer());
   const bool keeps_its_form = kind_ == Kind::BackEdge && edge == 0;
 
   std::vector<unsigned> numbers;
@@ -237,6 +235,17 @@ Value Join::join_pointers(const Values& values, const char* name) {
   Pointer joined;
   for (const Group& group : groups) joined.places.push_back(join_group(group, name));
   if (groups.size() > 1) joined.selector = join(selectors, "");
+
+  Values numbers;
+  for (const Value value : values) numbers.push_back(number_in(scope_, value));
+  // The null pointer is a number too, and on its own needs no variable, even in a loop.
+  const auto is_other = [](Value number) {
+    return !is_unset(number) && !same(number, null_pointer());
+  };
+  if (std::ranges::any_of(numbers, is_other)) {
+    std::ranges::replace_if(numbers, is_unset, null_pointer());
+    joined.number = join(numbers, name);
+  }
   return pointer_to(scope_, std::move(joined));
 }
 

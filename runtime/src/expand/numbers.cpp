@@ -105,7 +105,7 @@ std::uint64_t require_known(Scope& scope, Value number, std::string_view what) {
 void refuse_conflict(Scope& scope) {
   twin::refuse(scope,
                "this value depends on a device condition in a way that no variable can hold: lines "
-               "of different widths, or a pointer on one path and a number on another");
+               "of different widths, or a line on one path and something else on another");
 }
 
 Value reinterpret(Scope& scope, Value number, Scalar to) {

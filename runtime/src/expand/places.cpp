@@ -96,11 +96,17 @@ std::uint64_t Place::alignment() const {
   return ones & (0 - ones);
 }
 
+Value number_in(const Scope& scope, Value value) {
+  if (!is_pointer(value)) return value;
+  const bool is_stored = value.kind == ValueKind::Pointer && value.bits == 0;
+  return is_stored ? scope.pointers[value.id].number : Pointer{}.number;
+}
+
 Pointer places_of(Scope& scope, Value pointer) {
   switch (pointer.kind) {
     case ValueKind::Object: return {{whole_root(scope, pointer.id, pointer.bits)}};
     case ValueKind::Pointer: {
-      Pointer moved = scope.pointers[pointer.id];
+      Pointer moved{scope.pointers[pointer.id].places, scope.pointers[pointer.id].selector};
       for (Place& place : moved.places) {
         place.offset += pointer.bits;
         if (scope.roots[place.root].kind == Root::Kind::Gone) place = {};
@@ -206,6 +212,15 @@ Value decay(Scope& scope, Value array, const TypeInfo& type) {
     place.valid = both(scope, place.valid, in_bounds(scope, place, type.size));
     if (place.is_fixed()) place.extent = {place.fixed_byte(), place.fixed_byte() + type.size};
     rebase(scope, place, known_index(type.size / type.element->size), type.element->size);
+  });
+}
+
+Value decay_row(Scope& scope, Value row, const TypeInfo& type) {
+  return transform(scope, row, [&](Place& place) {
+    const Value columns = known_index(type.size / type.element->size);
+    place.index = multiply(scope, place.index, columns);
+    place.count = multiply(scope, place.count, columns);
+    place.stride = type.element->size;
   });
 }
 

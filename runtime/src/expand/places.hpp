@@ -56,6 +56,9 @@ struct Place {
 struct Pointer {
   std::vector<Place> places;
   Value selector = lit(0U);
+  /// A union may hold a pointer on some paths and a number on others. On those the pointer is null,
+  /// and this is the number.
+  Value number = {.scalar = Scalar::U64};
 };
 
 constexpr bool is_pointer(Value value) {
@@ -65,6 +68,9 @@ constexpr bool is_pointer(Value value) {
 constexpr Value pointer_to(RootId root, bool comptime = false) {
   return {.id = root, .kind = ValueKind::Object, .scalar = Scalar::U64, .comptime = comptime};
 }
+
+/// What the bytes of a number or a pointer are as a number. Unset if they are never one.
+Value number_in(const Scope& scope, Value value);
 
 /// Refuses a value that is no pointer. Null, dangling and unset pointers lead to `no_root`.
 Pointer places_of(Scope& scope, Value pointer);

@@ -57,6 +57,8 @@ struct Root {
   bool is_on_stack = false;
   /// Whether host memory is the items of a container.
   bool is_container = false;
+  /// Whether host memory holds pointers, which cannot be copied to the device.
+  bool holds_pointers = false;
   /// The same for the roots that one declaration makes each time that a loop is expanded.
   std::uint64_t route = 0;
 };

@@ -53,6 +53,8 @@ ExpandElement comptime_member(ExpandElement object, std::ptrdiff_t offset);
 ExpandElement bit_field(Scope& scope, ExpandElement byte, unsigned first_bit, unsigned bits);
 /// A pointer to the first item of `array`, bounded by that array.
 ExpandElement decay(Scope& scope, ExpandElement array, const TypeInfo& type);
+/// The same for a row of an array of arrays, bounded by that whole array.
+ExpandElement decay_row(Scope& scope, ExpandElement row, const TypeInfo& type);
 ExpandElement advance(Scope& scope, ExpandElement pointer, ExpandElement items,
                       const TypeInfo& item);
 ExpandElement distance(Scope& scope, ExpandElement to, ExpandElement from, const TypeInfo& item);
