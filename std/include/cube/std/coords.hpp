@@ -10,10 +10,39 @@
 #include "cube/tensor.hpp"
 
 namespace cube {
+namespace detail {
+
+/// The axes of two coordinates, which must have as many.
+template <class C>
+UnrolledRange<std::size_t> axes_of(const C& a, const C& b);
+
+/// The operators of the coordinates `C`.
+template <class C>
+class AxisByAxis {
+  friend C operator+(C a, const C& b) {
+    for (const std::size_t axis : axes_of(a, b)) a[axis] += b[axis];
+    return a;
+  }
+  friend C operator-(C a, const C& b) {
+    for (const std::size_t axis : axes_of(a, b)) a[axis] -= b[axis];
+    return a;
+  }
+  friend bool operator==(const C& a, const C& b) {
+    if (a.size() != b.size()) return false;
+    bool same = true;
+    for (const std::size_t axis : unroll(a.size())) same &= a[axis] == b[axis];
+    return same;
+  }
+
+  AxisByAxis() = default;
+  friend C;
+};
+
+}  // namespace detail
 
 /// `Rank` numbers, as in `{row, column}`. They also unpack: `auto [row, column] = pos;`.
 template <std::integral T, std::size_t Rank>
-class Coords {
+class Coords : detail::AxisByAxis<Coords<T, Rank>> {
  public:
   Coords() = default;
 
@@ -35,7 +64,7 @@ class Coords {
 };
 
 /// Up to `max_rank` numbers. How many there are is comptime.
-class CoordsDyn {
+class CoordsDyn : detail::AxisByAxis<CoordsDyn> {
  public:
   CoordsDyn() = default;
 
@@ -155,29 +184,6 @@ bool in_bounds(const C& pos, const std::type_identity_t<C>& shape) {
     inside &= detail::along(pos, axis) < detail::along(shape, axis);
   }
   return inside;
-}
-
-template <class C>
-  requires detail::has_axes<C>
-C operator+(C a, const std::type_identity_t<C>& b) {
-  for (const std::size_t axis : detail::axes_of(a, b)) a[axis] += b[axis];
-  return a;
-}
-
-template <class C>
-  requires detail::has_axes<C>
-C operator-(C a, const std::type_identity_t<C>& b) {
-  for (const std::size_t axis : detail::axes_of(a, b)) a[axis] -= b[axis];
-  return a;
-}
-
-template <class C>
-  requires detail::has_axes<C>
-bool operator==(const C& a, const C& b) {
-  if (a.size() != b.size()) return false;
-  bool same = true;
-  for (const std::size_t axis : unroll(a.size())) same &= a[axis] == b[axis];
-  return same;
 }
 
 /// Axis by axis.

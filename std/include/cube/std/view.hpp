@@ -181,11 +181,11 @@ class ViewMut {
   using value_type = E;
   using coords_type = C;
 
-  template <detail::WritableItems<E> Items>
+  template <detail::WritableMemoryOf<E> Items>
     requires std::is_constructible_v<View<E, C>, const Items&>
   ViewMut(const Items& items) : view_(items) {}
 
-  template <detail::WritableItems<E> Items, Layout L>
+  template <detail::WritableMemoryOf<E> Items, Layout L>
   ViewMut(const Items& items, const L& layout) : view_(items, layout) {}
 
   template <class S, Layout L>

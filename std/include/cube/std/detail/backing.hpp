@@ -53,7 +53,8 @@ class MemoryBacking final : public Backing<E> {
 };
 
 template <class Items, class E>
-concept WritableItems = std::is_base_of_v<Array<E>, Items> || std::is_base_of_v<SliceMut<E>, Items>;
+concept WritableMemoryOf =
+    std::is_base_of_v<Array<E>, Items> || std::is_base_of_v<SliceMut<E>, Items>;
 
 /// As memory does, this takes a line of width 1 for that number in every lane.
 template <class E>
