@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 include(cmake/ChooseClang.cmake)
-project(Cube VERSION 0.1.0 LANGUAGES CXX)
+project(Cube VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "GPU kernels in ordinary C++, specialised at run time")
 
 option(CUBE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CUBE_BUILD_BENCH "Build cube-bench, which needs the CUDA toolkit" ${PROJECT_IS_TOP_LEVEL})
@@ -31,4 +32,7 @@ if(CUBE_BUILD_BENCH AND CUDAToolkit_FOUND)
 endif()
 if(CUBE_BUILD_TESTS)
   add_subdirectory(tests)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
 endif()

@@ -2,12 +2,50 @@
 #
 # Compiles the target's C++ sources with the plugin, and links it to the runtime.
 function(cube_enable target)
+  get_target_property(needed Cube::plugin CUBE_CLANG_MAJOR)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR NOT CMAKE_CXX_COMPILER_VERSION MATCHES "^${needed}\\.")
+    message(FATAL_ERROR
+      "cube_enable(${target}) needs clang ${needed}, which this Cube was built for, and the compiler "
+      "is ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. Configure a fresh build folder with "
+      "-DCMAKE_CXX_COMPILER=clang++-${needed}. To keep your compiler, put the kernels in files of "
+      "their own, and add them with cube_target_sources(${target} <file>...).")
+  endif()
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fplugin=$<TARGET_FILE:Cube::plugin>>")
-  # The property goes with either signature of target_link_libraries.
-  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Cube::runtime)
-  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Cube::runtime)
+  _cube_link_runtime(${target})
   if(TARGET cube_plugin_ready)
     add_dependencies(${target} cube_plugin_ready)
   endif()
+endfunction()
+
+# cube_target_sources(<target> <file>... [OPTIONS <option>...])
+#
+# Compiles the files with cubecc and adds them to a target that any compiler builds. They get the
+# target's include folders and definitions, and the options, which default to -O2.
+function(cube_target_sources target)
+  cmake_parse_arguments(PARSE_ARGV 1 cube "" "" OPTIONS)
+  if(NOT cube_OPTIONS)
+    set(cube_OPTIONS -O2)
+  endif()
+  set(folders "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
+  set(definitions "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
+  foreach(source IN LISTS cube_UNPARSED_ARGUMENTS)
+    get_filename_component(path "${source}" ABSOLUTE)
+    get_filename_component(name "${source}" NAME)
+    string(MD5 hash "${target} ${path}")
+    set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.${hash}.o")
+    add_custom_command(OUTPUT "${object}" DEPENDS "${path}" Cube::cubecc DEPFILE "${object}.d"
+      COMMAND Cube::cubecc -fPIC ${cube_OPTIONS} -MD -MF "${object}.d" -c "${path}" -o "${object}"
+              "$<$<BOOL:${folders}>:-I$<JOIN:${folders},;-I>>"
+              "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
+      COMMENT "Building ${source} with cubecc" COMMAND_EXPAND_LISTS VERBATIM)
+    target_sources(${target} PRIVATE "${object}")
+  endforeach()
+  _cube_link_runtime(${target})
+endfunction()
+
+# The properties go with either signature of target_link_libraries.
+function(_cube_link_runtime target)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Cube::runtime)
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Cube::runtime)
 endfunction()

@@ -1,12 +1,11 @@
 # The headers must be those of the compiler itself, since that is what loads the plugin.
 file(REAL_PATH ${CMAKE_CXX_COMPILER} compiler)
 cmake_path(GET compiler PARENT_PATH compiler_folder)
-string(REGEX MATCH "^[0-9]+" clang_major ${CMAKE_CXX_COMPILER_VERSION})
 find_path(CUBE_CLANG_INCLUDE_DIR clang/Frontend/FrontendPluginRegistry.h
-          HINTS ${compiler_folder}/../include /usr/lib/llvm-${clang_major}/include NO_DEFAULT_PATH)
+          HINTS ${compiler_folder}/../include /usr/lib/llvm-${CUBE_CLANG_MAJOR}/include NO_DEFAULT_PATH)
 if(NOT CUBE_CLANG_INCLUDE_DIR OR NOT EXISTS ${CUBE_CLANG_INCLUDE_DIR}/llvm/Config/llvm-config.h)
-  message(FATAL_ERROR "The development headers of clang ${clang_major} were not found. Install "
-                      "libclang-${clang_major}-dev and llvm-${clang_major}-dev.")
+  message(FATAL_ERROR "The development headers of clang ${CUBE_CLANG_MAJOR} were not found. Install "
+                      "libclang-${CUBE_CLANG_MAJOR}-dev and llvm-${CUBE_CLANG_MAJOR}-dev.")
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
@@ -28,6 +27,7 @@ add_custom_command(OUTPUT ${weakened} DEPENDS cube_plugin_code VERBATIM
 
 add_library(cube_plugin MODULE version_check.cpp ${weakened})
 add_library(Cube::plugin ALIAS cube_plugin)
+set_target_properties(cube_plugin PROPERTIES CUBE_CLANG_MAJOR ${CUBE_CLANG_MAJOR})
 target_include_directories(cube_plugin SYSTEM PRIVATE ${CUBE_CLANG_INCLUDE_DIR})
 target_compile_options(cube_plugin PRIVATE -fno-sanitize=all)
 target_link_options(cube_plugin PRIVATE -fno-sanitize=all)
@@ -40,5 +40,6 @@ add_executable(cubecc cubecc.cpp)
 add_executable(Cube::cubecc ALIAS cubecc)
 target_compile_definitions(cubecc PRIVATE CUBE_VERSION="${PROJECT_VERSION}"
                                           CUBE_CLANG="${CMAKE_CXX_COMPILER}"
-                                          CUBE_CLANG_MAJOR="${clang_major}")
+                                          CUBE_CLANG_MAJOR="${CUBE_CLANG_MAJOR}")
 add_dependencies(cubecc cube_plugin cube_runtime)
+configure_file(self_check.cpp ${PROJECT_BINARY_DIR}/share/cube/self_check.cpp COPYONLY)

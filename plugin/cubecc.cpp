@@ -1,4 +1,5 @@
 // cubecc: clang++, with Cube's plugin, headers and libraries added.
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,6 +21,7 @@ constexpr std::string_view help = R"(Usage: cubecc [options] file...
 Compiles and links C++ that holds Cube kernels. It runs clang++ with Cube's plugin, headers and
 libraries added, and passes on every option but these:
 
+  --self-check  Print the clang, driver, NVRTC and GPUs that are found, and run a kernel
   --emit-twins  Print the code that the plugin generates, and compile nothing
   --dry-run     Print the clang++ command, and do not run it
   --version     Print the versions of Cube and of clang
@@ -32,6 +34,8 @@ The standard is C++20 unless -std names a later one.
 std::string find_clang() {
   return fs::exists(CUBE_CLANG) ? CUBE_CLANG : "clang++-" CUBE_CLANG_MAJOR;
 }
+
+fs::path find_prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
 
 bool take(Arguments& arguments, std::string_view option) {
   return std::erase(arguments, option) != 0;
@@ -60,10 +64,11 @@ bool may_link(const Arguments& arguments) {
 }
 
 Arguments clang_command(const Arguments& arguments, bool emits_twins) {
-  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const fs::path prefix = find_prefix();
   Arguments command{find_clang(), "--start-no-unused-arguments",
-                    "-fplugin=" + (prefix / "lib/libcube_plugin.so").string(), "-isystem",
-                    prefix / "include"};
+                    "-fplugin=" + (prefix / "lib/libcube_plugin.so").string()};
+  // Naming /usr/include again would put it ahead of the C++ library's own headers.
+  if (prefix != "/usr") command.insert(command.end(), {"-isystem", prefix / "include"});
   if (language_of(arguments) != "c") command.emplace_back("-std=c++20");
   if (emits_twins) command.insert(command.end(), {"-fsyntax-only", "-fplugin-arg-cube-emit-twins"});
   command.emplace_back("--end-no-unused-arguments");
@@ -88,7 +93,8 @@ std::string for_shell(std::string_view word) {
   return quoted + "'";
 }
 
-int run(Arguments command) {
+/// Returns only if the command cannot be started.
+int become(Arguments command) {
   std::vector<char*> words;
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
@@ -98,9 +104,42 @@ int run(Arguments command) {
   return 1;
 }
 
+bool succeeds(const Arguments& command) {
+  std::cout << std::flush;
+  const pid_t child = fork();
+  if (child == 0) _exit(become(command));
+  int status = 1;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+bool self_check() {
+  const fs::path prefix = find_prefix();
+  std::cout << "Cube " CUBE_VERSION ", in " << prefix.string() << '\n';
+  for (const char* part : {"lib/libcube_plugin.so", "lib/libcube_runtime.a",
+                           "include/cube/cube.hpp", "share/cube/self_check.cpp"}) {
+    if (fs::exists(prefix / part)) continue;
+    std::cout << (prefix / part).string() << " is missing: build or install Cube again.\n";
+    return false;
+  }
+  if (!succeeds({find_clang(), "--version"})) return false;
+
+  std::string folder = fs::temp_directory_path() / "cubecc-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    throw std::system_error(errno, std::generic_category(), folder);
+  const std::string program = folder + "/self_check";
+  const bool builds =
+      succeeds(clang_command({prefix / "share/cube/self_check.cpp", "-o", program}, false));
+  if (!builds)
+    std::cout
+        << "A kernel does not build. Clang needs libstdc++ 12 or later: on Debian, install g++.\n";
+  const bool runs = builds && succeeds({program});
+  fs::remove_all(folder);
+  return runs;
+}
+
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   Arguments arguments(argv + 1, argv + argc);
   if (take(arguments, "--help")) {
     std::cout << help;
@@ -108,14 +147,18 @@ int main(int argc, char** argv) {
   }
   if (take(arguments, "--version")) {
     std::cout << "cubecc " CUBE_VERSION "\n" << std::flush;
-    return run({find_clang(), "--version"});
+    return become({find_clang(), "--version"});
   }
+  if (take(arguments, "--self-check")) return self_check() ? 0 : 1;
   const bool is_dry_run = take(arguments, "--dry-run");
   const bool emits_twins = take(arguments, "--emit-twins");
   const Arguments command = clang_command(arguments, emits_twins);
-  if (!is_dry_run) return run(command);
+  if (!is_dry_run) return become(command);
   for (const std::string& word : command) {
     std::cout << for_shell(word) << (&word == &command.back() ? '\n' : ' ');
   }
   return 0;
+} catch (const std::system_error& error) {
+  std::cerr << "cubecc: " << error.what() << '\n';
+  return 1;
 }

@@ -6,7 +6,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(cube_runtime STATIC ${sources})
 add_library(Cube::runtime ALIAS cube_runtime)
 target_compile_features(cube_runtime PUBLIC cxx_std_20)
-target_include_directories(cube_runtime PUBLIC include PRIVATE src ${CUBE_XXHASH_INCLUDE_DIR})
+target_include_directories(cube_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                        PRIVATE src ${CUBE_XXHASH_INCLUDE_DIR})
 
 # The dependencies are used as headers alone, so that programs link nothing but this archive.
 target_compile_definitions(cube_runtime PRIVATE XXH_INLINE_ALL)

@@ -32,6 +32,7 @@ function(cube_add_tests folder)
 endfunction()
 
 add_subdirectory(compiler)
+add_subdirectory(docs)
 add_subdirectory(linking)
 add_subdirectory(random)
 cube_add_tests(language)

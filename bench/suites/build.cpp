@@ -67,7 +67,7 @@ std::string program_with(const std::string& body) {
   return fmt::format(R"(#include <algorithm>
 #include <cube/cube.hpp>
 template <class Items>
-void work(Items& items) {{
+[[clang::optnone]] void work(Items& items) {{
 unsigned a = items[1], b = items[2];
 {}items[3] = a + b;
 }}
@@ -111,7 +111,7 @@ class Builds {
                     unsigned expansions) {
     const auto build = [&](const std::string& stem, const std::string& body) {
       std::ofstream(folder_ / (stem + ".cpp")) << program_with(body);
-      return Command{cubecc_, folder_ / (stem + ".cpp"), "-o", folder_ / stem};
+      return Command{cubecc_, "-O2", folder_ / (stem + ".cpp"), "-o", folder_ / stem};
     };
     const auto [build_whole, build_half] =
         time_in_turns(build("whole", whole), build("half", half));

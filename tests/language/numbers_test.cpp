@@ -169,58 +169,79 @@ TEST_AGAINST_NATIVE(Floats, ConvertToAndFromIntegers) {
              static_cast<bool>(real), bits_of(counter--), scaled);
 }
 
-/// The host's result, in `double`, and the kernel's differ by at most this many units of `Float`.
-constexpr double tolerance_in_ulps = 12;
+/// In units in the last place, for the functions below in turn. docs/language.md states them too.
+constexpr std::array tolerances{2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2,
+                                2, 4, 4, 4, 4, 4, 4, 4, 4, 4, 6, 6, 10};
 
 template <class Float>
-auto transcendentals(u64 x, u64 y) {
-  const Float unit = static_cast<Float>(x % 1999) / 1000 - Float(0.999);
-  const Float wide = unit * 8;
-  const Float positive = static_cast<Float>(y % 1000 + 1) / 64;
-  return std::array{std::sin(wide),
-                    std::cos(wide),
-                    std::tan(unit),
-                    std::asin(unit),
-                    std::acos(unit),
-                    std::atan(wide),
-                    std::atan2(wide, positive),
-                    std::sinh(wide),
-                    std::cosh(wide),
-                    std::tanh(wide),
-                    std::asinh(wide),
-                    std::acosh(positive + 1),
-                    std::atanh(unit),
-                    std::exp(wide),
-                    std::exp2(wide),
-                    std::expm1(unit),
-                    std::log(positive),
-                    std::log2(positive),
-                    std::log10(positive),
-                    std::log1p(positive),
-                    std::cbrt(wide),
-                    std::hypot(wide, positive),
-                    std::pow(positive, wide),
-                    std::erf(wide),
-                    std::erfc(unit),
-                    std::tgamma(positive),
-                    std::lgamma(positive + 3)};
+std::array<Float, tolerances.size()> transcendentals(Float unit, Float wide, Float positive,
+                                                     Float above_three) {
+  return {std::sin(wide),
+          std::cos(wide),
+          std::asin(unit),
+          std::acos(unit),
+          std::atan(wide),
+          std::cosh(wide),
+          std::tanh(wide),
+          std::exp(wide),
+          std::exp2(wide),
+          std::expm1(unit),
+          std::log(positive),
+          std::log2(positive),
+          std::log10(positive),
+          std::log1p(positive),
+          std::erf(wide),
+          std::tan(wide),
+          std::atan2(wide, positive),
+          std::sinh(wide),
+          std::asinh(wide),
+          std::acosh(above_three),
+          std::atanh(unit),
+          std::cbrt(wide),
+          std::hypot(wide, positive),
+          std::pow(positive, wide),
+          std::erfc(wide),
+          std::lgamma(above_three),
+          std::tgamma(positive)};
 }
 
 template <class Float>
-void expect_close_to_native() {
-  EXPECT_TRUE(test::same_as_native(
-      [](u64 x, u64 y) { return transcendentals<Float>(x, y); },
-      [](const auto& computed, const auto& expected) {
-        return std::ranges::equal(computed, expected, [](Float a, Float b) {
-          return std::abs(a - b) <=
-                 tolerance_in_ulps * std::numeric_limits<Float>::epsilon() * std::abs(b);
-        });
-      }));
+[[cube::kernel]] void tabulate(const cube::Array<std::array<Float, 4>>& inputs,
+                               cube::Array<std::array<Float, tolerances.size()>>& results) {
+  results[cube::absolute_pos()] = std::apply(transcendentals<Float>, inputs[cube::absolute_pos()]);
+}
+
+template <class Float>
+void expect_within_tolerance() {
+  std::mt19937 random(1);
+  std::uniform_real_distribution<Float> unit(-1, 1);
+  std::vector<std::array<Float, 4>> inputs(4096);
+  for (auto& four : inputs)
+    four = {unit(random), 8 * unit(random), 8 + 8 * unit(random), 23 + 20 * unit(random)};
+  const auto table = test::client().empty<std::array<Float, tolerances.size()>>(inputs.size());
+  cube::launch<tabulate<Float>>(test::client(), inputs.size() / 64, 64, test::array_of(inputs),
+                                table);
+
+  const auto results = test::read(table);
+  std::array<long double, tolerances.size()> worst{};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto exact = std::apply(transcendentals<long double>, inputs[i]);
+    for (std::size_t f = 0; f < worst.size(); ++f) {
+      const long double ulp =
+          std::ldexp(std::numeric_limits<Float>::epsilon(), std::ilogb(exact[f]));
+      const long double error = std::abs(results[i][f] - exact[f]) / ulp;
+      worst[f] = std::isnan(error) ? HUGE_VALL : std::max(worst[f], error);
+    }
+  }
+  // The tolerance counts from the correctly rounded result, which is half a unit from the exact
+  // one.
+  for (std::size_t f = 0; f < worst.size(); ++f)
+    EXPECT_LE(worst[f], tolerances[f] + 0.5) << "function " << f;
 }
 
 TEST(Floats, TranscendentalsAreWithinTheirTolerance) {
-  expect_close_to_native<float>();
-  expect_close_to_native<double>();
+  expect_within_tolerance<float>();
+  expect_within_tolerance<double>();
 }
 
 [[cube::kernel]] void contract(cube::Array<float>& out, float a, float minus_one) {

@@ -2,11 +2,19 @@
 
 #include <fmt/format.h>
 
+#include "cube/detail/versions.hpp"
+
 namespace cube::detail::cuda {
 
 const Driver& driver() {
   static const Driver instance;
   return instance;
+}
+
+std::uint32_t driver_version() {
+  int version = 0;
+  driver().DriverGetVersion(&version);
+  return static_cast<std::uint32_t>(version);
 }
 
 void throw_driver_error(int status, const char* function) {

@@ -83,6 +83,7 @@ struct Driver {
 #define CUBE_DRIVER(name, version, ...) \
   DriverFunction<__VA_ARGS__> name { library, "cu" #name version }
   CUBE_DRIVER(Init, "", unsigned);
+  CUBE_DRIVER(DriverGetVersion, "", int*);
   CUBE_DRIVER(GetErrorString, "", int, const char**);
   CUBE_DRIVER(DeviceGetCount, "", int*);
   CUBE_DRIVER(DeviceGet, "", int*, int);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "cube/detail/versions.hpp"
 #include "cuda/emit.hpp"
 
 namespace cube::detail::cuda {
@@ -11,9 +12,6 @@ struct Binary {
   std::string ptx;
   std::string cubin;
 };
-
-/// Such as 13000 for 13.0. Throws `Error` if NVRTC is not installed.
-std::uint32_t nvrtc_version();
 
 /// The options that decide what a source compiles to. `architecture` is such as "sm_90a".
 std::vector<std::string> options_for(std::string_view architecture);

@@ -36,6 +36,8 @@ struct Value {
   Scalar scalar = Scalar::U8;
   /// The number, or whatever the pointer leads to, comes from something marked comptime.
   bool comptime = false;
+  /// With padding here, clang's fast instruction selector would give up on every twin.
+  std::uint8_t unused = 0;
 };
 
 constexpr Value known(Scalar scalar, std::uint64_t bits) {

@@ -1,0 +1,21 @@
+# A user's project. WAY says how it gets Cube.
+cmake_minimum_required(VERSION 3.25)
+project(Consumer LANGUAGES CXX)
+add_executable(consumer main.cpp)
+
+if(WAY STREQUAL "fetch")
+  include(FetchContent)
+  FetchContent_Declare(Cube GIT_REPOSITORY "${URL}" GIT_TAG main)
+  FetchContent_MakeAvailable(Cube)
+elseif(NOT WAY STREQUAL "toolchain")
+  find_package(Cube 0.1 REQUIRED)
+endif()
+
+if(WAY STREQUAL "other_compiler")
+  cube_target_sources(consumer kernels.cpp)
+else()
+  target_sources(consumer PRIVATE kernels.cpp)
+  if(NOT WAY STREQUAL "toolchain")
+    cube_enable(consumer)
+  endif()
+endif()
