@@ -152,22 +152,36 @@ class Array : public Slice<T> {
   [[nodiscard]] auto as_scalars() const { return Array<Lane<T>>({}, Slice<T>::as_scalars()); }
 };
 
+/// A power of two up to 1024, which memory starts at a multiple of.
+enum class AlignedTo : std::uint32_t {};
+
 /// Items that the units of one cube share. They start with no value, and last as long as the cube.
 template <class T>
 class SharedMemory : public Array<T> {
  public:
-  /// `len` is comptime, and so is `width`, which only lines have.
-  explicit SharedMemory(std::size_t /*len*/) { detail::device_only("SharedMemory"); }
-  SharedMemory(std::size_t /*len*/, std::size_t /*width*/)
+  /// Each argument is comptime. Only lines have a `width`.
+  explicit SharedMemory(std::size_t len, AlignedTo alignment = AlignedTo{1})
+      : SharedMemory(len, 1, alignment, {}) {}
+  SharedMemory(std::size_t len, std::size_t width, AlignedTo alignment = AlignedTo{1})
     requires detail::is_line<T>
-  {
-    detail::device_only("SharedMemory");
+      : SharedMemory(len, width, alignment, {}) {}
+
+  /// Lets later allocations reuse the memory, after a barrier. Any further use of it is an error.
+  void free() const { detail::device_only("SharedMemory::free"); }
+
+  static void __expand_free_method(Scope& scope, ExpandElementTyped<SharedMemory> self) {
+    detail::free_shared(scope, self);
+  }
+  static ExpandElementTyped<SharedMemory> __expand_new(Scope& scope, ExpandElement len,
+                                                       ExpandElement width, ExpandElement alignment,
+                                                       ExpandElement /*tag*/) {
+    return detail::shared_buffer(scope, len, width, alignment, sizeof(T), alignof(T));
   }
 
-  static ExpandElementTyped<SharedMemory> __expand_new(Scope& scope,
-                                                       ExpandElementTyped<std::size_t> len,
-                                                       ExpandElementTyped<std::size_t> width = 1) {
-    return detail::shared_buffer(scope, len, width, sizeof(T), alignof(T));
+ private:
+  SharedMemory(std::size_t /*len*/, std::size_t /*width*/, AlignedTo /*alignment*/,
+               detail::Writable /*tag*/) {
+    detail::device_only("SharedMemory");
   }
 };
 

@@ -59,7 +59,7 @@ class Client {
  public:
   /// The device that `CUBE_DEVICE` names. Without it, the first GPU, or else the CPU.
   static Client open();
-  /// `device` is "cpu", "cuda" or "cuda:N".
+  /// `device` is "cuda", "cuda:N", "cpu", which stands in for sm_90, or such as "cpu:sm_80".
   static Client open(std::string_view device);
   /// Zero on a machine with no NVIDIA driver.
   static unsigned gpu_count();

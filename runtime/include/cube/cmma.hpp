@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "cube/array.hpp"
-#include "cube/half.hpp"
+#include "cube/narrow_float.hpp"
 
 namespace cube::cmma {
 

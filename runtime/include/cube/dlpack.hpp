@@ -12,7 +12,7 @@
 #include "cube/client.hpp"
 #include "cube/detail/dlpack_layout.hpp"
 #include "cube/error.hpp"
-#include "cube/half.hpp"
+#include "cube/narrow_float.hpp"
 
 namespace cube {
 namespace detail {

@@ -17,14 +17,17 @@ enum class Scalar : std::uint8_t {
   U16,
   U32,
   U64,
+  E4M3,
+  E5M2,
   F16,
   BF16,
+  TF32,
   F32,
   F64
 };
 
 template <Scalar Format>
-class Half;
+class NarrowFloat;
 
 namespace detail {
 
@@ -40,21 +43,24 @@ using Bits = std::conditional_t<
                        std::conditional_t<Size == 4, std::uint32_t, std::uint64_t>>>;
 
 template <class T>
-inline constexpr bool is_half = false;
+inline constexpr bool is_narrow_float = false;
 template <Scalar Format>
-inline constexpr bool is_half<Half<Format>> = true;
+inline constexpr bool is_narrow_float<NarrowFloat<Format>> = true;
+
+template <class T>
+inline constexpr bool is_half = is_narrow_float<T> && sizeof(T) == 2;
 
 }  // namespace detail
 
 /// A type that is one `Scalar` on the device.
 template <class T>
-concept Number = detail::is_half<T> || std::is_enum_v<T> ||
+concept Number = detail::is_narrow_float<T> || std::is_enum_v<T> ||
                  (std::is_arithmetic_v<T> && sizeof(T) <= sizeof(std::uint64_t));
 
 /// The `Scalar` that stands for `T` on the device.
 template <Number T>
 constexpr Scalar scalar_of() {
-  if constexpr (detail::is_half<T>) {
+  if constexpr (detail::is_narrow_float<T>) {
     return T::format;
   } else if constexpr (std::is_enum_v<T>) {
     return scalar_of<std::underlying_type_t<T>>();

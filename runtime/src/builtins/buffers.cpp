@@ -13,7 +13,7 @@ namespace cube::detail {
 namespace {
 
 /// Enough for any line, and for tensor cores.
-constexpr std::uint64_t shared_alignment = 128;
+constexpr std::uint64_t usual_alignment = 128;
 
 std::uint16_t checked_width(Scope& scope, Value width) {
   const std::uint64_t lanes = require_known(scope, width, "the width of a line");
@@ -95,15 +95,23 @@ Value buffer_with_width(Scope& scope, Value buffer, Value width) {
   });
 }
 
-Value shared_buffer(Scope& scope, Value len, Value width, std::size_t lane_size,
-                    std::size_t alignment) {
+Value shared_buffer(Scope& scope, Value len, Value width, Value alignment, std::size_t lane_size,
+                    std::size_t lane_alignment) {
   const std::uint64_t items = require_known(scope, len, "the length of shared memory");
   const std::uint16_t lanes = checked_width(scope, width);
   const std::uint64_t stride = lane_size * lanes;
-  alignment = std::max(alignment, items * stride < shared_alignment ? 16 : shared_alignment);
-  const std::uint64_t start = (scope.kernel.shared_bytes + alignment - 1) / alignment * alignment;
+  const std::uint64_t asked = require_known(scope, alignment, "the alignment of shared memory");
+  if (!std::has_single_bit(asked) || std::max(asked, lane_alignment) > ir::shared_alignment) {
+    twin::refuse(scope,
+                 fmt::format("shared memory can be aligned to a power of two up to {}, not {}",
+                             ir::shared_alignment, std::max(asked, lane_alignment)));
+  }
   const std::uint64_t allowed = scope.properties.max_shared_bytes;
-  if (start > allowed || items > (allowed - start) / stride) {
+  const std::uint64_t size = std::min(items, allowed + 1) * stride;
+  const std::uint64_t boundary =
+      std::max({asked, lane_alignment, size < usual_alignment ? 16 : usual_alignment});
+  const std::uint64_t start = scope.shared.find_room(size, boundary);
+  if (start + size > allowed) {
     twin::refuse_for_device(
         scope, fmt::format("the kernel asks for {:.0f} bytes of shared memory, and the "
                            "device allows {}",
@@ -111,15 +119,35 @@ Value shared_buffer(Scope& scope, Value len, Value width, std::size_t lane_size,
                                static_cast<double>(items) * static_cast<double>(stride),
                            allowed));
   }
-  scope.kernel.shared_bytes = start + items * stride;
+  scope.kernel.shared_bytes = std::max(scope.kernel.shared_bytes, start + size);
   const ir::Id memory = scope.builder.memory({.space = ir::Space::Shared,
-                                              .size = items * stride,
-                                              .alignment = static_cast<std::uint32_t>(alignment),
+                                              .size = size,
+                                              .alignment = static_cast<std::uint32_t>(boundary),
                                               .position = start},
                                              "");
+  auto& taken = scope.shared.taken;
+  taken.insert(std::ranges::upper_bound(taken, start, {}, &SharedLayout::Block::start),
+               {memory, start, start + size});
   const RootId root = scope.roots.add({.kind = Root::Kind::Buffer, .memory = memory});
   return pointer_to(
       scope, {{{.root = root, .count = len, .in_array = true, .width = lanes, .stride = stride}}});
+}
+
+void free_shared(Scope& scope, Value buffer) {
+  const std::vector<Place> places = places_of(scope, buffer).places;
+  if (places.size() != 1 || places[0].root == no_root || is_contested(scope, places[0].root)) {
+    twin::refuse(scope,
+                 "shared memory cannot be freed under a device condition or loop that it was not "
+                 "allocated in");
+  }
+  SharedLayout& shared = scope.shared;
+  const ir::Id memory = scope.roots[places[0].root].memory.value();
+  if (shared.is_freed(memory)) twin::refuse(scope, "this shared memory has been freed");
+  std::erase_if(shared.taken, [&](const auto& block) { return block.memory == memory; });
+  shared.freed.push_back(memory);
+  if (const auto remote = shared.in_cluster.find(memory); remote != shared.in_cluster.end()) {
+    shared.freed.push_back(scope.roots[remote->second].memory.value());
+  }
 }
 
 }  // namespace cube::detail

@@ -1,7 +1,6 @@
 #include "cube/cmma.hpp"
 
-#include <fmt/format.h>
-
+#include "builtins/operands.hpp"
 #include "expand/access.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
@@ -12,16 +11,6 @@ namespace {
 
 constexpr std::uint64_t start_alignment = 32;
 constexpr std::uint64_t stride_alignment = 16;
-
-void require_whole_planes(Scope& scope) {
-  if (scope.kernel.units() % ir::plane_units == 0) return;
-  twin::refuse(scope, fmt::format("tensor cores need whole planes of {} units, and the cube has {}",
-                                  ir::plane_units, scope.kernel.units()));
-}
-
-Value is_multiple(Scope& scope, Value bytes, std::uint64_t alignment) {
-  return equal(scope, both(scope, bytes, known_index(alignment - 1)), known_index(0));
-}
 
 Value starts_aligned(Scope& scope, const Place& place, ir::Id memory) {
   const bool memory_is_aligned = scope.kernel.memory(memory).alignment >= start_alignment;
@@ -35,7 +24,10 @@ Value starts_aligned(Scope& scope, const Place& place, ir::Id memory) {
 std::vector<ir::Id> matrix_operands(Scope& scope, FragmentForm form, const Place& place,
                                     Value stride) {
   const std::optional<ir::Id> memory = scope.roots[place.root].memory;
-  if (!memory) twin::refuse(scope, "tensor cores need an array, and this handle is empty");
+  const ir::Space space = memory ? scope.kernel.memory(*memory).space : ir::Space::Local;
+  if (space != ir::Space::Global && space != ir::Space::Shared) {
+    twin::refuse(scope, "a fragment's matrix must be in global or this cube's shared memory");
+  }
   const bool by_rows = form.layout == cmma::Layout::RowMajor;
   const unsigned runs = by_rows ? ir::rows_of(form) : ir::columns_of(form);
   const unsigned run_length = by_rows ? ir::columns_of(form) : ir::rows_of(form);
@@ -71,7 +63,7 @@ Value fragment_filled(Scope& scope, FragmentForm form, Value value) {
 }
 
 Value fragment_load(Scope& scope, FragmentForm form, Value source, Value stride) {
-  require_whole_planes(scope);
+  require_teams(scope, ir::plane_units, "a tensor-core fragment");
   return branch_on_place(scope, source, [&](const Place& place) {
     return from_ir(scope,
                    scope.builder.append({.op = Op::FragmentLoad,
@@ -82,7 +74,7 @@ Value fragment_load(Scope& scope, FragmentForm form, Value source, Value stride)
 }
 
 void fragment_store(Scope& scope, FragmentForm form, Value target, Value stride, Value fragment) {
-  require_whole_planes(scope);
+  require_teams(scope, ir::plane_units, "a tensor-core fragment");
   branch_on_place(scope, target, [&](const Place& place) {
     std::vector<ir::Id> operands = matrix_operands(scope, form, place, stride);
     operands.push_back(fragment_operand(scope, form, form.role, fragment));
@@ -93,7 +85,7 @@ void fragment_store(Scope& scope, FragmentForm form, Value target, Value stride,
 }
 
 Value fragment_product(Scope& scope, FragmentForm form, Value a, Value b, Value c) {
-  require_whole_planes(scope);
+  require_teams(scope, ir::plane_units, "a tensor-core fragment");
   std::vector<ir::Id> operands{fragment_operand(scope, form, cmma::Role::A, a),
                                fragment_operand(scope, form, cmma::Role::B, b),
                                fragment_operand(scope, form, cmma::Role::Accumulator, c)};

@@ -24,7 +24,8 @@ using detail::Queue;
 /// `origin` says where the name came from, for the error.
 std::shared_ptr<Queue> open_queue(std::string_view name, std::string_view origin) {
   detail::keep_runtime_loaded();
-  if (name == "cpu") return detail::open_cpu_device()->new_queue();
+  if (name == "cpu") return detail::open_cpu_device("sm_90")->new_queue();
+  if (name.starts_with("cpu:sm_")) return detail::open_cpu_device(name.substr(4))->new_queue();
   if (name == "cuda") return detail::open_cuda_device(0)->new_queue();
   if (constexpr std::string_view prefix = "cuda:"; name.starts_with(prefix)) {
     unsigned index = 0;
@@ -33,7 +34,8 @@ std::shared_ptr<Queue> open_queue(std::string_view name, std::string_view origin
       return detail::open_cuda_device(index)->new_queue();
     }
   }
-  throw Error(fmt::format("unknown device '{}'{}: expected cpu, cuda or cuda:N", name, origin));
+  throw Error(
+      fmt::format("unknown device '{}'{}: expected cpu, cpu:sm_NN, cuda or cuda:N", name, origin));
 }
 
 void require_own(const Queue& queue, const BufferView& view) {

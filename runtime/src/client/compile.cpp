@@ -60,7 +60,8 @@ CompiledKernel compile(Device& device, const TimedExpansion& expanded) {
   const ir::Kernel& kernel = *expanded.kernel;
   dump(kernel, cuda::architecture_name(device.properties().architecture));
   const auto start = Clock::now();
-  CompiledKernel compiled{device.compile(expanded.kernel)};
+  CompiledKernel compiled{.executable = device.compile(expanded.kernel),
+                          .cluster_dim = kernel.cluster_dim};
   if (!is_logging()) return compiled;
 
   const double seconds = seconds_since(start);

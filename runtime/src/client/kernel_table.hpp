@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -17,6 +18,8 @@ struct CompiledKernel {
   std::shared_ptr<const Executable> executable;
   /// Null unless `CUBE_LOG` is set.
   std::shared_ptr<KernelProfile> profile;
+  /// What each axis of the cube count must be a multiple of.
+  std::array<std::uint32_t, 3> cluster_dim{1, 1, 1};
 };
 
 /// The kernels that have been compiled for one device, by the key of their launch.

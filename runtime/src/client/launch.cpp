@@ -48,6 +48,15 @@ void launch_timed(Queue& queue, const Launch& launch, const CompiledKernel& comp
   queue.launch_times().add(compiled.profile, std::move(start), has_time ? queue.record() : nullptr);
 }
 
+void require_whole_clusters(const KernelInfo& kernel, const Grid& cubes, const Grid& cluster) {
+  for (std::size_t axis = 0; axis < cubes.size(); ++axis) {
+    if (cluster[axis] == 1 || cubes[axis] % cluster[axis] == 0) continue;
+    throw Error(
+        fmt::format("kernel '{}' asks for {} cubes, which do not divide into clusters of {}",
+                    kernel.source.function, fmt::join(cubes, "x"), fmt::join(cluster, "x")));
+  }
+}
+
 }  // namespace
 
 void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, const CubeDim& dim,
@@ -74,6 +83,7 @@ void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, cons
 
   const Grid cubes{static_cast<std::uint32_t>(count.x), static_cast<std::uint32_t>(count.y),
                    static_cast<std::uint32_t>(count.z)};
+  require_whole_clusters(kernel, cubes, compiled->cluster_dim);
   const Launch launch{*compiled->executable, cubes, flat.slots, flat.arrays};
   if (compiled->profile == nullptr) {
     queue.launch(launch);

@@ -61,6 +61,10 @@ struct CpuMarker final : Marker {
 
 class CpuDevice final : public Device {
  public:
+  explicit CpuDevice(std::string_view architecture) : properties_(properties_of(architecture)) {
+    properties_.is_cpu = true;
+  }
+
   [[nodiscard]] std::string name() const override { return "CPU"; }
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] int gpu_index() const override { return -1; }
@@ -107,7 +111,7 @@ class CpuDevice final : public Device {
     usage_.peak_used_bytes = std::max(usage_.peak_used_bytes, usage_.used_bytes);
   }
 
-  DeviceProperties properties_ = properties_of("sm_90");
+  DeviceProperties properties_;
   mutable std::mutex usage_mutex_;
   MemoryUsage usage_;
 };
@@ -136,11 +140,11 @@ class CpuQueue final : public Queue {
   void trim_memory() override {}
 
   void launch(const Launch& launch) override {
-    submit(launch.arrays,
-           [&code = static_cast<const Interpreted&>(launch.executable), cubes = launch.cubes,
-            slots = std::vector(launch.slots.begin(), launch.slots.end())] {
-             cpu::interpret(*code.kernel, code.program, cubes, slots);
-           });
+    submit(launch.arrays, [&code = static_cast<const Interpreted&>(launch.executable),
+                           &device = cpu_->properties(), cubes = launch.cubes,
+                           slots = std::vector(launch.slots.begin(), launch.slots.end())] {
+      cpu::interpret(*code.kernel, code.program, device, cubes, slots);
+    });
   }
 
   void copy(const BufferView& target, const BufferView& source, std::size_t size) override {
@@ -234,6 +238,8 @@ std::shared_ptr<Queue> CpuDevice::new_queue() { return std::make_shared<CpuQueue
 
 }  // namespace
 
-std::shared_ptr<Device> open_cpu_device() { return std::make_shared<CpuDevice>(); }
+std::shared_ptr<Device> open_cpu_device(std::string_view architecture) {
+  return std::make_shared<CpuDevice>(architecture);
+}
 
 }  // namespace cube::detail

@@ -4,7 +4,8 @@
 
 namespace cube::detail {
 
-/// Interprets the IR with the model of an sm_90 GPU. It is for finding mistakes, not for speed.
-std::shared_ptr<Device> open_cpu_device();
+/// Interprets the IR with the model of a GPU such as "sm_90". It is for finding mistakes, not
+/// speed.
+std::shared_ptr<Device> open_cpu_device(std::string_view architecture);
 
 }  // namespace cube::detail

@@ -1,234 +1,155 @@
+// Decides who runs next. Faults are found from what orders accesses, not from the order that they
+// happen to run in, so one fixed schedule is enough.
 #include "cpu/interpreter.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <optional>
+#include <bit>
 #include <utility>
 
-#include "cpu/unit.hpp"
+#include "cpu/report.hpp"
+#include "cpu/step.hpp"
 #include "cube/error.hpp"
-#include "ir/print_format.hpp"
 
 namespace cube::detail::cpu {
 namespace {
 
-using Code = Step::Code;
+/// Rounds of polling with nothing changed, after which units may be waiting for a later cube.
+constexpr std::uint64_t patience = 8;
+constexpr std::uint64_t multiprocessor_units = 2048;
+constexpr std::uint64_t multiprocessor_cubes = 32;
 
-/// What memory holds before it is written: a NaN in every float format.
-constexpr std::uint64_t unwritten = ~std::uint64_t{0};
-
-std::size_t words_for(std::uint64_t bytes) { return (bytes + 7) / 8; }
-
-class Interpreter {
+class Scheduler {
  public:
-  Interpreter(const ir::Kernel& kernel, const Program& program, const Grid& cubes,
-              std::span<const std::uint64_t> slots)
-      : kernel_(kernel), program_(program), cubes_(cubes), shared_(words_for(kernel.shared_bytes)) {
-    units_.reserve(kernel.units());
-    for (std::uint32_t i = 0; i < kernel.units(); ++i) {
-      units_.push_back({&program, std::vector<std::uint64_t>(program.register_count)});
-      set_leaves(units_.back(), i, slots);
-    }
+  Scheduler(Launch& launch, const DeviceProperties& device)
+      : launch_(launch),
+        clusters_(std::uint64_t{launch.cubes[0]} * launch.cubes[1] * launch.cubes[2] /
+                  launch.kernel.cluster_cubes()) {
+    const ir::Kernel& kernel = launch.kernel;
+    const std::uint64_t cubes =
+        std::min({multiprocessor_cubes, multiprocessor_units / kernel.units(),
+                  device.max_shared_bytes / std::max<std::uint64_t>(kernel.shared_bytes, 1)});
+    most_running_ = device.multiprocessors * cubes / kernel.cluster_cubes();
   }
 
   void run() {
-    for (cube_[2] = 0; cube_[2] < cubes_[2]; ++cube_[2]) {
-      for (cube_[1] = 0; cube_[1] < cubes_[1]; ++cube_[1]) {
-        for (cube_[0] = 0; cube_[0] < cubes_[0]; ++cube_[0]) run_cube();
+    while (!running_.empty() || admit()) {
+      const std::uint64_t changes = launch_.changes;
+      has_polled_ = false;
+      for (const auto& cluster : running_) {
+        if (!run_round(*cluster)) report_deadlock(*cluster);
+      }
+      retire();
+      if (launch_.changes != changes) idle_rounds_ = 0;
+      if (launch_.changes != changes || !has_polled_ || ++idle_rounds_ % patience != 0) continue;
+      if (admit()) {
+        idle_rounds_ = 0;
+      } else if (is_going_in_circles()) {
+        report_deadlock(*running_.front());
       }
     }
-    if (failure_)
-      throw Error(describe_failure(kernel_, failure_->check, failure_->first, failure_->second));
   }
 
  private:
-  struct Failure {
-    ir::Id check;
-    std::uint64_t first, second;
-  };
-
-  void set_leaves(Unit& unit, std::uint32_t number, std::span<const std::uint64_t> slots) {
-    const auto [width, height, depth] = kernel_.cube_dim;
-    const Grid position{number % width, number / width % height, number / width / height};
-    std::size_t local_words = 0;
-    for (const ir::Memory& memory : kernel_.memories) {
-      if (memory.space == ir::Space::Local) local_words += words_for(memory.size);
-    }
-    unit.local_memory.assign(local_words, unwritten);
-    std::uint64_t* next_local = unit.local_memory.data();
-
-    const auto address_of = [&](const ir::Memory& memory) -> std::uint64_t {
-      switch (memory.space) {
-        case ir::Space::Global: return slots[memory.position];
-        case ir::Space::Shared:
-          return std::bit_cast<std::uintptr_t>(shared_.data()) + memory.position;
-        case ir::Space::Constant: return std::bit_cast<std::uintptr_t>(memory.data.data());
-        case ir::Space::Local: break;
-      }
-      return std::bit_cast<std::uintptr_t>(
-          std::exchange(next_local, next_local + words_for(memory.size)));
-    };
-    for (const ir::Id id : program_.leaves) {
-      const ir::Instruction& leaf = kernel_[id];
-      std::uint64_t& value = unit.registers[program_.registers[id]];
-      switch (leaf.op) {
-        case Op::Parameter: value = slots[leaf.immediate] & ir::mask_of(leaf.type.scalar); break;
-        case Op::Memory: value = address_of(kernel_.memory(id)); break;
-        case Op::UnitPos: value = position[leaf.immediate]; break;
-        case Op::CubeCount: value = cubes_[leaf.immediate]; break;
-        default: value = leaf.immediate;
-      }
-    }
+  /// Starts the next cluster, if a GPU would have room for it.
+  bool admit() {
+    if (started_ == clusters_ || running_.size() >= most_running_) return false;
+    running_.push_back(spare_ == nullptr ? make_cluster(launch_) : std::move(spare_));
+    start_cluster(*running_.back(), static_cast<std::uint32_t>(started_++));
+    return true;
   }
 
-  void run_cube() {
-    std::ranges::fill(shared_, unwritten);
-    for (const ir::Id id : program_.leaves) {
-      if (kernel_[id].op != Op::CubePos) continue;
-      for (Unit& unit : units_)
-        unit.registers[program_.registers[id]] = cube_[kernel_[id].immediate];
+  void retire() {
+    for (std::unique_ptr<Cluster>& cluster : running_) {
+      if (cluster->living_units == 0) spare_ = std::move(cluster);
     }
-    for (Unit& unit : units_) unit.position = 0;
+    std::erase(running_, nullptr);
+  }
+
+  /// Gives each plane a turn, and says whether any unit moved.
+  bool run_round(Cluster& cluster) {
+    bool has_moved = false;
+    for (Cube& cube : cluster.cubes) {
+      const std::span<Unit> units = cube.units;
+      for (std::size_t first = 0; first < units.size(); first += ir::plane_units) {
+        has_moved |= run_plane(
+            units.subspan(first, std::min<std::size_t>(ir::plane_units, units.size() - first)));
+      }
+    }
+    return has_moved;
+  }
+
+  bool run_plane(std::span<Unit> plane) {
+    bool has_moved = false;
+    bool polls = false;
     while (true) {
-      for (std::size_t first = 0; first < units_.size(); first += ir::plane_units) {
-        run_plane(std::span(units_).subspan(
-            first, std::min<std::size_t>(ir::plane_units, units_.size() - first)));
+      for (Unit& unit : plane) {
+        if (unit.state != Unit::State::Running) continue;
+        const Outcome outcome = run_unit(unit);
+        has_moved |= outcome != Outcome::Blocked;
+        polls |= outcome == Outcome::Polled;
       }
-      require_together(units_, "cube");
-      if (units_[0].step().code == Code::End) return;
-      for (Unit& unit : units_) ++unit.position;
+      has_polled_ |= polls;
+      if (!has_met(plane[0]) || run_team(team_of(plane[0])) == Outcome::Blocked) return has_moved;
+      has_moved = true;
+      if (polls) return true;
     }
   }
 
-  /// Runs until every unit has ended or waits for the cube.
-  void run_plane(std::span<Unit> plane) {
-    const auto waits_for_plane = [](const Unit& unit) {
-      return unit.step().code == Code::Wait &&
-             ir::info(unit.instruction().op).effect == ir::Effect::PlaneWide;
+  static bool has_met(const Unit& unit) {
+    if (unit.step().code != Step::Code::Meet) return false;
+    const std::span<Unit> team = team_of(unit);
+    // The last units are the last to get there.
+    return std::all_of(team.rbegin(), team.rend(), [&](const Unit& mate) {
+      return mate.position == unit.position && mate.state == Unit::State::Running;
+    });
+  }
+
+  /// Whether the units are in a state that they have been in before, with memory unchanged.
+  bool is_going_in_circles() {
+    std::uint64_t hash = 0;
+    const auto mix = [&](std::uint64_t word) {
+      hash = (std::rotl(hash, 23) ^ word) * 0x9e37'79b9'7f4a'7c15;
     };
-    while (true) {
-      for (Unit& unit : plane) run_unit(unit);
-      if (std::ranges::none_of(plane, waits_for_plane)) return;
-      require_together(plane, "plane");
-      run_plane_op(kernel_, plane);
-      for (Unit& unit : plane) ++unit.position;
-    }
-  }
-
-  void require_together(std::span<const Unit> group, std::string_view name) const {
-    const auto waiting =
-        std::ranges::find(group, Code::Wait, [](const Unit& unit) { return unit.step().code; });
-    if (waiting == group.end()) return;
-    const auto other = std::ranges::find_if(
-        group, [&](const Unit& unit) { return unit.position != waiting->position; });
-    if (other == group.end()) return;
-    const std::string elsewhere =
-        other->step().code == Code::End
-            ? "has ended"
-            : fmt::format("waits at {}", kernel_.describe(other->instruction().location));
-    throw Error(fmt::format(
-        "{}: every unit of the {} must get here, but unit {} waits here and unit "
-        "{} {}, in cube ({}) of kernel '{}'",
-        kernel_.describe(waiting->instruction().location), name, &*waiting - units_.data(),
-        &*other - units_.data(), elsewhere, fmt::join(cube_, ", "), kernel_.name));
-  }
-
-  void run_unit(Unit& unit) {
-    std::uint64_t* registers = unit.registers.data();
-    for (std::uint32_t next = unit.position;;) {
-      const Step& step = program_.steps[next++];
-      const auto [a, b, c] = step.sources;
-      switch (step.code) {
-        case Code::Evaluate:
-          registers[step.target] = step.evaluate(registers[a], registers[b], registers[c]);
-          break;
-        case Code::Move: registers[step.target] = registers[a]; break;
-        case Code::Jump: next = step.target; break;
-        case Code::JumpUnless: next = registers[a] != 0 ? next : step.target; break;
-        case Code::Effect:
-          unit.position = next - 1;
-          run_effect(unit, *step.instruction);
-          break;
-        case Code::Wait:
-        case Code::End: unit.position = next - 1; return;
+    for (const auto& cluster : running_) {
+      for (const Cube& cube : cluster->cubes) {
+        for (const Unit& unit : cube.units) {
+          mix(unit.position);
+          for (const Number& number : unit.registers) mix(number.bits);
+          for (const std::byte byte : unit.local) mix(static_cast<std::uint64_t>(byte));
+        }
       }
     }
+    const bool repeats = idle_rounds_ != patience && hash == landmark_;
+    if (std::has_single_bit(idle_rounds_)) landmark_ = hash;
+    return repeats;
   }
 
-  void run_effect(Unit& unit, const ir::Instruction& instruction) {
-    switch (instruction.op) {
-      case Op::Check: check(unit); break;
-      case Op::Print: print(unit); break;
-      case Op::Store: store(unit, unit.operand(3), kernel_[instruction.operands[3]].type); break;
-      case Op::Load: load(unit, instruction.type); break;
-      default: {
-        load(unit, instruction.type);
-        const Scalar scalar = instruction.type.scalar;
-        const std::uint64_t sum =
-            ir::evaluator(Op::Add, scalar, scalar)(*unit.result(), *unit.operand(3), 0);
-        store(unit, &sum, instruction.type);
-      }
-    }
-  }
-
-  static void load(Unit& unit, ir::Type type) {
-    for (std::size_t i = 0; i < type.lanes; ++i) {
-      unit.result()[i] =
-          unit.is_allowed()
-              ? read_number(unit.address(type.size()) + i * ir::size_of(type.scalar), type.scalar)
-              : 0;
-    }
-  }
-
-  static void store(const Unit& unit, const std::uint64_t* lanes, ir::Type type) {
-    for (std::size_t i = 0; i < type.lanes && unit.is_allowed(); ++i) {
-      write_number(unit.address(type.size()) + i * ir::size_of(type.scalar), type.scalar, lanes[i]);
-    }
-  }
-
-  /// Keeps the check that stands first in the kernel, as a GPU does.
-  void check(const Unit& unit) {
-    if (*unit.operand(0) != 0 || (failure_ && failure_->check <= unit.step().id)) return;
-    failure_ = {unit.step().id, *unit.operand(1), *unit.operand(2)};
-  }
-
-  void print(const Unit& unit) const {
-    std::string text;
-    std::size_t next = 0;
-    for (const ir::PrintPiece& piece :
-         ir::split_print_format(kernel_.strings[unit.instruction().text])) {
-      const std::optional<Scalar> scalar = ir::scalar_of(piece);
-      if (!scalar) {
-        text += piece.text;
-        continue;
-      }
-      const std::string format = "%" + piece.text + piece.length + piece.conversion;
-      const std::uint64_t bits = *unit.operand(next++);
-      if (*scalar == Scalar::F64) {
-        text += ir::format_c(format, std::bit_cast<double>(bits));
-      } else {
-        text += ir::size_of(*scalar) == 8 ? ir::format_c(format, bits)
-                                          : ir::format_c(format, static_cast<std::uint32_t>(bits));
-      }
-    }
-    fmt::print("{}", text);
-  }
-
-  const ir::Kernel& kernel_;
-  const Program& program_;
-  Grid cubes_;
-  Grid cube_{};
-  std::vector<std::uint64_t> shared_;
-  std::vector<Unit> units_;
-  std::optional<Failure> failure_;
+  Launch& launch_;
+  std::uint64_t clusters_;
+  std::uint64_t most_running_;
+  std::uint64_t started_ = 0;
+  std::vector<std::unique_ptr<Cluster>> running_;
+  /// One that has ended, so that the next need not be built anew.
+  std::unique_ptr<Cluster> spare_;
+  bool has_polled_ = false;
+  std::uint64_t idle_rounds_ = 0;
+  std::uint64_t landmark_ = 0;
 };
 
 }  // namespace
 
-void interpret(const ir::Kernel& kernel, const Program& program, const Grid& cubes,
-               std::span<const std::uint64_t> slots) {
-  Interpreter(kernel, program, cubes, slots).run();
+void interpret(const ir::Kernel& kernel, const Program& program, const DeviceProperties& device,
+               const Grid& cubes, std::span<const std::uint64_t> slots) {
+  Launch launch{kernel, program, cubes, slots};
+  try {
+    Scheduler(launch, device).run();
+  } catch (const Error&) {
+    // What a failed check has skipped is the likely cause of any later fault.
+    if (!launch.failure) throw;
+  }
+  if (const auto& failure = launch.failure) {
+    throw Error(describe_failure(kernel, failure->check, failure->first, failure->second));
+  }
 }
 
 }  // namespace cube::detail::cpu

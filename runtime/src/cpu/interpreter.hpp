@@ -7,10 +7,10 @@
 
 namespace cube::detail::cpu {
 
-/// Runs a launch, one cube after another and always in the same order.
+/// Runs a launch, always in the same order, and checks it on the way.
 ///
-/// Throws `Error` at the end if a check failed, and at once if units wait for one another in vain.
-void interpret(const ir::Kernel& kernel, const Program& program, const Grid& cubes,
-               std::span<const std::uint64_t> slots);
+/// Throws `Error` at the end if a check failed, and at once for any other fault.
+void interpret(const ir::Kernel& kernel, const Program& program, const DeviceProperties& device,
+               const Grid& cubes, std::span<const std::uint64_t> slots);
 
 }  // namespace cube::detail::cpu

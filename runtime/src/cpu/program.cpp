@@ -1,6 +1,7 @@
 #include "cpu/program.hpp"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
@@ -9,6 +10,69 @@ namespace {
 
 using Code = Step::Code;
 
+/// Lets values whose lives do not overlap share registers, which keeps a cube's state small.
+/// The kernel is compact, so its instructions are numbered in text order.
+class RegisterAllocator {
+ public:
+  explicit RegisterAllocator(const ir::Kernel& kernel)
+      : kernel_(kernel), last_use_(kernel.instructions.size()) {}
+
+  void run(Program& program) {
+    find_last_uses(kernel_.body);
+    std::multimap<ir::Id, ir::Id> by_last_use;
+    std::unordered_map<unsigned, std::vector<Register>> free_by_lanes;
+    // Steps name register 0 for the sources that they lack.
+    program.register_count = 1;
+    for (ir::Id id = 0; id < last_use_.size(); ++id) {
+      for (auto dead = by_last_use.begin(); dead != by_last_use.end() && dead->first < id;) {
+        free_by_lanes[kernel_[dead->second].type.lanes].push_back(program.registers[dead->second]);
+        dead = by_last_use.erase(dead);
+      }
+      const unsigned lanes = kernel_[id].op == Op::Memory ? 1 : kernel_[id].type.lanes;
+      std::vector<Register>& free = free_by_lanes[lanes];
+      if (free.empty()) {
+        free.push_back(static_cast<Register>(program.register_count));
+        program.register_count += lanes;
+      }
+      program.registers.push_back(free.back());
+      free.pop_back();
+      if (ir::info(kernel_[id].op).effect != ir::Effect::Leaf)
+        by_last_use.emplace(last_use_[id], id);
+    }
+  }
+
+ private:
+  struct Loop {
+    ir::Id start, end;
+  };
+
+  [[nodiscard]] ir::Id last_within(ir::Id id) const {
+    const ir::Region& last =
+        kernel_[id].otherwise.empty() ? kernel_[id].body : kernel_[id].otherwise;
+    return last.empty() ? id : last_within(last.back());
+  }
+
+  void find_last_uses(const ir::Region& region) {
+    for (const ir::Id id : region) {
+      const ir::Instruction& instruction = kernel_[id];
+      last_use_[id] = id;
+      for (const ir::Id operand : instruction.operands) {
+        // What comes from outside a loop must last through every iteration.
+        const auto loop = std::ranges::upper_bound(loops_, operand, {}, &Loop::start);
+        last_use_[operand] = std::max(last_use_[operand], loop == loops_.end() ? id : loop->end);
+      }
+      if (instruction.op == Op::Loop) loops_.push_back({id, last_within(id)});
+      find_last_uses(instruction.body);
+      find_last_uses(instruction.otherwise);
+      if (instruction.op == Op::Loop) loops_.pop_back();
+    }
+  }
+
+  const ir::Kernel& kernel_;
+  std::vector<ir::Id> last_use_;
+  std::vector<Loop> loops_;
+};
+
 class Flattener {
  public:
   Flattener(const ir::Kernel& kernel, Program& program) : kernel_(kernel), program_(program) {}
@@ -16,7 +80,8 @@ class Flattener {
   void run() {
     add(kernel_.body);
     land(ir::kernel_label);
-    program_.steps.push_back({Code::End});
+    static const ir::Instruction end{.op = Op::Exit};
+    program_.steps.push_back({.code = Code::End, .instruction = &end});
   }
 
  private:
@@ -24,80 +89,89 @@ class Flattener {
     return static_cast<std::uint32_t>(program_.steps.size());
   }
 
-  std::uint32_t add_step(Step step) {
+  std::uint32_t add_step(ir::Id id, Step step) {
+    step.id = id;
+    step.instruction = &kernel_[id];
     program_.steps.push_back(step);
     return here() - 1;
   }
 
   void land(std::uint64_t label) {
-    for (const std::uint32_t jump : std::exchange(exits_[label], {}))
+    for (const std::uint32_t jump : std::exchange(exits_[label], {})) {
       program_.steps[jump].target = here();
-  }
-
-  void move(Register target, Register source, unsigned lanes) {
-    for (unsigned i = 0; i < lanes; ++i) add_step({Code::Move, target + i, {source + i}});
+    }
   }
 
   void add(const ir::Region& region) {
     for (const ir::Id id : region) add(id, kernel_[id]);
   }
 
-  void add_branch(const ir::Instruction& branch, Register condition) {
-    std::uint32_t skip = add_step({Code::JumpUnless, 0, {condition}});
+  void add_branch(ir::Id id, const ir::Instruction& branch, Register condition) {
+    std::uint32_t skip = add_step(id, {Code::JumpUnless, 0, {condition}});
     add(branch.body);
     if (!branch.otherwise.empty()) {
-      const std::uint32_t to_else = std::exchange(skip, add_step({Code::Jump}));
+      const std::uint32_t to_else = std::exchange(skip, add_step(id, {Code::Jump}));
       program_.steps[to_else].target = here();
       add(branch.otherwise);
     }
     program_.steps[skip].target = here();
   }
 
+  /// The register of an operand's lane. The last operand stands in for those that the op lacks.
+  [[nodiscard]] Register source(const ir::Instruction& instruction, std::size_t i,
+                                unsigned lane = 0) const {
+    const ir::Id id = instruction.operands[std::min(i, instruction.operands.size() - 1)];
+    return program_.registers[id] + (kernel_[id].type.lanes > 1 ? lane : 0);
+  }
+
+  /// The step that gives one lane of a pure op's result.
+  [[nodiscard]] Step pure_step(const ir::Instruction& pure, Register target, unsigned lane) const {
+    switch (pure.op) {
+      case Op::Address:
+      case Op::Snapshot: return {Code::Move, target, {source(pure, 0, lane)}};
+      case Op::Extract:
+        return {Code::Move, target, {source(pure, 0, static_cast<unsigned>(pure.immediate))}};
+      case Op::Pack: return {Code::Move, target, {source(pure, lane)}};
+      default: break;
+    }
+    return {.code = pure.op == Op::Select ? Code::Select : Code::Evaluate,
+            .target = target,
+            .sources = {source(pure, 0, lane), source(pure, 1, lane), source(pure, 2, lane)},
+            .evaluate =
+                ir::evaluator(pure.op, pure.type.scalar, kernel_[pure.operands[0]].type.scalar)};
+  }
+
   void add(ir::Id id, const ir::Instruction& instruction) {
     const Register result = program_.registers[id];
-    const auto source = [&](std::size_t i) {
-      return program_.registers[instruction.operands[std::min(i, instruction.operands.size() - 1)]];
-    };
     const std::uint32_t start = here();
     switch (instruction.op) {
-      case Op::Variable: break;
-      case Op::Address:
-      case Op::Snapshot: move(result, source(0), instruction.type.lanes); break;
+      case Op::Variable:
+        for (unsigned i = 0; i < instruction.type.lanes; ++i)
+          add_step(id, {Code::Forget, result + i});
+        return;
       case Op::Assign:
-        move(source(0), source(1), kernel_[instruction.operands[0]].type.lanes);
-        break;
-      case Op::Extract:
-        move(result, source(0) + static_cast<Register>(instruction.immediate), 1);
-        break;
-      case Op::Pack:
-        for (unsigned i = 0; i < instruction.type.lanes; ++i) move(result + i, source(i), 1);
-        break;
-      case Op::If: add_branch(instruction, source(0)); break;
-      case Op::Exit: exits_[instruction.immediate].push_back(add_step({Code::Jump})); break;
+        for (unsigned i = 0; i < kernel_[instruction.operands[0]].type.lanes; ++i) {
+          add_step(id, {Code::Move, source(instruction, 0, i), {source(instruction, 1, i)}});
+        }
+        return;
+      case Op::Check: add_step(id, {Code::Check, 0, {source(instruction, 0)}}); return;
+      case Op::If: add_branch(id, instruction, source(instruction, 0)); return;
+      case Op::Exit: exits_[instruction.immediate].push_back(add_step(id, {Code::Jump})); return;
       case Op::Block:
       case Op::Loop:
         add(instruction.body);
-        if (instruction.op == Op::Loop) add_step({Code::Jump, start});
+        if (instruction.op == Op::Loop) add_step(id, {Code::Repeat, start});
         land(instruction.immediate);
-        break;
-      default:
-        if (!ir::is_pure(instruction.op)) {
-          const bool waits = ir::info(instruction.op).effect >= ir::Effect::PlaneWide;
-          add_step({.code = waits ? Code::Wait : Code::Effect,
-                    .target = result,
-                    .instruction = &instruction,
-                    .id = id});
-          break;
-        }
-        // Only a select has several lanes.
-        for (unsigned i = 0; i < instruction.type.lanes; ++i) {
-          add_step({Code::Evaluate,
-                    result + i,
-                    {source(0), source(1) + i, source(2) + i},
-                    ir::evaluator(instruction.op, instruction.type.scalar,
-                                  kernel_[instruction.operands[0]].type.scalar)});
-        }
+        return;
+      default: break;
     }
+    if (!ir::is_pure(instruction.op)) {
+      const bool meets = ir::info(instruction.op).effect >= ir::Effect::PlaneWide;
+      add_step(id, {meets ? Code::Meet : Code::Effect, result});
+      return;
+    }
+    for (unsigned i = 0; i < instruction.type.lanes; ++i)
+      add_step(id, pure_step(instruction, result + i, i));
   }
 
   const ir::Kernel& kernel_;
@@ -107,12 +181,12 @@ class Flattener {
 
 }  // namespace
 
-Program::Program(const ir::Kernel& kernel) {
+Program::Program(const ir::Kernel& kernel) : memories(kernel.instructions.size()) {
   for (ir::Id id = 0; id < kernel.instructions.size(); ++id) {
-    registers.push_back(static_cast<Register>(register_count));
-    register_count += kernel[id].op == Op::Memory ? 1 : kernel[id].type.lanes;
     if (ir::info(kernel[id].op).effect == ir::Effect::Leaf) leaves.push_back(id);
+    if (kernel[id].op == Op::Memory) memories[id] = &kernel.memory(id);
   }
+  RegisterAllocator(kernel).run(*this);
   Flattener(kernel, *this).run();
 }
 

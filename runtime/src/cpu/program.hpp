@@ -14,13 +14,19 @@ using Register = std::uint32_t;
 struct Step {
   enum class Code : std::uint8_t {
     Evaluate,
+    Select,
     Move,
+    /// Takes the value out of a register.
+    Forget,
     Jump,
+    /// A jump back to the start of a loop.
+    Repeat,
     JumpUnless,
+    Check,
     /// Does what the IR instruction says, for one unit.
     Effect,
-    /// Waits for the plane or the cube.
-    Wait,
+    /// Waits for the rest of the plane, the group or the cube.
+    Meet,
     End,
   };
 
@@ -28,19 +34,21 @@ struct Step {
   /// The register written, or the step jumped to.
   std::uint32_t target = 0;
   std::array<Register, 3> sources = {};
+  ir::Id id = 0;
   ir::Evaluator evaluate = nullptr;
   const ir::Instruction* instruction = nullptr;
-  ir::Id id = 0;
 };
 
 struct Program {
   explicit Program(const ir::Kernel& kernel);
 
   std::vector<Step> steps;
-  /// The first register of each instruction. That of a memory holds its address.
+  /// The first register of each instruction. That of a memory holds where it starts.
   std::vector<Register> registers;
   std::size_t register_count = 0;
   std::vector<ir::Id> leaves;
+  /// For each instruction that is a memory.
+  std::vector<const ir::Memory*> memories;
 };
 
 }  // namespace cube::detail::cpu

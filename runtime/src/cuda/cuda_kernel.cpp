@@ -53,6 +53,13 @@ void CudaKernel::launch(Stream stream, const Launch& launch, FailureRecord* reco
   for (const std::uint64_t slot : source_.slots) {
     parameters.push_back(const_cast<std::uint64_t*>(&launch.slots[slot]));
   }
+  thread_local std::vector<EncodedTensorMap> maps;
+  if (!source_.tensor_maps.empty()) {
+    maps.clear();
+    for (const TensorMapParameter& map : source_.tensor_maps)
+      maps.push_back(encode(map, launch.slots));
+    for (EncodedTensorMap& map : maps) parameters.push_back(&map);
+  }
   parameters.push_back(static_cast<void*>(&records));
   const Grid& cubes = launch.cubes;
   const auto [x, y, z] = kernel_->cube_dim;

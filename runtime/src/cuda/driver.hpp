@@ -137,6 +137,8 @@ struct Driver {
   CUBE_DRIVER(FuncSetAttribute, "", Function, FunctionAttribute, int);
   CUBE_DRIVER(LaunchKernel, "", Function, unsigned, unsigned, unsigned, unsigned, unsigned,
               unsigned, unsigned, Stream, void**, void**);
+  CUBE_DRIVER(TensorMapEncodeTiled, "", void*, int, unsigned, Address, const std::uint64_t*,
+              const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int, int, int, int);
 #undef CUBE_DRIVER
 };
 

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <optional>
 #include <set>
 #include <utility>
 
 #include "cuda/expressions.hpp"
+#include "cuda/instructions.hpp"
 #include "cuda/names.hpp"
 #include "cuda/placement.hpp"
 #include "ir/text.hpp"
@@ -36,21 +38,31 @@ class Emitter {
   Source run() {
     const std::string stem = as_identifier(kernel_.name);
     source_.entry = names_.fresh(stem.empty() ? "kernel" : stem + "_kernel");
-    if (kernel_.shared_bytes != 0)
-      line("extern __shared__ __align__(128) unsigned char shared_memory[];");
+    if (std::ranges::any_of(kernel_.memories, ir::is_shared, &ir::Memory::space)) {
+      line(fmt::format("extern __shared__ __align__({}) unsigned char shared_memory[];",
+                       ir::shared_alignment));
+    }
     for (ir::Id id = 0; id < texts_.size(); ++id) {
-      if (ir::info(kernel_[id].op).effect == ir::Effect::Leaf) texts_[id] = leaf(id, kernel_[id]);
+      if (ir::info(kernel_[id].op).effect == ir::Effect::Leaf && placement_.is_used[id])
+        texts_[id] = leaf(id, kernel_[id]);
     }
     emit(kernel_.body);
     if (!source_.checks.empty()) parameters_.push_back(prelude_.use("Failure") + "* failures");
-    source_.text = fmt::format(
-        "{}{}\nextern \"C\" __global__ void __launch_bounds__({}) {}(\n    {}) {{\n{}}}\n",
-        prelude_.text(), tables_, kernel_.units(), source_.entry, fmt::join(parameters_, ",\n    "),
-        body_);
+    source_.text = fmt::format("{}{}\nextern \"C\" __global__ void {} {}(\n    {}) {{\n{}}}\n",
+                               prelude_.text(), tables_, attributes(), source_.entry,
+                               fmt::join(parameters_, ",\n    "), body_);
     return std::move(source_);
   }
 
  private:
+  [[nodiscard]] std::string attributes() const {
+    std::string text =
+        fmt::format("__launch_bounds__({}{})", kernel_.units(),
+                    kernel_.resident_cubes == 0 ? "" : fmt::format(", {}", kernel_.resident_cubes));
+    if (kernel_.cluster_cubes() == 1) return text;
+    return fmt::format("{} __cluster_dims__({})", text, fmt::join(kernel_.cluster_dim, ", "));
+  }
+
   std::string name_for(ir::Id id) { return names_.fresh(kernel_.strings[kernel_[id].text]); }
 
   void line(std::string_view text) {
@@ -97,6 +109,7 @@ class Emitter {
         source_.slots.push_back(memory.position);
         break;
       case ir::Space::Shared:
+      case ir::Space::Cluster:
         line(fmt::format("auto* const {} = {}<{}>(shared_memory + {});", name, prelude_.use("as"),
                          type, memory.position));
         break;
@@ -134,7 +147,25 @@ class Emitter {
     if (type != placement_.item_types[memory]) {
       start = fmt::format("{}<{}>({})", prelude_.use("as"), prelude_.type(type), start);
     }
-    return {fmt::format("{}[{}]", start, texts_[access.operands[1]].code)};
+    const std::string& index = texts_[access.operands[1]].code;
+    if (kernel_.memory(memory).space != ir::Space::Cluster)
+      return {fmt::format("{}[{}]", start, index)};
+    return {fmt::format("{}({}, {})", prelude_.use("in_cluster"), start, index)};
+  }
+
+  /// Each map becomes one parameter, however often it is used.
+  Text tensor_map(const ir::Instruction& map) {
+    const ir::Id memory = map.operands[0];
+    const auto [entry, added] = tensor_maps_.try_emplace(memory);
+    if (!added) return entry->second;
+    const std::string name = name_for(memory);
+    parameters_.push_back(
+        fmt::format("const __grid_constant__ {} {}", prelude_.use("TensorMap"), name));
+    std::vector<std::uint64_t> slots{kernel_.memory(memory).position};
+    for (const ir::Id id : std::span(map.operands).subspan(1))
+      slots.push_back(kernel_[id].immediate);
+    source_.tensor_maps.push_back({ir::unpack<ir::TensorMapForm>(map), std::move(slots)});
+    return entry->second = {"&" + name, Binding::Unary};
   }
 
   /// An access that may go ahead only under its guard.
@@ -165,12 +196,15 @@ class Emitter {
       return guarded(instruction, call(function, arguments));
     };
     const ir::OpInfo& op = ir::info(instruction.op);
+    if (ir::is_atomic(instruction.op)) return call_on_item(prelude_.use(op.spelling));
+    if (ir::counts_bytes(instruction.op) || is_spelt_as_ptx(instruction.op)) {
+      return instruction_expression(prelude_, kernel_, instruction, operands);
+    }
     switch (instruction.op) {
       case Op::Address: return call(prelude_.type(Scalar::U64), operands);
       case Op::Load: return guarded(instruction, item(instruction));
       case Op::Store:
         return guarded(instruction, {item(instruction).code + " = " + operands[3].code});
-      case Op::AtomicAdd: return call_on_item(prelude_.use(op.spelling));
       case Op::FragmentLoad:
       case Op::FragmentStore:
         return call_on_item(fragment_function(prelude_, kernel_, instruction));
@@ -301,6 +335,7 @@ class Emitter {
         case Op::Variable:
           if (!placement_.is_hoisted[id] && emit_variable(id, region.subspan(i + 1))) ++i;
           break;
+        case Op::TensorMap: texts_[id] = tensor_map(instruction); break;
         case Op::Check: emit_check(id, instruction); break;
         case Op::Exit: statement(instruction, exit_statement(instruction.immediate)); break;
         case Op::If: emit_if(instruction); break;
@@ -341,6 +376,7 @@ class Emitter {
   Source source_;
   std::vector<Text> texts_;
   std::vector<std::string> parameters_;
+  std::map<ir::Id, Text> tensor_maps_;
   std::string tables_;
   std::string body_;
   std::size_t depth_ = 1;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "cuda/tensor_maps.hpp"
 #include "ir/ir.hpp"
 
 namespace cube::detail::cuda {
@@ -17,8 +18,10 @@ struct Source {
   /// CUDA C++ that needs no header.
   std::string text;
   std::string entry;
-  /// The launch slot of each parameter. If there are checks, a `FailureRecord*` follows them.
+  /// The launch slot of each parameter.
   std::vector<std::uint64_t> slots;
+  /// The parameters after those. If there are checks, a `FailureRecord*` comes last.
+  std::vector<TensorMapParameter> tensor_maps;
   /// The instruction that each record is for.
   std::vector<ir::Id> checks;
 };

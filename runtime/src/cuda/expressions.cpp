@@ -36,9 +36,9 @@ Text comparison(Op op, Scalar scalar, const Text& a, const Text& b) {
 }
 
 Text cast(Prelude& prelude, Scalar to, Scalar from, Text value) {
-  if (ir::is_half(from))
+  if (ir::is_narrow(from))
     return call_on(prelude.use(fmt::format("from_{}", ir::name_of(from))), value);
-  if (!ir::is_half(to)) return call_on(prelude.type(to), value);
+  if (!ir::is_narrow(to)) return call_on(prelude.type(to), value);
   if (from != Scalar::F32 && ir::size_of(from) >= 4) {
     if (ir::size_of(from) == 4) value = call_on("double", value);
     value = call_on(prelude.use("round_to_odd"), value);
@@ -58,8 +58,15 @@ Text logic(Op op, std::span<const Text> operands) {
   return binary(operands[0], op == Op::And ? "&&" : "||", operands[1], Binding::Logic);
 }
 
+/// On one 16-bit float, or on a pair of them.
+Text half_arithmetic(Prelude& prelude, Op op, ir::Type type, std::span<const Text> operands) {
+  prelude.use(fmt::format("{}_arithmetic", ir::name_of(type)));
+  if (operands.size() == 3) return call("fused", operands);
+  const std::string_view symbol = ir::info(op).spelling;
+  return binary(operands[0], symbol, operands[1], symbol == "*" ? Binding::Product : Binding::Sum);
+}
+
 Text arithmetic(Prelude& prelude, Op op, Scalar scalar, std::span<const Text> operands) {
-  if (ir::is_half(scalar)) prelude.use(fmt::format("{}_arithmetic", ir::name_of(scalar)));
   const std::string_view symbol = ir::info(op).spelling;
   const bool is_promoted = ir::is_integer(scalar) && ir::size_of(scalar) < 4;
   // Promoted to int, the product of two u16 could overflow.
@@ -98,7 +105,7 @@ Text call(std::string_view function, std::span<const Text> arguments) {
 Text constant(Prelude& prelude, ir::Type type, std::uint64_t bits) {
   const Scalar scalar = type.scalar;
   if (type.lanes != 1) return {prelude.type(type) + "{}"};
-  if (ir::is_half(scalar)) return {fmt::format("{}{{{:#06x}}}", prelude.type(scalar), bits)};
+  if (ir::is_narrow(scalar)) return {fmt::format("{}{{{:#06x}}}", prelude.type(scalar), bits)};
   const bool is_least = ir::is_signed(scalar) && bits == ir::mask_of(scalar) / 2 + 1;
   if (is_least || (ir::is_float(scalar) && !std::isfinite(ir::to_double(bits, scalar)))) {
     const Text pattern{fmt::format("{:#x}{}", bits, ir::size_of(scalar) == 8 ? "ull" : "u")};
@@ -128,6 +135,8 @@ Text pure_expression(Prelude& prelude, const ir::Instruction& instruction, ir::T
     case Op::Snapshot: return operands[0];
     case Op::Select: return conditional(operands[0], operands[1], operands[2]);
     case Op::Cast: return cast(prelude, result, operand.scalar, operands[0]);
+    case Op::PairCast:
+      return call(prelude.use(fmt::format("to_{}_pair", ir::name_of(result))), operands);
     case Op::Bitcast: return bit_cast(prelude, result, operand.scalar, operands[0]);
     case Op::Extract: {
       const Text lanes =
@@ -148,6 +157,7 @@ Text pure_expression(Prelude& prelude, const ir::Instruction& instruction, ir::T
   }
   const std::string_view spelling = ir::info(op).spelling;
   if (ir::is_comparison(op)) return comparison(op, operand.scalar, operands[0], operands[1]);
+  if (ir::is_half(result)) return half_arithmetic(prelude, op, instruction.type, operands);
   if (ir::is_math(op))
     return call(fmt::format("{}{}", spelling, result == Scalar::F32 ? "f" : ""), operands);
   if (Prelude::is_helper(spelling)) return call(prelude.use(spelling), operands);

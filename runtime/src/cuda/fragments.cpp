@@ -1,48 +1,12 @@
 // Tensor cores, as inline PTX.
 #include <fmt/format.h>
 
-#include <algorithm>
-
+#include "cuda/assembly.hpp"
 #include "cuda/expressions.hpp"
 #include "ir/fragment_form.hpp"
 
 namespace cube::detail::cuda {
 namespace {
-
-/// The operands of one `asm` statement.
-class Operands {
- public:
-  /// Adds each register of a fragment, and gives their list as PTX writes it.
-  std::string add_fragment(std::string_view name, ir::Type type, bool is_output) {
-    std::vector<std::string> numbers;
-    for (unsigned i = 0; i < type.size() / 4; ++i) {
-      numbers.push_back(is_packed(type) ? add("r", fmt::format("{}.word[{}]", name, i), is_output)
-                                        : add("f", fmt::format("{}.lane[{}]", name, i), is_output));
-    }
-    return fmt::format("{{{}}}", fmt::join(numbers, ", "));
-  }
-
-  /// Outputs must come first.
-  std::string add(std::string_view constraint, std::string_view value, bool is_output = false) {
-    std::string& list = is_output ? outputs_ : inputs_;
-    if (!list.empty()) list += count_ % 4 == 0 ? ",\n        " : ", ";
-    list += fmt::format(R"("{}{}"({}))", is_output ? "=" : "", constraint, value);
-    return fmt::format("%{}", count_++);
-  }
-
-  [[nodiscard]] std::string statement(std::string_view instruction,
-                                      const std::vector<std::string>& operands,
-                                      bool touches_memory) const {
-    return fmt::format(
-        "  asm volatile(\n      \"{} \"\n      \"{};\"\n      : {}\n      : {}{});\n", instruction,
-        fmt::join(operands, ", \"\n      \""), outputs_, inputs_,
-        touches_memory ? "\n      : \"memory\"" : "");
-  }
-
- private:
-  std::string outputs_, inputs_;
-  unsigned count_ = 0;
-};
 
 std::string_view name_of(cmma::Layout layout) {
   return layout == cmma::Layout::RowMajor ? "row" : "col";
@@ -58,11 +22,11 @@ std::string fragment_function(Prelude& prelude, const ir::Kernel& kernel,
   const std::string_view element = ir::name_of(form.element);
   const bool stores = instruction.op == Op::FragmentStore;
 
-  Operands operands;
+  AsmOperands operands;
   std::vector<std::string> list;
   std::string ptx;
   std::string parameters;
-  if (!stores) list.push_back(operands.add_fragment("d", instruction.type, true));
+  if (!stores) list.push_back(operands.add_vector(instruction.type, "d", AsmOperands::Use::Writes));
   if (instruction.op == Op::FragmentMma) {
     const std::string_view sum = ir::name_of(instruction.type.scalar);
     ptx = fmt::format("wmma.mma.sync.aligned.{}.{}.{}.{}{}.{}", name_of(form.layout),
@@ -71,7 +35,7 @@ std::string fragment_function(Prelude& prelude, const ir::Kernel& kernel,
     for (std::size_t i = 0; i < 3; ++i) {
       const std::string name(1, "abc"[i]);
       parameters += fmt::format("{}{} {}", i == 0 ? "" : ", ", prelude.type(operand_type(i)), name);
-      list.push_back(operands.add_fragment(name, operand_type(i), false));
+      list.push_back(operands.add_vector(operand_type(i), name));
     }
   } else {
     const ir::Space space = kernel.memory(instruction.operands[0]).space;
@@ -85,21 +49,14 @@ std::string fragment_function(Prelude& prelude, const ir::Kernel& kernel,
     list.push_back("[" + address + "]");
     if (stores) {
       parameters += fmt::format(", {} d", prelude.type(operand_type(4)));
-      list.push_back(operands.add_fragment("d", operand_type(4), false));
+      list.push_back(operands.add_vector(operand_type(4), "d"));
     }
     list.push_back(operands.add("r", "stride"));
   }
 
-  std::string name = ptx;
-  name.erase(name.find(".sync.aligned"), std::string_view(".sync.aligned").size());
-  std::ranges::replace(name, '.', '_');
-  const std::string result = stores ? "void" : prelude.type(instruction.type);
-  const std::string statement = operands.statement(ptx, list, instruction.op != Op::FragmentMma);
-  prelude.define(
-      name,
-      fmt::format("\n__device__ {} {}({}) {{\n{}}}", result, name, parameters,
-                  stores ? statement : fmt::format("  {} d;\n{}  return d;\n", result, statement)));
-  return name;
+  return define_instruction(prelude, ptx, stores ? "void" : prelude.type(instruction.type),
+                            parameters,
+                            operands.statement(ptx, list, instruction.op != Op::FragmentMma));
 }
 
 }  // namespace cube::detail::cuda

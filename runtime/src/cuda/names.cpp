@@ -22,7 +22,7 @@ bool is_reserved(std::string_view name) {
   // Macros are in capitals, or have CUDA's prefix.
   const bool may_be_macro =
       (name.size() > 2 && std::ranges::none_of(name, ::islower)) || name.starts_with("cuda");
-  return may_be_macro || name.starts_with("wmma") || Prelude::is_helper(name) ||
+  return may_be_macro || name.starts_with(instruction_prefix) || Prelude::is_helper(name) ||
          std::ranges::count(words, name) != 0 || std::ranges::any_of(ir::all_ops(), is_spelling);
 }
 

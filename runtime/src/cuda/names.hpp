@@ -7,6 +7,9 @@
 
 namespace cube::detail::cuda {
 
+/// Starts the name of every function that wraps an instruction.
+inline constexpr std::string_view instruction_prefix = "ptx_";
+
 /// Gives out identifiers that stay close to the user's, and clash with nothing.
 class Names {
  public:

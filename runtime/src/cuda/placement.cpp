@@ -19,6 +19,7 @@ class Survey {
                                  instruction.op == Op::Load;
       placement_.can_inline[id] =
           is_expression && instruction.text == 0 && value.uses == 1 && !value.is_used_later;
+      placement_.is_used[id] = value.uses != 0;
       if (is_free_cast(instruction) && !placement_.is_hoisted[id]) placement_.can_inline[id] = true;
       if (placement_.is_hoisted[id]) placement_.declared_before[value.anchor].push_back(id);
     }
@@ -62,8 +63,11 @@ class Survey {
     for (const ir::Id id : region) {
       const ir::Instruction& instruction = kernel_[id];
       const ir::OpInfo& op = ir::info(instruction.op);
-      for (const ir::Id operand : instruction.operands) use(operand);
-      if (op.signature.starts_with("mi")) {
+      // A tensor map is built from its operands on the host.
+      for (const ir::Id operand : instruction.operands) {
+        if (instruction.op != Op::TensorMap) use(operand);
+      }
+      if (op.signature.starts_with("mi") && !ir::counts_bytes(instruction.op)) {
         placement_.item_types.try_emplace(instruction.operands[0],
                                           accessed_type(kernel_, instruction));
       }
@@ -91,7 +95,9 @@ class Survey {
 }  // namespace
 
 Placement::Placement(const ir::Kernel& kernel)
-    : can_inline(kernel.instructions.size()), is_hoisted(kernel.instructions.size()) {
+    : is_used(kernel.instructions.size()),
+      can_inline(kernel.instructions.size()),
+      is_hoisted(kernel.instructions.size()) {
   Survey(kernel, *this).run();
 }
 
@@ -99,7 +105,7 @@ ir::Type accessed_type(const ir::Kernel& kernel, const ir::Instruction& access) 
   if (access.op == Op::FragmentLoad || access.op == Op::FragmentStore) {
     return {ir::form_of(access).element};
   }
-  return access.op == Op::Store ? kernel[access.operands[3]].type : access.type;
+  return access.type == ir::no_type ? kernel[access.operands[3]].type : access.type;
 }
 
 }  // namespace cube::detail::cuda

@@ -11,6 +11,7 @@ namespace cube::detail::cuda {
 struct Placement {
   explicit Placement(const ir::Kernel& kernel);
 
+  std::vector<bool> is_used;
   /// Used once, and nothing that it could see changes before then.
   std::vector<bool> can_inline;
   /// Used after its region has ended, and so declared further out.

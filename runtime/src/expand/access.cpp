@@ -232,7 +232,9 @@ void write(Scope& scope, const Target& target, std::uint64_t offset, std::span<c
       if (type_of(scope, value).lanes != 1) {
         twin::refuse(scope, "a line can be kept in device memory only as an item of an array");
       }
-      store_memory(scope, target.memory->moved_by(offset + at), value);
+      MemoryAccess part = target.memory->moved_by(offset + at);
+      part.copies_object = true;
+      store_memory(scope, part, value);
     });
   } else if (scope.roots[target.root].kind == Root::Kind::Host) {
     write_host(scope, scope.roots[target.root], target.byte + offset, cells);

@@ -127,6 +127,7 @@ class DeviceLoop {
   bool try_pass() {
     Flow& flow = scope_.flow;
     const std::uint64_t shared_bytes = scope_.kernel.shared_bytes;
+    std::vector<SharedLayout::Block> shared_blocks = scope_.shared.taken;
     std::vector<std::size_t> edge_counts;
     for (const Frame& frame : flow.frames) edge_counts.push_back(frame.edges.size());
 
@@ -147,6 +148,7 @@ class DeviceLoop {
       for (std::size_t i = 0; i < edge_counts.size(); ++i)
         flow.frames[i].edges.resize(edge_counts[i]);
       scope_.kernel.shared_bytes = shared_bytes;
+      scope_.shared.taken = std::move(shared_blocks);
       return false;
     }
     close_label(scope_);

@@ -35,6 +35,8 @@ Value index_in_units(Scope& scope, const Place& place, std::uint64_t size) {
 }  // namespace
 
 std::vector<ir::Id> access_operands(Scope& scope, const MemoryAccess& access, std::uint64_t size) {
+  if (scope.shared.is_freed(access.memory))
+    twin::refuse(scope, "this shared memory has been freed");
   ir::Id index = to_ir(scope, index_in_units(scope, access.place, size));
   const ir::Instruction& wide = scope.kernel[index];
   if (wide.op == Op::Cast && scope.builder.type(wide.operands[0]).scalar == Scalar::U32) {
@@ -74,7 +76,9 @@ void store_memory(Scope& scope, const MemoryAccess& access, Value value) {
   }
   std::vector<ir::Id> operands = access_operands(scope, access, type.size());
   operands.push_back(stored);
-  scope.builder.append({.op = Op::Store, .operands = std::move(operands)});
+  scope.builder.append({.op = Op::Store,
+                        .operands = std::move(operands),
+                        .immediate = access.copies_object ? 1U : 0U});
 }
 
 MemoryAccess local_memory(Scope& scope, RootId id, std::uint64_t byte) {

@@ -10,6 +10,8 @@ struct MemoryAccess {
   ir::Id memory;
   Place place;
   Value guard = lit(true);
+  /// Whether it is part of copying a whole object, some of which may have no value.
+  bool copies_object = false;
 
   [[nodiscard]] MemoryAccess moved_by(std::uint64_t bytes) const {
     MemoryAccess moved = *this;

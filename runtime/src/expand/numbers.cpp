@@ -6,6 +6,7 @@
 #include <array>
 
 #include "cube/detail/lowering.hpp"
+#include "expand/pairs.hpp"
 #include "expand/scope.hpp"
 #include "ir/evaluate.hpp"
 
@@ -40,8 +41,9 @@ Value apply_to_numbers(Scope& scope, Op op, std::span<Value> operands) {
   if ((op == Op::Div || op == Op::Rem) && ir::is_integer(scalar)) {
     guard(scope, negate(scope, equal(scope, operands[1], known(scalar, 0))), "division by zero");
   }
-  const bool has_half_form = op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Select;
-  if (!ir::is_half(scalar) || has_half_form) return apply_once(scope, op, result, operands);
+  const bool has_half_form = op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Fma;
+  if (!ir::is_narrow(scalar) || op == Op::Select || (ir::is_half(scalar) && has_half_form))
+    return apply_once(scope, op, result, operands);
   for (Value& operand : operands) {
     if (operand.scalar == scalar) operand = twin::cast(scope, operand, Scalar::F32);
   }
@@ -60,6 +62,8 @@ Value apply_to_lanes(Scope& scope, Op op, std::array<Value, Count> operands) {
     width = std::max(width, lanes);
   }
   if (width == 1) return apply_to_numbers(scope, op, operands);
+  if (const auto line = apply_to_pairs(scope, op, operands[0].scalar, width, operands))
+    return *line;
   return line_of(scope, width, [&](unsigned lane) {
     std::array<Value, Count> lanes = operands;
     for (Value& operand : lanes) operand = lane_of(scope, operand, lane);
@@ -167,9 +171,10 @@ Value named(Scope& scope, const char* name, Value value) {
 }
 
 const TypeInfo& type_of(Scalar scalar) {
-  static constexpr std::array types{&type::boolean, &type::i8,  &type::i16, &type::i32, &type::i64,
-                                    &type::u8,      &type::u16, &type::u32, &type::u64, &type::f16,
-                                    &type::bf16,    &type::f32, &type::f64};
+  static constexpr std::array types{&type::boolean, &type::i8,   &type::i16,  &type::i32,
+                                    &type::i64,     &type::u8,   &type::u16,  &type::u32,
+                                    &type::u64,     &type::e4m3, &type::e5m2, &type::f16,
+                                    &type::bf16,    &type::tf32, &type::f32,  &type::f64};
   return *types.at(static_cast<std::size_t>(scalar));
 }
 
@@ -191,10 +196,13 @@ ExpandElement apply(Scope& scope, Op op, ExpandElement a, ExpandElement b, Expan
 
 ExpandElement cast(Scope& scope, ExpandElement value, Scalar to) {
   if (value.scalar == to) return value;
-  // Hardware converts halves only to and from floats. Widening to a float is exact.
-  if (detail::ir::is_half(value.scalar) && to != Scalar::F32)
+  // Hardware converts narrow floats only to and from floats. Widening to a float is exact.
+  if (detail::ir::is_narrow(value.scalar) && to != Scalar::F32)
     value = cast(scope, value, Scalar::F32);
-  return detail::line_of(scope, detail::type_of(scope, value).lanes, [&](unsigned i) {
+  const unsigned width = detail::type_of(scope, value).lanes;
+  if (const auto line = detail::apply_to_pairs(scope, Op::Cast, to, width, {&value, 1}))
+    return *line;
+  return detail::line_of(scope, width, [&](unsigned i) {
     const ExpandElement lane = detail::lane_of(scope, value, i);
     return detail::apply_once(scope, Op::Cast, to, {&lane, 1});
   });

@@ -10,6 +10,7 @@
 #include "expand/host_memory.hpp"
 #include "expand/places.hpp"
 #include "expand/roots.hpp"
+#include "expand/shared_layout.hpp"
 #include "ir/builder.hpp"
 
 namespace cube {
@@ -56,6 +57,9 @@ class Scope {
   std::deque<detail::Pointer> pointers;
   detail::Flow flow;
   detail::CallStack calls;
+  detail::SharedLayout shared;
+  /// Whether the kernel has declared the shape of its clusters, or relied on it.
+  bool cluster_is_settled = false;
 
   /// The roots of function pointers and vptrs, by what they stand for.
   std::map<std::pair<const void*, std::size_t>, detail::RootId> code_roots;

@@ -14,6 +14,8 @@ class Compactor {
   void run() {
     new_.name = old_.name;
     new_.cube_dim = old_.cube_dim;
+    new_.cluster_dim = old_.cluster_dim;
+    new_.resident_cubes = old_.resident_cubes;
     new_.shared_bytes = old_.shared_bytes;
     // Leaves go first and keep their order, which for parameters is the user's.
     std::vector<bool> used(old_.instructions.size());

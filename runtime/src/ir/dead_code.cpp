@@ -11,6 +11,7 @@ bool is_needed_for_itself(Op op) {
     case Effect::Writes:
     case Effect::Reports:
     case Effect::PlaneWide:
+    case Effect::GroupWide:
     case Effect::CubeWide: return true;
     default: return op == Op::Exit || op == Op::Loop;
   }

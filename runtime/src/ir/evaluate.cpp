@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "cube/half.hpp"
+#include "cube/narrow_float.hpp"
 
 namespace cube::detail::ir {
 namespace {
@@ -37,8 +37,11 @@ Evaluator with_type(Scalar scalar, Visit visit) {
     case Scalar::U16: return visit(std::uint16_t{});
     case Scalar::U32: return visit(std::uint32_t{});
     case Scalar::U64: return visit(std::uint64_t{});
+    case Scalar::E4M3: return visit(e4m3{});
+    case Scalar::E5M2: return visit(e5m2{});
     case Scalar::F16: return visit(f16{});
     case Scalar::BF16: return visit(bf16{});
+    case Scalar::TF32: return visit(tf32{});
     case Scalar::F32: return visit(float{});
     case Scalar::F64: return visit(double{});
   }
@@ -47,7 +50,7 @@ Evaluator with_type(Scalar scalar, Visit visit) {
 
 template <class To, class From>
 To convert(From value) {
-  if constexpr (detail::is_half<From>) {
+  if constexpr (detail::is_narrow_float<From>) {
     return convert<To>(static_cast<float>(value));
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
                        !std::is_same_v<To, bool>) {
@@ -155,9 +158,49 @@ Evaluator math(Op op) {
   }
 }
 
+/// `a * b + c`, made odd if it is inexact, so that rounding it again is as good as rounding once.
+double fused_to_odd(float a, float b, float c) {
+  const double product = double{a} * b;
+  const double sum = product + c;
+  const double from_c = sum - product;
+  const double error = (product - (sum - from_c)) + (c - from_c);
+  if (error == 0 || !std::isfinite(sum) || encode(sum) % 2 != 0) return sum;
+  return std::nextafter(sum, error * std::numeric_limits<double>::infinity());
+}
+
+float flush(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
+
+Evaluator approximation(Op op) {
+  using T = float;
+  switch (op) {
+    case Op::FastExp2: return CUBE_EVALUATE(T, flush(std::exp2(a)));
+    case Op::FastLog2: return CUBE_EVALUATE(T, std::log2(flush(a)));
+    case Op::FastTanh: return CUBE_EVALUATE(T, std::tanh(a));
+    case Op::FastSin: return CUBE_EVALUATE(T, std::sin(flush(a)));
+    case Op::FastCos: return CUBE_EVALUATE(T, std::cos(a));
+    case Op::FastSqrt: return CUBE_EVALUATE(T, std::sqrt(flush(a)));
+    case Op::FastRsqrt: return CUBE_EVALUATE(T, 1 / std::sqrt(flush(a)));
+    default: return CUBE_EVALUATE(T, flush(1 / flush(a)));
+  }
+}
+
+/// What an op on pairs does to each lane.
+Op unpaired(Op op) {
+  switch (op) {
+    case Op::PairAdd: return Op::Add;
+    case Op::PairSub: return Op::Sub;
+    case Op::PairMul: return Op::Mul;
+    case Op::PairFma: return Op::Fma;
+    case Op::PairCast: return Op::Cast;
+    default: return op;
+  }
+}
+
 }  // namespace
 
 Evaluator evaluator(Op op, Scalar result, Scalar operand) {
+  op = unpaired(op);
+  if (is_approximation(op)) return operand == Scalar::F32 ? approximation(op) : nullptr;
   if (op == Op::Select) return [](u64 x, u64 y, u64 z) { return x != 0 ? y : z; };
   if (op == Op::Bitcast && result == Scalar::Bool) return [](u64 x, u64, u64) { return x & 1; };
   if (op == Op::Bitcast) return [](u64 x, u64, u64) { return x; };
@@ -172,7 +215,9 @@ Evaluator evaluator(Op op, Scalar result, Scalar operand) {
     } else if constexpr (std::is_integral_v<T>) {
       return integer_arithmetic<T>(op);
     } else if constexpr (detail::is_half<T>) {
-      return float_arithmetic<T>(op);
+      return op == Op::Fma ? CUBE_EVALUATE(T, fused_to_odd(a, b, c)) : float_arithmetic<T>(op);
+    } else if constexpr (detail::is_narrow_float<T>) {
+      return nullptr;
     } else {
       return is_math(op) ? math<T>(op) : float_arithmetic<T>(op);
     }

@@ -5,8 +5,8 @@
 namespace cube::detail::ir {
 
 std::string_view name_of(Scalar scalar) {
-  static constexpr std::array names{"bool", "i8",  "i16", "i32",  "i64", "u8", "u16",
-                                    "u32",  "u64", "f16", "bf16", "f32", "f64"};
+  static constexpr std::array names{"bool", "i8",   "i16",  "i32", "i64",  "u8",   "u16", "u32",
+                                    "u64",  "e4m3", "e5m2", "f16", "bf16", "tf32", "f32", "f64"};
   return names.at(static_cast<std::size_t>(scalar));
 }
 
@@ -17,7 +17,7 @@ std::string name_of(Type type) {
 }
 
 std::string_view name_of(Space space) {
-  static constexpr std::array names{"global", "shared", "local", "constant"};
+  static constexpr std::array names{"global", "shared", "cluster", "local", "constant"};
   return names.at(static_cast<std::size_t>(space));
 }
 

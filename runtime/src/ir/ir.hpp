@@ -21,13 +21,14 @@ namespace cube::detail::ir {
 inline constexpr unsigned plane_units = 32;
 
 std::string_view name_of(Scalar scalar);
-constexpr bool is_float(Scalar scalar) { return scalar >= Scalar::F16; }
+constexpr bool is_float(Scalar scalar) { return scalar >= Scalar::E4M3; }
+constexpr bool is_narrow(Scalar scalar) { return is_float(scalar) && scalar < Scalar::F32; }
 constexpr bool is_half(Scalar scalar) { return scalar == Scalar::F16 || scalar == Scalar::BF16; }
 constexpr bool is_signed(Scalar scalar) { return scalar >= Scalar::I8 && scalar <= Scalar::I64; }
 constexpr bool is_unsigned(Scalar scalar) { return scalar >= Scalar::U8 && scalar <= Scalar::U64; }
 constexpr bool is_integer(Scalar scalar) { return is_signed(scalar) || is_unsigned(scalar); }
 constexpr unsigned size_of(Scalar scalar) {
-  constexpr std::array<std::uint8_t, 13> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+  constexpr std::array<std::uint8_t, 16> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 2, 2, 4, 4, 8};
   return sizes[static_cast<std::size_t>(scalar)];
 }
 constexpr Scalar unsigned_of(std::size_t bytes) { return integer_scalar(bytes, false); }
@@ -66,8 +67,9 @@ enum class Effect : std::uint8_t {
   Declares,
   Assigns,
   Controls,
-  /// Every unit of the plane, or of the cube, runs it together.
+  /// Every unit of the plane, of the group of four planes, or of the cube runs it together.
   PlaneWide,
+  GroupWide,
   CubeWide,
 };
 
@@ -84,6 +86,10 @@ inline bool is_pure(Op op) {
   return info(op).effect == Effect::Pure || info(op).effect == Effect::Costly;
 }
 inline bool is_comparison(Op op) { return op >= Op::Equal && op <= Op::GreaterEqual; }
+inline bool is_approximation(Op op) { return op >= Op::FastExp2 && op <= Op::FastReciprocal; }
+inline bool is_atomic(Op op) { return op >= Op::AtomicLoad && op <= Op::AtomicXor; }
+/// Whether the index of its accesses counts bytes.
+inline bool counts_bytes(Op op) { return op >= Op::CopyAsync; }
 inline bool is_math(Op op) { return op >= Op::Ldexp && op < Op::Select; }
 
 /// Indexes `Kernel::instructions`.
@@ -114,7 +120,12 @@ struct Instruction {
   Region otherwise = {};
 };
 
-enum class Space : std::uint8_t { Global, Shared, Local, Constant };
+/// `Cluster` is one shared memory in every cube of the cluster, each `cube_window` bytes on.
+enum class Space : std::uint8_t { Global, Shared, Cluster, Local, Constant };
+constexpr bool is_shared(Space space) { return space == Space::Shared || space == Space::Cluster; }
+inline constexpr std::uint64_t cube_window = 1U << 24;
+/// Of the cube's shared memory as a whole.
+inline constexpr std::uint32_t shared_alignment = 1024;
 
 std::string_view name_of(Space space);
 inline std::string_view name_of(Op op) { return info(op).name; }
@@ -135,6 +146,9 @@ struct Memory {
 struct Kernel {
   std::string name;
   std::array<std::uint32_t, 3> cube_dim{1, 1, 1};
+  std::array<std::uint32_t, 3> cluster_dim{1, 1, 1};
+  /// How many cubes must fit on one multiprocessor. Zero leaves that to the compiler.
+  std::uint32_t resident_cubes = 0;
   std::uint64_t shared_bytes = 0;
   /// A deque, so that a region stays put while instructions are added.
   std::deque<Instruction> instructions;
@@ -145,6 +159,9 @@ struct Kernel {
   Instruction& operator[](Id id) { return instructions[id]; }
   const Instruction& operator[](Id id) const { return instructions[id]; }
   [[nodiscard]] std::uint32_t units() const { return cube_dim[0] * cube_dim[1] * cube_dim[2]; }
+  [[nodiscard]] std::uint32_t cluster_cubes() const {
+    return cluster_dim[0] * cluster_dim[1] * cluster_dim[2];
+  }
   [[nodiscard]] const Memory& memory(Id id) const { return memories[(*this)[id].immediate]; }
   /// As `file:line`.
   [[nodiscard]] std::string describe(Location location) const;

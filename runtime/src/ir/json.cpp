@@ -84,6 +84,8 @@ Kernel read_kernel(const Json& json) {
   Kernel kernel;
   json.at("name").get_to(kernel.name);
   json.at("cube_dim").get_to(kernel.cube_dim);
+  json.at("cluster_dim").get_to(kernel.cluster_dim);
+  json.at("resident_cubes").get_to(kernel.resident_cubes);
   json.at("shared_bytes").get_to(kernel.shared_bytes);
   json.at("strings").get_to(kernel.strings);
   json.at("body").get_to(kernel.body);
@@ -101,6 +103,8 @@ std::string to_json(const Kernel& kernel) {
             {"version", format_version},
             {"name", kernel.name},
             {"cube_dim", kernel.cube_dim},
+            {"cluster_dim", kernel.cluster_dim},
+            {"resident_cubes", kernel.resident_cubes},
             {"shared_bytes", kernel.shared_bytes},
             {"strings", kernel.strings},
             {"memories", Json::array()},

@@ -50,6 +50,7 @@ class Printer {
       case Op::Parameter:
       case Op::Extract: return fmt::format(" #{}", instruction.immediate);
       case Op::Check:
+      case Op::InlinePtx:
       case Op::Print: return " " + quote(kernel_.strings[instruction.text]);
       default:
         return instruction.immediate == 0 ? "" : fmt::format(" {:#x}", instruction.immediate);

@@ -5,6 +5,7 @@
 
 #include "cube/error.hpp"
 #include "ir/evaluate.hpp"
+#include "ir/forms.hpp"
 #include "ir/passes.hpp"
 
 namespace cube::detail::ir {
@@ -63,6 +64,7 @@ class Verifier {
     const bool single = type.lanes == 1;
     switch (letter) {
       case '-': return type == no_type;
+      case '?': return true;
       case 'm': return value.op == Op::Memory;
       case '*': return type != no_type;
       case 'b': return type == Type{Scalar::Bool};
@@ -101,8 +103,13 @@ class Verifier {
       case Op::Loop: return operand(0).op == Op::Constant;
       case Op::Exit: return std::ranges::count(labels_, instruction.immediate) != 0;
       case Op::Bitcast: return type.lanes == 1 && type.size() == operand(0).type.size();
-      case Op::Store:
-      case Op::AtomicAdd: return kernel_.memory(instruction.operands[0]).space != Space::Constant;
+      case Op::TensorMap:
+        return std::all_of(instruction.operands.begin() + 1, instruction.operands.end(),
+                           [&](Id id) { return kernel_[id].op == Op::Parameter; }) &&
+               instruction.operands.size() == 2 * unpack<TensorMapForm>(instruction).rank;
+      case Op::TensorLoad: return operand(6).op == Op::TensorMap;
+      case Op::TensorStore: return operand(3).op == Op::TensorMap;
+      case Op::Store: return kernel_.memory(instruction.operands[0]).space != Space::Constant;
       case Op::Extract:
         return type == Type{operand(0).type.scalar} &&
                instruction.immediate < operand(0).type.lanes;

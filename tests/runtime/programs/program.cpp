@@ -29,7 +29,7 @@ int main(int argc, char** argv) try {
   outlives_main = client.create(std::vector{1});
   if (mode == "wild")
     cube::launch_unchecked<apply>(client, 1, 1, outlives_main, std::size_t{1} << 44);
-  if (mode == "two-kernels") cube::launch<apply>(client, 1, 2, client.zeros<int>(1), 0);
+  if (mode == "two-kernels") cube::launch_unchecked<apply>(client, 1, 1, client.zeros<int>(1), 0);
   cube::launch<apply>(client, 1, 1, outlives_main, 0);
   std::printf("result %d\n", client.read(outlives_main)[0]);
   for (int i = 0; i < 2; ++i) cube::launch<apply>(client, 1, 1, outlives_main, 0);

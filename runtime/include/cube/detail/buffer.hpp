@@ -28,7 +28,8 @@ Value buffer_width(Scope& scope, Value buffer);
 Value buffer_item(Scope& scope, Value buffer, Value index);
 Value buffer_slice(Scope& scope, Value buffer, Value first, Value last);
 Value buffer_with_width(Scope& scope, Value buffer, Value width);
-Value shared_buffer(Scope& scope, Value len, Value width, std::size_t lane_size,
-                    std::size_t alignment);
+Value shared_buffer(Scope& scope, Value len, Value width, Value alignment, std::size_t lane_size,
+                    std::size_t lane_alignment);
+void free_shared(Scope& scope, Value buffer);
 
 }  // namespace cube::detail

@@ -1,0 +1,79 @@
+// Indivisible accesses to an item of global or shared memory.
+//
+// Each is relaxed: it orders no other access, unless there are fences around it.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+#include "cube/expand_element.hpp"
+
+namespace cube {
+namespace detail {
+
+template <class T>
+concept AtomicNumber = std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8);
+template <class T>
+concept AtomicInteger = AtomicNumber<T> && std::integral<T>;
+
+Value atomic_access(Scope& scope, Op op, Scalar scalar, Value item, Elements operands);
+
+template <Op Operation, class T, class... Operands>
+T atomic(const T* /*item*/, Operands... /*operands*/) {
+  device_only("an atomic operation");
+}
+template <Op Operation, class T, class... Operands>
+Value __expand_atomic(Scope& scope, Value item, ExpandElementTyped<Operands>... operands) {
+  return atomic_access(scope, Operation, scalar_of<T>(), item, {operands...});
+}
+
+}  // namespace detail
+
+template <detail::AtomicNumber T>
+T atomic_load(const T& item) {
+  return detail::atomic<Op::AtomicLoad>(&item);
+}
+
+template <detail::AtomicNumber T>
+void atomic_store(T& item, std::type_identity_t<T> value) {
+  detail::atomic<Op::AtomicStore>(&item, value);
+}
+
+// The rest give what the item held before.
+
+/// Stores `desired` if the item has the bits of `expected`.
+template <detail::AtomicNumber T>
+T atomic_compare_exchange(T& item, std::type_identity_t<T> expected,
+                          std::type_identity_t<T> desired) {
+  return detail::atomic<Op::AtomicCompareExchange>(&item, expected, desired);
+}
+
+#define CUBE_DETAIL_ATOMIC(Kind, name, op)         \
+  template <detail::Kind T>                        \
+  T name(T& item, std::type_identity_t<T> value) { \
+    return detail::atomic<Op::op>(&item, value);   \
+  }
+CUBE_DETAIL_ATOMIC(AtomicNumber, atomic_exchange, AtomicExchange)
+CUBE_DETAIL_ATOMIC(AtomicNumber, atomic_add, AtomicAdd)
+CUBE_DETAIL_ATOMIC(AtomicNumber, atomic_min, AtomicMin)
+CUBE_DETAIL_ATOMIC(AtomicNumber, atomic_max, AtomicMax)
+CUBE_DETAIL_ATOMIC(AtomicInteger, atomic_and, AtomicAnd)
+CUBE_DETAIL_ATOMIC(AtomicInteger, atomic_or, AtomicOr)
+CUBE_DETAIL_ATOMIC(AtomicInteger, atomic_xor, AtomicXor)
+#undef CUBE_DETAIL_ATOMIC
+
+template <detail::AtomicNumber T>
+T atomic_sub(T& item, std::type_identity_t<T> value) {
+  return atomic_add(item, -value);
+}
+
+/// Acquires and releases. If one unit runs a fence and then changes an item atomically, and another
+/// sees that change atomically and then runs a fence, the second sees all that the first had seen.
+void fence_device();
+void __expand_fence_device(Scope& scope);
+
+/// The same, for two units of one cube.
+void fence_cube();
+void __expand_fence_cube(Scope& scope);
+
+}  // namespace cube

@@ -1,0 +1,18 @@
+#include "cube/fast.hpp"
+
+#include <bit>
+
+#include "ir/evaluate.hpp"
+
+namespace cube::detail {
+
+float approximate(Op op, float x) {
+  const ir::Evaluator evaluate = ir::evaluator(op, Scalar::F32, Scalar::F32);
+  return std::bit_cast<float>(static_cast<std::uint32_t>(evaluate(lit(x).bits, 0, 0)));
+}
+
+Value __expand_approximate(Scope& scope, Value op, Value x) {
+  return twin::apply(scope, static_cast<Op>(op.bits), x);
+}
+
+}  // namespace cube::detail

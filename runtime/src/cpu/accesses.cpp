@@ -1,0 +1,132 @@
+// Loads, stores, atomics, the fences that go with those, and printing.
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "cpu/memory.hpp"
+#include "cpu/operations.hpp"
+#include "cpu/report.hpp"
+#include "ir/print_format.hpp"
+
+namespace cube::detail::cpu {
+namespace {
+
+using Kind = Access::Kind;
+
+/// What an atomic operation leaves in an item that held `held`.
+std::uint64_t updated(const Unit& unit, Scalar scalar, std::uint64_t held) {
+  const Op op = unit.instruction().op;
+  if (op == Op::AtomicLoad) return held;
+  const std::uint64_t value = unit.value(3);
+  const auto apply = [&](Op pure) { return ir::evaluator(pure, scalar, scalar)(held, value, 0); };
+  switch (op) {
+    case Op::AtomicCompareExchange: return held == value ? unit.value(4) : held;
+    case Op::AtomicAdd: return apply(Op::Add);
+    case Op::AtomicAnd: return held & value;
+    case Op::AtomicOr: return held | value;
+    case Op::AtomicXor: return held ^ value;
+    case Op::AtomicMin:
+      if (ir::is_float(scalar)) return apply(Op::Fmin);
+      return apply(Op::Less) != 0 ? held : value;
+    case Op::AtomicMax:
+      if (ir::is_float(scalar)) return apply(Op::Fmax);
+      return apply(Op::Less) != 0 ? value : held;
+    default: return value;
+  }
+}
+
+/// Takes in what earlier writers of the item have published, and publishes this cube's fences.
+void hand_over(Cube& cube, const std::byte* item, bool writes) {
+  auto& publications = cube.cluster->launch->publications;
+  if (const auto found = publications.find(item); found != publications.end()) {
+    Publication& published = found->second;
+    cube.in_device.observed.add(published.to_device.result());
+    const auto own = published.to_cube.find(cube.position);
+    if (own != published.to_cube.end()) cube.in_cube.observed.add(own->second);
+  }
+  if (!writes || cube.in_cube.released.result() == nullptr) return;
+  Publication& published = publications[item];
+  published.to_device.add(cube.in_device.released.result());
+  published.to_cube[cube.position] = cube.in_cube.released.result();
+}
+
+}  // namespace
+
+void load(Unit& unit) {
+  const ir::Type type = unit.instruction().type;
+  const std::span lanes(unit.result(), type.lanes);
+  if (!is_allowed(unit)) return void(std::ranges::fill(lanes, Number{}));
+  const Address source(unit, 0, type.size());
+  source.require_aligned(type.size());
+  source.load(type.scalar, lanes);
+}
+
+void store(Unit& unit) {
+  if (!is_allowed(unit)) return;
+  const ir::Type type = launch_of(unit).kernel[unit.instruction().operands[3]].type;
+  const std::span lanes(unit.operand(3), type.lanes);
+  const Address target(unit, 0, type.size());
+  target.require_aligned(type.size());
+  const bool copies_object = unit.instruction().immediate != 0;
+  for (const Number& lane : copies_object ? lanes.first(0) : lanes) target.require_storable(lane);
+  target.store(type.scalar, lanes);
+}
+
+Outcome run_atomic(Unit& unit) {
+  const ir::Instruction& instruction = unit.instruction();
+  const bool has_result = instruction.op != Op::AtomicStore;
+  if (has_result) *unit.result() = {};
+  if (!is_allowed(unit)) return Outcome::Done;
+  const Scalar scalar =
+      (has_result ? instruction.type : launch_of(unit).kernel[instruction.operands[3]].type).scalar;
+  const unsigned size = ir::size_of(scalar);
+  const Address item(unit, 0, size);
+  item.require_aligned(size);
+
+  const bool only_reads =
+      instruction.op == Op::AtomicLoad ||
+      (instruction.op == Op::AtomicCompareExchange && item.get(scalar).bits != unit.value(3));
+  item.touch(size, only_reads ? Kind::AtomicRead : Kind::AtomicWrite);
+  const Number held = item.get(scalar);
+  const bool replaces = !has_result || instruction.op == Op::AtomicExchange;
+  if (held.unset != 0 && !replaces) report_unset(unit, held, "is used");
+  const std::uint64_t bits = updated(unit, scalar, held.bits);
+  if (!only_reads) item.set(scalar, {bits});
+  if (has_result) *unit.result() = held;
+  hand_over(*unit.cube, item.data(), !only_reads);
+  return bits == held.bits ? Outcome::Polled : Outcome::Done;
+}
+
+// A fence counts for the atomics of its whole cube, as it does on a GPU, where they share a cache.
+void fence(Unit& unit) {
+  const auto pass = [&](Handover& handover) {
+    unit.acquire(handover.observed.result());
+    unit.release(handover.released);
+  };
+  pass(unit.cube->in_cube);
+  if (unit.instruction().op == Op::FenceDevice) pass(unit.cube->in_device);
+}
+
+void print(const Unit& unit) {
+  std::string text;
+  std::size_t next = 0;
+  for (const ir::PrintPiece& piece :
+       ir::split_print_format(launch_of(unit).kernel.strings[unit.instruction().text])) {
+    const std::optional<Scalar> scalar = ir::scalar_of(piece);
+    if (!scalar) {
+      text += piece.text;
+      continue;
+    }
+    const std::string format = "%" + piece.text + piece.length + piece.conversion;
+    const std::uint64_t bits = unit.value(next++);
+    if (*scalar == Scalar::F64) {
+      text += ir::format_c(format, std::bit_cast<double>(bits));
+    } else {
+      text += ir::size_of(*scalar) == 8 ? ir::format_c(format, bits)
+                                        : ir::format_c(format, static_cast<std::uint32_t>(bits));
+    }
+  }
+  fmt::print("{}", text);
+}
+
+}  // namespace cube::detail::cpu

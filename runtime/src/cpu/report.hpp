@@ -1,0 +1,30 @@
+// Each of these throws an `Error` that starts with a line of the user's.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cpu/state.hpp"
+
+namespace cube::detail::cpu {
+
+/// Such as "shared memory 'tile'".
+std::string describe_memory(const ir::Kernel& kernel, ir::Id memory);
+
+/// At the instruction that the unit stands at. `problem` follows "unit N ".
+[[noreturn]] void report(const Unit& unit, std::string_view problem);
+
+/// `use` is such as "decides a branch".
+[[noreturn]] void report_unset(const Unit& unit, const Number& number, std::string_view use);
+
+/// `byte` counts from the start of `memory`.
+[[noreturn]] void report_race(const Unit& unit, Access::Kind kind, ir::Id memory,
+                              std::uint64_t byte, const Access& other);
+
+/// For a cube that has ended, though it has not seen `visit` to its shared memory happen.
+[[noreturn]] void report_early_end(const Cube& cube, const Access& visit);
+
+/// For a cluster none of whose units can go on, or all of which poll in vain.
+[[noreturn]] void report_deadlock(const Cluster& cluster);
+
+}  // namespace cube::detail::cpu

@@ -1,0 +1,196 @@
+// Everything that changes while a launch runs: its clusters, their cubes, and their units.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+
+#include "client/device.hpp"
+#include "cpu/program.hpp"
+#include "cpu/shadow.hpp"
+
+namespace cube::detail::cpu {
+
+struct Cube;
+struct Cluster;
+
+/// What a register holds.
+struct Number {
+  std::uint64_t bits = 0;
+  /// The bits that nothing has written.
+  std::uint64_t unset = 0;
+  /// The instruction that those came from.
+  ir::Id origin = 0;
+  /// If a group's product gave the number: when that was started, on the timeline of products.
+  std::uint32_t ready_at = 0;
+};
+
+/// A unit's own steps, or one kind of work that it starts and later waits for.
+struct Timeline {
+  Agent agent;
+  /// What is started now gets this time.
+  std::uint32_t now = 1;
+  Progress progress = {};
+  /// The time of each group that is committed and pending.
+  std::vector<std::uint32_t> groups = {};
+
+  [[nodiscard]] Stamp stamp() const { return {agent, now}; }
+  void commit() { groups.push_back(now++); }
+  void wait(std::size_t pending);
+};
+
+enum class Work : std::uint8_t { Copies, StoreReads, StoreWrites, Products };
+
+struct Unit {
+  enum class State : std::uint8_t {
+    Running,
+    /// Has arrived at a named barrier, which will move it on.
+    Parked,
+    Ended,
+  };
+
+  const Program* program;
+  Cube* cube;
+  /// Within its cube.
+  std::uint32_t number;
+  std::vector<Number> registers = {};
+  /// Local memory, and which of its bits nothing has written.
+  std::vector<std::byte> local = {}, local_unset = {};
+
+  std::uint32_t position = 0;
+  State state = State::Running;
+  /// What it knows of the others.
+  SharedClock seen = nullptr;
+  Timeline own = {};
+  /// By `Work`.
+  std::array<std::optional<Timeline>, 4> started = {};
+  ir::Id last_product = 0;
+  std::uint32_t cluster_arrivals = 0, cluster_waits = 0;
+
+  [[nodiscard]] const Step& step() const { return program->steps[position]; }
+  [[nodiscard]] const ir::Instruction& instruction() const { return *step().instruction; }
+
+  /// The lanes of an operand, and of the result, of the instruction that the unit stands at.
+  [[nodiscard]] const Number* operand(std::size_t i) const {
+    return &registers[program->registers[instruction().operands[i]]];
+  }
+  [[nodiscard]] Number* result() { return &registers[step().target]; }
+  /// An operand that must have a value.
+  [[nodiscard]] std::uint64_t value(std::size_t i) const;
+
+  Timeline& timeline(Work work);
+  [[nodiscard]] Progress progress_of(Agent agent) const;
+  /// Adds all that it has done and seen. What it does from now on is later than that.
+  void release(Gathering& gathering);
+  void acquire(const SharedClock& clock);
+};
+
+struct BarrierState {
+  std::uint32_t arrivals = 0;
+  /// What the current phase still waits for.
+  std::uint32_t missing_arrivals = 0;
+  std::int64_t missing_bytes = 0;
+  std::uint32_t phase = 0;
+  /// Its time is the number of phases that have ended.
+  Agent agent = {};
+  Gathering arrived = {};
+  SharedClock ended = nullptr;
+};
+
+struct NamedBarrierState {
+  std::uint32_t units = 0, arrived_units = 0;
+  Gathering arrived = {};
+  std::vector<Unit*> parked = {};
+};
+
+/// What fences and atomics have passed on, within one reach: a cube or the device.
+struct Handover {
+  /// By the fences of a cube's units so far, for its next atomic write to publish.
+  Gathering released;
+  /// By its atomic reads so far, for its next fence to acquire.
+  Gathering observed;
+};
+
+struct Cube {
+  Cluster* cluster;
+  /// Within its cluster.
+  std::uint32_t number;
+  Grid position = {};
+  std::vector<Unit> units = {};
+  std::uint32_t living_units = 0;
+
+  std::vector<std::byte> shared = {}, shared_unset = {};
+  /// The allocation that last used each 16 bytes, or null if that is not known.
+  std::vector<const ir::Memory*> shared_users = {};
+  Shadow shadow = {};
+  /// By agent: the last access to its shared memory by another cube or by a tensor map.
+  std::map<std::uint32_t, Access> visits = {};
+
+  /// By their byte in shared memory.
+  std::map<std::uint64_t, BarrierState> barriers = {};
+  std::map<std::uint64_t, NamedBarrierState> named_barriers = {};
+  Handover in_cube = {}, in_device = {};
+
+  /// For each group, the registers that each of its units has, and the agent of its products.
+  std::vector<std::uint32_t> group_registers = {};
+  std::vector<Agent> group_agents = {};
+  std::int64_t spare_registers = 0;
+};
+
+/// What an atomic write leaves for those who read it.
+struct Publication {
+  Gathering to_device;
+  std::map<Grid, SharedClock> to_cube;
+};
+
+struct FailedCheck {
+  ir::Id check;
+  std::uint64_t first, second;
+};
+
+struct Launch {
+  const ir::Kernel& kernel;
+  const Program& program;
+  Grid cubes;
+  std::span<const std::uint64_t> slots;
+
+  Shadow shadow = {};
+  /// By the host's address of the item.
+  std::unordered_map<const std::byte*, Publication> publications = {};
+  std::optional<FailedCheck> failure = {};
+  /// Counts what could end another unit's polling: changes to memory and to barriers.
+  std::uint64_t changes = 0;
+
+  /// Where a cluster's cube stands in the launch.
+  [[nodiscard]] Grid position_of(std::uint32_t cluster, std::uint32_t cube) const;
+};
+
+struct Cluster {
+  Launch* launch;
+  /// Within the launch.
+  std::uint32_t number = 0;
+  std::vector<Cube> cubes = {};
+  std::uint32_t agents = 0;
+  std::uint32_t living_units = 0;
+
+  /// The barrier of `sync_cluster`.
+  std::uint32_t phase = 0, missing_units = 0;
+  Gathering arrived = {};
+  SharedClock ended = nullptr;
+
+  /// The last join or fence of a clock, which the next unit is likely to need too.
+  struct Memo {
+    SharedClock first, second, result;
+  } joined = {}, fenced = {};
+
+  Agent new_agent() { return {number, agents++}; }
+};
+
+inline Launch& launch_of(const Unit& unit) { return *unit.cube->cluster->launch; }
+
+/// Makes a cluster's cubes and units.
+std::unique_ptr<Cluster> make_cluster(Launch& launch);
+/// Puts it in the state in which the launch's cluster `number` starts.
+void start_cluster(Cluster& cluster, std::uint32_t number);
+
+}  // namespace cube::detail::cpu
