@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "cube/error.hpp"
@@ -19,6 +20,20 @@ void require_broadcast(const Dims& shape, const Dims& target) {
   }
   throw Error(
       fmt::format("the shape {} does not broadcast to {}", shape.to_string(), target.to_string()));
+}
+
+Dims common_shape(const Dims& a, const Dims& b) {
+  const Dims& longer = a.size() < b.size() ? b : a;
+  const Dims& shorter = a.size() < b.size() ? a : b;
+  std::vector<std::size_t> common(longer.begin(), longer.end());
+  for (std::size_t axis = 0; axis < shorter.size(); ++axis) {
+    std::size_t& extent = common[longer.size() - shorter.size() + axis];
+    if (extent == 1) extent = shorter[axis];
+    if (shorter[axis] == 1 || shorter[axis] == extent) continue;
+    throw Error(fmt::format("the shapes {} and {} do not broadcast together", a.to_string(),
+                            b.to_string()));
+  }
+  return common;
 }
 
 Axes broadcast(const Axes& axes, const Dims& target) {
@@ -48,6 +63,51 @@ Axes merged(const Axes& axes) {
     }
   }
   return {shape, strides};
+}
+
+Axes permuted(const Axes& axes, const Dims& order) {
+  if (!std::ranges::is_permutation(order, row_major_order(axes.shape.size()))) {
+    throw Error(fmt::format("the order {} does not name each axis of the shape {} once",
+                            order.to_string(), axes.shape.to_string()));
+  }
+  std::vector<std::size_t> shape;
+  std::vector<std::size_t> strides;
+  for (const std::size_t axis : order) {
+    shape.push_back(axes.shape[axis]);
+    strides.push_back(axes.strides[axis]);
+  }
+  return {shape, strides};
+}
+
+std::size_t axis_index(const Dims& shape, int axis) {
+  const int rank = static_cast<int>(shape.size());
+  if (axis < -rank || axis >= rank) {
+    throw Error(fmt::format("the shape {} has no axis {}", shape.to_string(), axis));
+  }
+  return axis < 0 ? axis + rank : axis;
+}
+
+Dims row_major_order(std::size_t rank) {
+  std::vector<std::size_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Dims swapping(const Dims& shape, int first, int second) {
+  std::vector<std::size_t> order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[axis_index(shape, first)], order[axis_index(shape, second)]);
+  return order;
+}
+
+Dims memory_order(const Axes& axes) {
+  std::vector<std::size_t> order(axes.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t axis) {
+    const bool leads_nowhere = axes.shape[axis] == 1 || axes.strides[axis] == 0;
+    return leads_nowhere ? ~std::size_t{0} : axes.strides[axis];
+  });
+  return order;
 }
 
 }  // namespace detail

@@ -7,6 +7,7 @@ namespace {
 
 using cube::Coords2d;
 using cube::CoordsDyn;
+using cube::Swizzle;
 using test::error_from;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -144,20 +145,20 @@ TEST(Layouts, RefuseLinesThatDoNotFit) {
 }
 
 TEST(Swizzle, MovesChunksWithinTheirRow) {
-  const Indices kept = positions_of(cube::SwizzleLayout(cube::Swizzle::bytes128(), 64, 16));
+  using enum cube::SwizzleMode;
+  const Indices kept = positions_of(cube::SwizzleLayout(Swizzle(B128), 64, 16));
   EXPECT_THAT((Indices{kept[7], kept[8], kept[9], kept[18], kept[63]}),
               ElementsAre(7, 9, 8, 16, 56));
   for (const auto& [swizzle, mask, period] :
-       {std::tuple(cube::Swizzle::bytes32(), 0x10U, 256U),
-        std::tuple(cube::Swizzle::bytes64(), 0x30U, 512U),
-        std::tuple(cube::Swizzle::bytes128(), 0x70U, 1024U), std::tuple(cube::Swizzle(), 0U, 1U)}) {
+       {std::tuple(Swizzle::bytes32(), 0x10U, 256U), std::tuple(Swizzle::bytes64(), 0x30U, 512U),
+        std::tuple(Swizzle::bytes128(), 0x70U, 1024U), std::tuple(Swizzle(None), 0U, 1U)}) {
     EXPECT_EQ(swizzle.period(), period);
     for (unsigned byte = 0; byte < 2048; byte += 2) {
       ASSERT_EQ(swizzle.apply(byte), byte ^ ((byte >> 3) & mask));
       ASSERT_EQ(2 * swizzle.apply(byte / 2, 2), swizzle.apply(byte));
     }
   }
-  EXPECT_THAT(error_from([] { return cube::Swizzle::bytes64().apply(1, 32); }),
+  EXPECT_THAT(error_from([] { return Swizzle(B64).apply(1, 32); }),
               HasSubstr("16 bytes at a time would split items of 32"));
 }
 

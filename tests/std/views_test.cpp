@@ -173,6 +173,98 @@ TEST(Views, ComputeWhatTheyReadAndWrite) {
   EXPECT_THAT(error_from([&] { items_of(reversing, 1); }), HasSubstr("can only be written"));
 }
 
+/// Loads a box of 2×4 from one view and stores it to another.
+[[cube::kernel]] void move_box(const View<int, Coords2d>& source,
+                               const ViewMut<int, Coords2d>& target, Coords2d from, Coords2d to) {
+  cube::SharedMemory<Line<int>> box(2, 4, cube::AlignedTo{128});
+  cube::SharedMemory<cube::Barrier> full(1);
+  full[0].init(1);
+  cube::sync_cube();
+  full[0].expect_and_arrive(8 * sizeof(int));
+  source.tensor_map_load(full[0], box.as_slice_mut(), from);
+  full[0].wait(0);
+  target.tensor_map_store(box, to);
+  cube::commit_stores();
+  cube::wait_stores();
+}
+
+/// One matrix of a batch.
+struct Matrix {
+  std::size_t batch;
+
+  [[nodiscard]] static Coords2d shape() { return {3, 4}; }
+  [[nodiscard]] cube::Coords3d to_source_pos(Coords2d pos) const { return {batch, pos[0], pos[1]}; }
+};
+
+TEST(TensorMapViews, CopyTheBoxThatTheLayoutsLeadTo) {
+  if (test::client().properties().architecture < 90) GTEST_SKIP() << "the device has no TMA";
+  const auto out = counting(24, 100);
+  const cube::TensorMap<int> batch(cube::Tensor<int>(counting(24), {2, 3, 4}), {1, 2, 4});
+  const ViewMut<int, Coords2d> target =
+      cube::TensorMap<int>(cube::Tensor<int>(out, {3, 8}), {2, 4});
+  EXPECT_EQ(target.shape(), (Coords2d{3, 8}));
+  test::launch_cube<move_box>(1, View(batch, Matrix{1}), target.slice_mut({1, 4}, {2, 4}),
+                              Coords2d{2, 0}, Coords2d{});
+  EXPECT_THAT(read(out.slice(11, 24)),
+              ElementsAre(111, 20, 21, 22, 23, 116, 117, 118, 119, 0, 0, 0, 0));
+
+  const ViewMut memory(out, test::RowMajor{3, 8});
+  EXPECT_THAT(
+      error_from([&] { test::launch_cube<move_box>(1, memory, target, Coords2d{}, Coords2d{}); }),
+      HasSubstr("only a view of a tensor map can load and store boxes"));
+  EXPECT_THAT(error_from([&] { test::launch_cube<move_item>(1, target, Coords2d{}, Coords2d{}); }),
+              is_error_at(line_of_move, "a view of a tensor map is read with tensor_map_load"));
+  EXPECT_THAT(error_from([&] {
+                test::launch_cube<copy_checked>(1, out, target.view_mut(test::Flattened{{3, 8}}));
+              }),
+              HasSubstr("a view of a tensor map is written with tensor_map_store"));
+}
+
+[[cube::kernel]] void read_lines(const View<Line<float>>& source, cube::Array<Line<float>>& lines) {
+  lines[cube::unit_pos()] = source.read_masked(cube::unit_pos(), 99);
+}
+
+/// All the lines, and one past the end.
+std::vector<float> lines_of(const View<Line<float>>& view) {
+  const std::size_t lines = view.shape() + 1;
+  const auto items = zeros<float>(lines * view.vector_size()).as_lines(view.vector_size());
+  test::launch_cube<read_lines>(lines, view, items);
+  return read(items);
+}
+
+TEST(QuantizedViews, ScaleBytesByBlock) {
+  const cube::Tensor<std::int8_t> values(
+      test::array_of<std::int8_t>({1, -2, 3, 4, 5, 6, 127, -128}), {2, 4});
+  const cube::Tensor<float> scales(test::array_of<float>({1, 10, 0.5, 2}), {2, 2});
+  const auto matrix = cube::quantized_view<float>(values.as_lines(2), scales, Coords2d{1, 2});
+  EXPECT_EQ(matrix.shape(), (Coords2d{2, 4}));
+  const View by_lines =
+      matrix.view(cube::ChainLayout(test::Flattened{{2, 4}}, cube::PermutedLayout({4}, {2})));
+  EXPECT_THAT(lines_of(by_lines), ElementsAre(1, -2, 30, 40, 2.5, 3, 254, -256, 99, 99));
+
+  EXPECT_THAT(
+      error_from([&] { cube::quantized_view<float>(values.as_lines(2), scales, Coords2d{1, 0}); }),
+      HasSubstr("an axis of 1 blocks has 2 scales"));
+  EXPECT_THAT(
+      error_from([&] { cube::quantized_view<float>(values.as_lines(4), scales, Coords2d{1, 2}); }),
+      HasSubstr("lines of 4 values do not divide a block of 2"));
+}
+
+TEST(QuantizedViews, UnpackTheLowBitsFirst) {
+  const auto values = test::array_of<cube::Int4x2>(
+      {cube::Int4x2{0x21}, cube::Int4x2{0x8f}, cube::pack_int4(7, -3)});
+  const auto scales = test::array_of<cube::f16>({cube::f16(2), cube::f16(0.5)});
+  EXPECT_THAT(lines_of(cube::quantized_view<float>(values, scales, cube::Coords1d{4})),
+              ElementsAre(2, 4, -2, -16, 3.5, -1.5, 99, 99));
+}
+
+TEST(QuantizedViews, ScaleFp8ByTensor) {
+  const auto values = test::array_of<cube::e4m3>({cube::e4m3(1.5), cube::e4m3(-448)}).as_lines(2);
+  EXPECT_THAT(lines_of(cube::quantized_view<float>(values, 0.5F)), ElementsAre(0.75, -224, 99, 99));
+  EXPECT_THAT(lines_of(cube::quantized_view<float>(values, test::array_of<float>({2}))),
+              ElementsAre(3, -896, 99, 99));
+}
+
 /// Reverses the lines of its source.
 struct Reversed {
   std::size_t len;

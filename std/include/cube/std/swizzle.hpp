@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "cube/std/layout.hpp"
+#include "cube/swizzle_mode.hpp"
 
 namespace cube {
 
@@ -22,10 +23,13 @@ class Swizzle {
     detail::require_comptime(reach < 32, "a swizzle reaches {} bits, and may reach 31", reach);
   }
 
-  // The patterns of TMA and `wgmma`, by the length of a row.
-  static Swizzle bytes32() { return {1, 4, 3}; }
-  static Swizzle bytes64() { return {2, 4, 3}; }
-  static Swizzle bytes128() { return {3, 4, 3}; }
+  /// The patterns of tensor maps and `wgmma`.
+  Swizzle([[cube::comptime]] SwizzleMode mode) {
+    if (mode != SwizzleMode::None) *this = {static_cast<unsigned>(mode), 4, 3};
+  }
+  static Swizzle bytes32() { return SwizzleMode::B32; }
+  static Swizzle bytes64() { return SwizzleMode::B64; }
+  static Swizzle bytes128() { return SwizzleMode::B128; }
 
   /// The pattern repeats after this many bytes, and the memory must be aligned to them.
   [[nodiscard]] constexpr std::size_t period() const {

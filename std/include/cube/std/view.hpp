@@ -1,6 +1,7 @@
 // Items at coordinates, wherever they are kept or however they are computed.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -37,6 +38,13 @@ class View {
   View(const Tensor<E>& tensor)
     requires detail::has_axes<C>
       : View(tensor, FixedDimLayout<C>(tensor)) {}
+
+  /// A tensor map by its own axes. It is reached only by whole boxes.
+  template <std::same_as<E> T>
+  View(const TensorMap<T>& map)
+      : View(detail::TensorMapBacking<T>(map), detail::shape_of_map<C>(map), 1) {}
+  template <std::same_as<E> T, Layout L>
+  View(const TensorMap<T>& map, const L& layout) : View(View<E, SourceCoordsOf<L>>(map), layout) {}
 
   /// `layout` leads to an index into `items`. A tensor's own shape plays no part.
   template <Layout L>
@@ -128,6 +136,15 @@ class View {
     return memory.slice(ascends ? start.at[0] : end.at[0], (ascends ? end.at[0] : start.at[0]) + 1);
   }
 
+  /// Starts to copy the box whose corner is at `pos`, as `TensorMap::load` does. Only the corner
+  /// goes through the layouts, so a slice moves the box and does not clip it.
+  template <class Item>
+    requires std::same_as<Lane<Item>, E>
+  void tensor_map_load(Barrier& barrier, const SliceMut<Item>& shared, const C& pos) const {
+    const auto& map = *static_cast<const TensorMap<E>*>(backing_->tensor_map());
+    map.load(barrier, shared, corner(pos, map.rank()));
+  }
+
   /// The view that reads as `function(item)`. Lines must keep their width.
   template <class Function>
   [[nodiscard]] auto map(const Function& function) const {
@@ -168,6 +185,19 @@ class View {
     if (locator_->locate(pos, rejection, site)) backing_->write(site, value);
   }
 
+  [[nodiscard]] BoxPosition corner(const C& pos, std::uint32_t rank) const {
+    detail::Site site;
+    locator_->locate(pos, detail::Rejection::Ignored, site);
+    BoxPosition position;
+    for (const std::uint32_t axis : unroll(rank)) {
+      const auto coordinate = static_cast<std::int32_t>(site.at[axis]);
+      detail::require_that(static_cast<std::size_t>(coordinate) == site.at[axis],
+                           "the coordinate {} of a box does not fit in 32 bits", site.at[axis]);
+      position.push_back(coordinate);
+    }
+    return position;
+  }
+
   Box<detail::Backing<E>> backing_;
   Box<detail::Locator<C>> locator_;
   [[cube::comptime]] std::uint32_t vector_size_;
@@ -187,6 +217,11 @@ class ViewMut {
 
   template <detail::WritableMemoryOf<E> Items, Layout L>
   ViewMut(const Items& items, const L& layout) : view_(items, layout) {}
+
+  template <std::same_as<E> T>
+  ViewMut(const TensorMap<T>& map) : view_(map) {}
+  template <std::same_as<E> T, Layout L>
+  ViewMut(const TensorMap<T>& map, const L& layout) : view_(map, layout) {}
 
   template <class S, Layout L>
   ViewMut(const ViewMut<E, S>& source, const L& layout) : view_(source.view_, layout) {}
@@ -247,6 +282,20 @@ class ViewMut {
   [[nodiscard]] Slice<E> as_linear_slice() const { return view_.as_linear_slice(); }
   [[nodiscard]] SliceMut<E> as_linear_slice_mut() const { return {{}, view_.as_linear_slice()}; }
 
+  template <class Item>
+    requires std::same_as<Lane<Item>, E>
+  void tensor_map_load(Barrier& barrier, const SliceMut<Item>& shared, const C& pos) const {
+    view_.tensor_map_load(barrier, shared, pos);
+  }
+
+  /// Starts to copy to the box whose corner is at `pos`, as `TensorMap::store` does.
+  template <class Item>
+    requires std::same_as<Lane<Item>, E>
+  void tensor_map_store(const Slice<Item>& shared, const C& pos) const {
+    const auto& map = *static_cast<const TensorMap<E>*>(view_.backing_->tensor_map());
+    map.store(shared, view_.corner(pos, map.rank()));
+  }
+
   /// The view to which `From` is written, and which stores `function(value)`. It cannot be read.
   template <class From = E, class Function>
   [[nodiscard]] ViewMut<From, C> map_writes(const Function& function) const {
@@ -265,6 +314,8 @@ template <class E>
 View(Slice<E>) -> View<E>;
 template <class E, Layout L>
 View(Slice<E>, L) -> View<E, CoordsOf<L>>;
+template <class E, Layout L>
+View(TensorMap<E>, L) -> View<E, CoordsOf<L>>;
 template <class E, class S, Layout L>
 View(View<E, S>, L) -> View<E, CoordsOf<L>>;
 
@@ -272,6 +323,8 @@ template <class E>
 ViewMut(Slice<E>) -> ViewMut<E>;
 template <class E, Layout L>
 ViewMut(Slice<E>, L) -> ViewMut<E, CoordsOf<L>>;
+template <class E, Layout L>
+ViewMut(TensorMap<E>, L) -> ViewMut<E, CoordsOf<L>>;
 template <class E, class S, Layout L>
 ViewMut(ViewMut<E, S>, L) -> ViewMut<E, CoordsOf<L>>;
 

@@ -16,10 +16,25 @@ struct Axes {
 /// Throws an `Error` that shows both shapes unless `shape` broadcasts to `target`.
 void require_broadcast(const Dims& shape, const Dims& target);
 
+/// The shape that both broadcast to. Throws an `Error` that shows them if there is none.
+Dims common_shape(const Dims& a, const Dims& b);
+
 /// The same elements, repeated to fill `target`.
 Axes broadcast(const Axes& axes, const Dims& target);
 
 /// The same elements in the same order, on the fewest axes, and at least one.
 Axes merged(const Axes& axes);
+
+/// Throws `Error` unless `order` names each axis once.
+Axes permuted(const Axes& axes, const Dims& order);
+
+/// A negative `axis` counts from the end. Throws `Error` if the shape has no such axis.
+std::size_t axis_index(const Dims& shape, int axis);
+
+// Orders of axes.
+Dims row_major_order(std::size_t rank);
+Dims swapping(const Dims& shape, int first, int second);
+/// As the elements lie in memory: by falling stride, after the axes that lead nowhere.
+Dims memory_order(const Axes& axes);
 
 }  // namespace cube::detail

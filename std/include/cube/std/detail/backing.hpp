@@ -7,6 +7,7 @@
 #include "cube/array.hpp"
 #include "cube/box.hpp"
 #include "cube/std/detail/locator.hpp"
+#include "cube/tensor_map.hpp"
 
 namespace cube::detail {
 
@@ -26,6 +27,12 @@ class Backing {
   [[nodiscard]] virtual Slice<E> memory() const {
     require_comptime(false, "only a view of memory has a linear slice");
     return {};
+  }
+
+  /// Its `TensorMap`. The type is left out, since not every `E` can have one.
+  [[nodiscard]] virtual const void* tensor_map() const {
+    require_comptime(false, "only a view of a tensor map can load and store boxes");
+    return nullptr;
   }
 
  protected:
@@ -51,6 +58,31 @@ class MemoryBacking final : public Backing<E> {
  private:
   SliceMut<E> items_;
 };
+
+template <Number E>
+class TensorMapBacking final : public Backing<E> {
+ public:
+  explicit TensorMapBacking(const TensorMap<E>& map) : map_(map) {}
+
+  [[nodiscard]] E read(const Site& /*site*/) const override {
+    require_comptime(false, "a view of a tensor map is read with tensor_map_load");
+    return {};
+  }
+  void write(const Site& /*site*/, const E& /*value*/) const override {
+    require_comptime(false, "a view of a tensor map is written with tensor_map_store");
+  }
+  [[nodiscard]] const void* tensor_map() const override { return &map_; }
+
+ private:
+  TensorMap<E> map_;
+};
+
+template <class C, class E>
+C shape_of_map(const TensorMap<E>& map) {
+  Site shape;
+  for (const std::uint32_t axis : unroll(map.rank())) shape.at[axis] = map.shape(axis);
+  return coords_from<C>(shape.at, map.rank());
+}
 
 template <class Items, class E>
 concept WritableMemoryOf =

@@ -1,0 +1,185 @@
+// Reductions along one axis, or over all. On one device, the same input gives the same bits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "cube/error.hpp"
+#include "cube/launch.hpp"
+#include "cube/std/detail/operands.hpp"
+#include "cube/std/detail/team.hpp"
+#include "cube/std/reducers.hpp"
+
+namespace cube {
+
+/// See reducers.hpp.
+template <class Operator>
+concept Reducer = requires(const Operator& op) { op.combine(op.identity(), op.identity()); };
+
+namespace detail {
+
+template <class Operator>
+using TotalOf = std::remove_cvref_t<decltype(std::declval<const Operator&>().identity())>;
+
+template <class Operator, class T>
+concept TakesIndex = requires(const Operator& op, T element) { op.lift(element, std::size_t{}); };
+
+template <class Operator, class T>
+TotalOf<Operator> lifted(const Operator& op, T element, std::size_t index) {
+  if constexpr (TakesIndex<Operator, T>) {
+    return op.lift(element, index);
+  } else if constexpr (requires { op.lift(element); }) {
+    return op.lift(element);
+  } else {
+    return static_cast<TotalOf<Operator>>(element);
+  }
+}
+
+template <class Operator>
+auto finished(const Operator& op, const TotalOf<Operator>& total, std::size_t count) {
+  if constexpr (requires { op.finish(total, count); }) {
+    return op.finish(total, count);
+  } else {
+    return total;
+  }
+}
+
+/// Combines one unit's share of a span into `totals`, which has one item for each lane.
+template <class Operator, class T, class Total>
+void accumulate(const ReducePass& pass, const Operator& op, const View<Line<T>>& input,
+                const Slice<Total>& partials, std::size_t column, std::uint32_t member,
+                LocalArray<Total>& totals) {
+  const std::size_t stride = pass.is_along_lines ? 1 : pass.inner;
+  const std::size_t start = column / stride * pass.len * stride + column % stride;
+  const auto take = [&](std::size_t first, [[cube::comptime]] std::uint32_t lines) {
+    LocalArray<Total> taken(lines * pass.width);
+    for (const std::uint32_t i : unroll(lines)) {
+      const std::size_t k = first + i * pass.team;
+      if (!pass.is_first) {
+        taken[i] = partials[start + k * stride];
+        continue;
+      }
+      const Line<T> line = input.read(start + k * stride);
+      for (const std::uint32_t lane : unroll(pass.width)) {
+        const std::size_t index = pass.is_along_lines ? k * pass.width + lane : k;
+        taken[i * pass.width + lane] = lifted(op, line[lane], index);
+      }
+    }
+    for (const std::uint32_t i : unroll(lines * pass.width)) {
+      totals[i % pass.width] = op.combine(totals[i % pass.width], taken[i]);
+    }
+  };
+  const std::size_t begin = cube_pos_y() * pass.span;
+  const std::size_t end = begin + pass.span < pass.len ? begin + pass.span : pass.len;
+  std::size_t k = begin + member;
+#pragma nounroll
+  for (; k + (ReducePass::batch - 1) * pass.team < end; k += ReducePass::batch * pass.team) {
+    take(k, ReducePass::batch);
+  }
+#pragma nounroll
+  for (; k < end; k += pass.team) take(k, 1);
+}
+
+/// The first pass reads `input`, and the last writes `output`. Between two, totals go through
+/// `partials`, which is `[outer, spans, inner]`.
+template <class Operator, class Out, class T>
+[[cube::kernel]] void reduce_columns(const ReducePass& pass, const Operator& op,
+                                     const ViewMut<Line<Out>>& output, const View<Line<T>>& input,
+                                     Array<TotalOf<Operator>>& partials) {
+  using Total = TotalOf<Operator>;
+  // Neighbouring units read neighbouring lines: of one column, or of the columns side by side.
+  const std::uint32_t teams = ReducePass::units / pass.team;
+  Team<Total> team(pass.team, pass.is_along_lines ? 1 : teams);
+  const std::size_t column = std::size_t{cube_pos_x()} * teams + team.index();
+  const bool has_column = column < pass.outer * pass.inner;
+
+  LocalArray<Total> totals(pass.width);
+  for (const std::uint32_t lane : unroll(pass.width)) totals[lane] = op.identity();
+  if (has_column) accumulate(pass, op, input, partials, column, team.member(), totals);
+
+  const std::uint32_t results = pass.is_along_lines ? 1 : pass.width;
+  for (const std::uint32_t lane : unroll(results, pass.width)) {
+    totals[0] = op.combine(totals[0], totals[lane]);
+  }
+  for (const std::uint32_t lane : unroll(results)) totals[lane] = team.all_reduce(totals[lane], op);
+  if (!has_column || team.member() != 0) return;
+
+  for (const std::uint32_t lane : unroll(results)) {
+    if (pass.is_last) {
+      output.write(column * results + lane,
+                   static_cast<Out>(finished(op, totals[lane], pass.count)));
+    } else {
+      const std::size_t row = column / pass.inner * pass.spans + cube_pos_y();
+      partials[(row * pass.inner + column % pass.inner) * results + lane] = totals[lane];
+    }
+  }
+}
+
+template <class Output, class Operator, class Input>
+void reduce_operand(const Client& client, const Output& output, const Operator& op,
+                    const Input& input, std::optional<int> axis) {
+  using T = ElementOf<Input>;
+  Traversal traversal = traversal_of(input, output);
+  if (!axis && TakesIndex<Operator, T>) traversal.order = row_major_order(traversal.shape.size());
+  const Reduction reduction = plan_reduction(traversal, shape_of(output), axis);
+  if (reduction.outer == 0 || reduction.inner == 0) return;
+  if (reduction.len == 0 && requires { requires Operator::needs_an_element; }) {
+    throw Error("the shape " + traversal.shape.to_string() +
+                " has no element to give the index of");
+  }
+
+  const auto results = lines_of(output, reduction.output, 1);
+  require_comptime(results.vector_size() == 1,
+                   "a reduction writes single numbers, and its output has lines of width {}",
+                   results.vector_size());
+  const View<Line<T>> lines =
+      lines_of(input, traversal, reduction.inner == 1 ? reduction.len : reduction.inner);
+  const ReducePass first(reduction, lines.vector_size(), client.properties());
+  const auto partials = client.empty<TotalOf<Operator>>(first.partial_results());
+  const auto run = [&](const ReducePass& pass) {
+    cube::launch<reduce_columns<Operator, ElementOf<Output>, T>>(
+        client, pass.cubes(), ReducePass::units, pass, op, results, lines, partials);
+  };
+  run(first);
+  if (!first.is_last) run(first.last_pass());
+}
+
+}  // namespace detail
+
+/// Reduces `axis`, which counts from the end if it is negative, or all of them if there is none.
+/// `output` lacks the reduced axes, or has them with size 1.
+template <KernelOutput Output, Reducer Operator, KernelInput Input>
+void reduce_into(const Client& client, const Output& output, const Operator& op, const Input& input,
+                 std::optional<int> axis = {}) {
+  detail::reduce_operand(client, detail::target(output), op, detail::operand(input), axis);
+}
+
+/// The same into a new tensor, which lacks the reduced axes.
+template <Reducer Operator, KernelInput Input>
+auto reduce(const Client& client, const Operator& op, const Input& input,
+            std::optional<int> axis = {}) {
+  using Result = decltype(detail::finished(op, op.identity(), 0));
+  const Dims shape = detail::shape_of(detail::operand(input));
+  auto output = client.empty_tensor<Result>(detail::reduced_shape(shape, axis));
+  reduce_into(client, output, op, input, axis);
+  return output;
+}
+
+#define CUBE_DETAIL_REDUCTION(name, Operator)                                         \
+  template <KernelInput Input>                                                        \
+  auto name(const Client& client, const Input& input, std::optional<int> axis = {}) { \
+    return cube::reduce(client, Operator<detail::ElementOf<Input>>{}, input, axis);   \
+  }
+CUBE_DETAIL_REDUCTION(sum, Sum)
+CUBE_DETAIL_REDUCTION(mean, Mean)
+CUBE_DETAIL_REDUCTION(product, Product)
+CUBE_DETAIL_REDUCTION(min, Min)
+CUBE_DETAIL_REDUCTION(max, Max)
+CUBE_DETAIL_REDUCTION(argmin, ArgMin)
+CUBE_DETAIL_REDUCTION(argmax, ArgMax)
+#undef CUBE_DETAIL_REDUCTION
+
+}  // namespace cube

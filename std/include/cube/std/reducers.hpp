@@ -1,0 +1,140 @@
+// The operators that `reduce` takes. Each is a plain struct, and a user's own has the same members:
+//
+//     Total identity() const;
+//     Total combine(Total a, Total b) const;          associative and commutative
+//     Total lift(T element) const;                    optional; it may take the index too
+//     Result finish(Total total, size_t count) const; optional
+//
+// `Total` is a number, or any trivially copyable struct.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "cube/scalar.hpp"
+
+namespace cube {
+namespace detail {
+
+/// What to compute with, for numbers that are stored as `T`. The narrow floats are classes.
+template <Number T>
+using Working = std::conditional_t<std::is_class_v<T>, float, T>;
+
+template <Number T>
+using WideInteger = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
+
+/// Sums and products of integers have 64 bits, and those of floats keep their type.
+template <Number T>
+struct Accumulating {
+  using Result = std::conditional_t<std::is_integral_v<T>, WideInteger<T>, T>;
+  /// Unsigned, so that no order of evaluation overflows.
+  using Total = std::conditional_t<std::is_integral_v<T>, std::uint64_t, Working<T>>;
+
+  static Result finish(Total total, std::size_t /*count*/) { return static_cast<Result>(total); }
+};
+
+template <Number T, bool Greatest>
+struct Extreme {
+  using Total = Working<T>;
+
+  static constexpr Total identity() {
+    using Limits = std::numeric_limits<Total>;
+    if constexpr (Limits::has_infinity) {
+      return Greatest ? -Limits::infinity() : Limits::infinity();
+    } else {
+      return Greatest ? Limits::lowest() : Limits::max();
+    }
+  }
+  static Total combine(Total a, Total b) { return beats(b, a) ? b : a; }
+  static T finish(Total total, std::size_t /*count*/) { return static_cast<T>(total); }
+
+  /// A NaN beats every number.
+  static bool beats(Total a, Total b) {
+    const bool is_beyond = Greatest ? a > b : a < b;
+    if constexpr (std::is_floating_point_v<Total>) {
+      return is_beyond || (__builtin_isnan(a) && !__builtin_isnan(b));
+    } else {
+      return is_beyond;
+    }
+  }
+};
+
+template <Number T, bool Greatest>
+struct ExtremeIndex {
+  using Values = Extreme<T, Greatest>;
+  struct Total {
+    Working<T> value;
+    std::size_t index;
+  };
+  static constexpr bool needs_an_element = true;
+
+  static constexpr Total identity() { return {Values::identity(), ~std::size_t{0}}; }
+  static Total lift(T element, std::size_t index) { return {element, index}; }
+  static Total combine(const Total& a, const Total& b) {
+    const bool wins_tie = !Values::beats(a.value, b.value) && b.index < a.index;
+    const bool is_b = Values::beats(b.value, a.value) || wins_tie;
+    return {is_b ? b.value : a.value, is_b ? b.index : a.index};
+  }
+  static std::size_t finish(const Total& total, std::size_t /*count*/) { return total.index; }
+};
+
+}  // namespace detail
+
+template <Number T>
+struct Sum : detail::Accumulating<T> {
+  using Total = typename detail::Accumulating<T>::Total;
+
+  static constexpr Total identity() { return 0; }
+  static Total combine(Total a, Total b) { return a + b; }
+};
+
+template <Number T>
+struct Product : detail::Accumulating<T> {
+  using Total = typename detail::Accumulating<T>::Total;
+
+  static constexpr Total identity() { return 1; }
+  static Total combine(Total a, Total b) { return a * b; }
+};
+
+/// The mean of integers is a `double`, and that of nothing is NaN.
+template <Number T>
+struct Mean {
+  using Result = std::conditional_t<std::is_integral_v<T>, double, T>;
+  using Total = detail::Working<Result>;
+
+  static constexpr Total identity() { return 0; }
+  static Total combine(Total a, Total b) { return a + b; }
+  static Result finish(Total total, std::size_t count) {
+    return static_cast<Result>(total / static_cast<Total>(count));
+  }
+};
+
+/// These give NaN if any element is one.
+template <Number T>
+struct Min : detail::Extreme<T, false> {};
+template <Number T>
+struct Max : detail::Extreme<T, true> {};
+
+/// The index of the first NaN, or else of the first extreme.
+template <Number T>
+struct ArgMin : detail::ExtremeIndex<T, false> {};
+template <Number T>
+struct ArgMax : detail::ExtremeIndex<T, true> {};
+
+/// The operator of a function, as in `Fold{0U, std::bit_or()}`.
+template <class Total, class Function>
+struct Fold {
+  [[nodiscard]] Total identity() const { return neutral; }
+  [[nodiscard]] Total combine(const Total& a, const Total& b) const { return function(a, b); }
+
+  /// It takes part any number of times, so it must change nothing.
+  Total neutral;
+  Function function;
+};
+
+template <class Total, class Function>
+Fold(Total, Function) -> Fold<Total, Function>;
+
+}  // namespace cube
