@@ -37,6 +37,7 @@ add_subdirectory(linking)
 add_subdirectory(random)
 cube_add_tests(language)
 cube_add_tests(builtins)
+add_subdirectory(checker)
 
 # A kernel that is compiled apart from the views that it is launched with.
 add_library(cube_test_kernels STATIC std/library/scale_lines.cpp)

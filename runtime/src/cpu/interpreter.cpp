@@ -36,11 +36,14 @@ class Scheduler {
       const std::uint64_t changes = launch_.changes;
       has_polled_ = false;
       for (const auto& cluster : running_) {
-        if (!run_round(*cluster)) report_deadlock(*cluster);
+        if (run_round(*cluster)) continue;
+        if (launch_.unset_use) return;
+        report_deadlock(*cluster);
       }
       retire();
       if (launch_.changes != changes) idle_rounds_ = 0;
       if (launch_.changes != changes || !has_polled_ || ++idle_rounds_ % patience != 0) continue;
+      if (launch_.unset_use) return;
       if (admit()) {
         idle_rounds_ = 0;
       } else if (is_going_in_circles()) {
@@ -84,7 +87,7 @@ class Scheduler {
     while (true) {
       for (Unit& unit : plane) {
         if (unit.state != Unit::State::Running) continue;
-        const Outcome outcome = run_unit(unit);
+        const Outcome outcome = run_or_get_stuck(unit);
         has_moved |= outcome != Outcome::Blocked;
         polls |= outcome == Outcome::Polled;
       }
@@ -92,6 +95,17 @@ class Scheduler {
       if (!has_met(plane[0]) || run_team(team_of(plane[0])) == Outcome::Blocked) return has_moved;
       has_moved = true;
       if (polls) return true;
+    }
+  }
+
+  /// The others carry on, since one may yet write the value, and that race is the better report.
+  Outcome run_or_get_stuck(Unit& unit) {
+    try {
+      return run_unit(unit);
+    } catch (const UnsetValueError&) {
+      if (!launch_.unset_use) launch_.unset_use = std::current_exception();
+      unit.state = Unit::State::Stuck;
+      return Outcome::Done;
     }
   }
 
@@ -143,13 +157,16 @@ void interpret(const ir::Kernel& kernel, const Program& program, const DevicePro
   Launch launch{kernel, program, cubes, slots};
   try {
     Scheduler(launch, device).run();
-  } catch (const Error&) {
+  } catch (const RaceError&) {
     // What a failed check has skipped is the likely cause of any later fault.
     if (!launch.failure) throw;
+  } catch (const Error&) {
+    if (!launch.failure && !launch.unset_use) throw;
   }
   if (const auto& failure = launch.failure) {
     throw Error(describe_failure(kernel, failure->check, failure->first, failure->second));
   }
+  if (launch.unset_use) std::rethrow_exception(launch.unset_use);
 }
 
 }  // namespace cube::detail::cpu

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "cpu/operations.hpp"
-#include "cube/error.hpp"
 
 namespace cube::detail::cpu {
 namespace {
@@ -14,10 +13,11 @@ using Kind = Access::Kind;
 
 constexpr std::size_t max_waits_shown = 12;
 
+template <class Fault = Error>
 [[noreturn]] void fail(const Cube& cube, ir::Location location, std::string_view problem,
                        std::string_view details = "") {
   const ir::Kernel& kernel = cube.cluster->launch->kernel;
-  throw Error(fmt::format("{}: {}, in cube ({}) of kernel '{}'{}", kernel.describe(location),
+  throw Fault(fmt::format("{}: {}, in cube ({}) of kernel '{}'{}", kernel.describe(location),
                           problem, fmt::join(cube.position, ", "), kernel.name, details));
 }
 
@@ -126,9 +126,10 @@ void report_unset(const Unit& unit, const Number& number, std::string_view use) 
     const std::string& name = kernel.strings[origin.text];
     source = name.empty() ? "a variable" : fmt::format("the variable '{}'", name);
   }
-  fail(*unit.cube, unit.instruction().location,
-       fmt::format("a value that nothing wrote {} in unit {}; it comes from {} at {}", use,
-                   unit.number, source, kernel.describe(origin.location)));
+  fail<UnsetValueError>(
+      *unit.cube, unit.instruction().location,
+      fmt::format("a value that nothing wrote {} in unit {}; it comes from {} at {}", use,
+                  unit.number, source, kernel.describe(origin.location)));
 }
 
 void report_race(const Unit& unit, Kind kind, ir::Id memory, std::uint64_t byte,
@@ -152,7 +153,7 @@ void report_race(const Unit& unit, Kind kind, ir::Id memory, std::uint64_t byte,
     problem = fmt::format("race: {}, which {} {} at {}, with nothing to order the two", access,
                           maker, verb_for(other.kind), place);
   }
-  fail(*unit.cube, unit.instruction().location, problem);
+  fail<RaceError>(*unit.cube, unit.instruction().location, problem);
 }
 
 void report_early_end(const Cube& cube, const Access& visit) {

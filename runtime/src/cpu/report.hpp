@@ -5,8 +5,20 @@
 #include <string_view>
 
 #include "cpu/state.hpp"
+#include "cube/error.hpp"
 
 namespace cube::detail::cpu {
+
+/// The use of a value that nothing has written, or not yet.
+class UnsetValueError : public Error {
+ public:
+  using Error::Error;
+};
+
+class RaceError : public Error {
+ public:
+  using Error::Error;
+};
 
 /// Such as "shared memory 'tile'".
 std::string describe_memory(const ir::Kernel& kernel, ir::Id memory);

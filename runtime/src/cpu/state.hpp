@@ -1,6 +1,7 @@
 // Everything that changes while a launch runs: its clusters, their cubes, and their units.
 #pragma once
 
+#include <exception>
 #include <map>
 #include <optional>
 #include <span>
@@ -46,6 +47,8 @@ struct Unit {
     Running,
     /// Has arrived at a named barrier, which will move it on.
     Parked,
+    /// Has used a value that nothing wrote, and goes no further.
+    Stuck,
     Ended,
   };
 
@@ -158,6 +161,8 @@ struct Launch {
   /// By the host's address of the item.
   std::unordered_map<const std::byte*, Publication> publications = {};
   std::optional<FailedCheck> failure = {};
+  /// The first use of a value that nothing wrote.
+  std::exception_ptr unset_use = nullptr;
   /// Counts what could end another unit's polling: changes to memory and to barriers.
   std::uint64_t changes = 0;
 

@@ -83,7 +83,7 @@ std::string save_rejected(const Source& source) {
   return fmt::format("the source {} {}", is_saved ? "is saved as" : "could not be saved as", path);
 }
 
-Binary compile_or_throw(const Source& source, std::string_view architecture) {
+Binary compile_or_throw(const Source& source, std::string_view architecture, bool verbose) {
   const Nvrtc& api = nvrtc();
   Program program = nullptr;
   check(api.CreateProgram(&program, with_exact_lines(source.text).c_str(),
@@ -93,6 +93,7 @@ Binary compile_or_throw(const Source& source, std::string_view architecture) {
   const std::vector<std::string> options = options_for(architecture);
   std::vector<const char*> words;
   for (const std::string& option : options) words.push_back(option.c_str());
+  if (verbose) words.push_back("--ptxas-options=-v");
   // From 12.9, NVRTC would start the driver in order to keep a second copy in the driver's cache.
   if (nvrtc_version() >= 12'090) words.push_back("--no-cache");
 
@@ -105,7 +106,7 @@ Binary compile_or_throw(const Source& source, std::string_view architecture) {
   }
   if (!messages.empty()) log(messages);
   return {without_terminator(output(program, api.GetPTXSize, api.GetPTX)),
-          output(program, api.GetCUBINSize, api.GetCUBIN)};
+          output(program, api.GetCUBINSize, api.GetCUBIN), messages};
 }
 
 }  // namespace
@@ -127,11 +128,11 @@ std::vector<std::string> options_for(std::string_view architecture) {
           "--disable-warnings"};
 }
 
-Binary compile(const Source& source, std::string_view architecture) {
+Binary compile(const Source& source, std::string_view architecture, bool verbose) {
   const std::string task = fmt::format("'{}' for {}", source.entry, architecture);
   const SlowNotice notice("still compiling " + task);
   try {
-    return compile_or_throw(source, architecture);
+    return compile_or_throw(source, architecture, verbose);
   } catch (const Error& error) {
     throw Error(fmt::format("cannot compile {}: {}", task, error.what()));
   }

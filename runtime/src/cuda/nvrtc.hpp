@@ -11,13 +11,15 @@ namespace cube::detail::cuda {
 struct Binary {
   std::string ptx;
   std::string cubin;
+  std::string log;
 };
 
 /// The options that decide what a source compiles to. `architecture` is such as "sm_90a".
 std::vector<std::string> options_for(std::string_view architecture);
 
 /// If NVRTC rejects the source, the `Error` says where a copy of it is.
-Binary compile(const Source& source, std::string_view architecture);
+/// With `verbose`, the log also gives the registers and the spills.
+Binary compile(const Source& source, std::string_view architecture, bool verbose = false);
 
 /// The name to compile for, given a compute capability such as 90.
 std::string architecture_name(unsigned capability);
