@@ -55,9 +55,11 @@ template <class T> using Word = typename WordOf<sizeof(T)>::type;)"},
     {"atomic_load", {}, R"(
 template <class T>
 __device__ T atomic_load(T* item) { return *(volatile T*)item; })"},
-    {"atomic_store", {}, R"(
+    // ptxas may move a plain store behind the point where a plane's units join again. If that
+    // store releases a lock which some of them wait for, they never do.
+    {"atomic_store", {"atomic_exchange"}, R"(
 template <class T>
-__device__ void atomic_store(T* item, T x) { *(volatile T*)item = x; })"},
+__device__ void atomic_store(T* item, T x) { atomic_exchange(item, x); })"},
     {"atomic_exchange", {"Word"}, R"(
 template <class T>
 __device__ T atomic_exchange(T* item, T x) {
