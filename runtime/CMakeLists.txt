@@ -17,4 +17,11 @@ target_link_libraries(cube_runtime PRIVATE
 target_precompile_headers(cube_runtime PRIVATE <fmt/format.h> <algorithm> <array> <bit> <deque> <map>
                           <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
 
+# For scripts/sanitize. It reaches whatever links the runtime, and not the plugin, which clang loads.
+set(CUBE_SANITIZE "" CACHE STRING "Sanitizers for the runtime, such as address,undefined")
+if(CUBE_SANITIZE)
+  target_compile_options(cube_runtime PUBLIC -fsanitize=${CUBE_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(cube_runtime PUBLIC -fsanitize=${CUBE_SANITIZE})
+endif()
+
 cube_link_headers()
