@@ -341,8 +341,10 @@ TEST_F(Process, TheLogEndsWithEachKernelsProfile) {
 
 TEST_F(Process, AFaultOnTheGpuNamesTheKernel) {
   SKIP_WITHOUT_GPU();
-  EXPECT_THAT(run("CUBE_LOG=0", "wild"), AllOf(HasSubstr("illegal memory access"),
+  for (const char* mode : {"wild", "wild-graph"}) {
+    EXPECT_THAT(run("CUBE_LOG=0", mode), AllOf(HasSubstr("illegal memory access"),
                                                HasSubstr("'apply'"), HasSubstr("status 1\n")));
+  }
 }
 
 TEST(Nvrtc, SourceThatItRejectsIsSaved) {

@@ -1,8 +1,10 @@
 // Cube in a process that uses CUDA's runtime API too.
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <thread>
 
+#include "cuda/driver.hpp"
 #include "support.hpp"
 
 namespace {
@@ -11,6 +13,34 @@ using cube::Client;
 using test::launch_add;
 using test::throws;
 using testing::Each;
+
+// The runtime declares the driver's API for itself, so that it builds with no toolkit.
+namespace driver = cube::detail::cuda;
+
+constexpr bool same(auto ours, auto theirs) {
+  return static_cast<int>(ours) == static_cast<int>(theirs);
+}
+
+static_assert(same(driver::FunctionAttribute::LocalSizeBytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES));
+static_assert(same(driver::FunctionAttribute::Registers, CU_FUNC_ATTRIBUTE_NUM_REGS));
+static_assert(same(driver::PoolAttribute::ReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD));
+static_assert(same(driver::PoolAttribute::Reserved, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT));
+static_assert(same(driver::PoolAttribute::Used, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
+static_assert(same(driver::PoolAttribute::PeakUsed, CU_MEMPOOL_ATTR_USED_MEM_HIGH));
+static_assert(same(driver::PointerAttribute::MemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE));
+static_assert(same(driver::PointerAttribute::IsManaged, CU_POINTER_ATTRIBUTE_IS_MANAGED));
+static_assert(same(driver::PointerAttribute::DeviceOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL));
+static_assert(same(driver::MemoryType::Device, CU_MEMORYTYPE_DEVICE));
+static_assert(same(driver::CaptureMode::Relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
+static_assert(same(driver::CaptureStatus::Active, CU_STREAM_CAPTURE_STATUS_ACTIVE));
+static_assert(same(driver::host_memory_portable_and_mapped,
+                   CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
+static_assert(same(driver::event_without_timing, CU_EVENT_DISABLE_TIMING));
+static_assert(same(driver::graph_user_object_move, CU_GRAPH_USER_OBJECT_MOVE));
+static_assert(same(driver::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY));
+static_assert(same(driver::not_ready, CUDA_ERROR_NOT_READY));
+static_assert(sizeof(driver::PoolProperties) == sizeof(CUmemPoolProps));
+static_assert(offsetof(driver::PoolProperties, device) == offsetof(CUmemPoolProps, location.id));
 
 #define CUDA(call) ASSERT_EQ(call, cudaSuccess)
 
@@ -46,13 +76,17 @@ TEST_F(WithCuda, WorkOnTheCallersStreamRunsInItsOrder) {
 }
 
 TEST_F(WithCuda, TheStreamMayBeDestroyedBeforeItsArrays) {
+  std::optional<cube::Event> last_use;
   {
     const auto items = client.on_stream(stream).zeros<int>(1000);
+    launch_add(client.on_stream(stream), items, 1);
     test::stall(client.on_stream(stream));
     launch_add(client.on_stream(stream), items, 1);
+    last_use = client.on_stream(stream).record();
     CUDA(cudaStreamDestroy(std::exchange(stream, nullptr)));
   }
   client.trim_memory();
+  EXPECT_TRUE(last_use->is_done());
   EXPECT_EQ(client.memory_usage().reserved_bytes, 0);
 }
 

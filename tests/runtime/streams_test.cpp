@@ -247,6 +247,27 @@ TEST(Dlpack, ExportDescribesTheTensorAndKeepsItAlive) {
   EXPECT_EQ(own.memory_usage().used_bytes, 0);
 }
 
+/// The fields of `DLManagedTensorVersioned`, which headers before DLPack 1.0 lack.
+struct Versioned {
+  struct {
+    std::uint32_t major, minor;
+  } version;
+  void* manager_ctx;
+  void (*deleter)(Versioned*);
+  std::uint64_t flags;
+  DLTensor dl_tensor;
+};
+
+TEST(Dlpack, AVersionedTensorGoesThereAndBack) {
+  const cube::Tensor<int> tensor(test::array_of<int>({1, 2}), {2});
+  auto* exported = cube::to_dlpack<Versioned>(client(), tensor);
+  EXPECT_EQ(std::exchange(exported->version.major, 2), 1);
+  EXPECT_THAT([&] { (void)cube::from_dlpack<int>(client(), exported); }, throws("version"));
+  exported->version.major = 1;
+  launch_add(client(), cube::from_dlpack<int>(client(), exported), 10);
+  EXPECT_THAT(test::read(tensor), ElementsAre(11, 12));
+}
+
 /// A 2×2 matrix as another library would hand it over: items 2 to 5 of `memory`.
 struct Foreign {
   Array<int> memory = test::zeros<int>(8);

@@ -70,7 +70,7 @@ Managed* to_dlpack(const Client& client, const Tensor<T>& tensor) {
   struct Export {
     Tensor<T> tensor;
     std::array<std::int64_t, max_rank> shape{}, strides{};
-    Managed managed{};
+    Managed managed{.dl_tensor = {.device = {kDLCPU, 0}}};
   };
   auto exported = std::make_unique<Export>(Export{tensor});
   for (std::size_t axis = 0; axis < tensor.rank(); ++axis) {

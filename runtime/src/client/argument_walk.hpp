@@ -21,7 +21,7 @@ inline constexpr std::string_view unknown_dynamic_type =
 template <class T>
 T read_as(const std::byte* bytes) {
   T value;
-  std::memcpy(&value, bytes, sizeof(T));
+  std::memcpy(static_cast<void*>(&value), bytes, sizeof(T));
   return value;
 }
 

@@ -28,9 +28,8 @@ void Journal::save(const BufferView& array, std::size_t lane_size) {
 
 void Journal::restore() {
   // Where two overlap, the one that was saved first has the oldest values.
-  for (auto saved = saved_.rbegin(); saved != saved_.rend(); ++saved) {
-    queue_.copy(saved->array, saved->copy, saved->size);
-  }
+  std::for_each(saved_.rbegin(), saved_.rend(),
+                [&](const Saved& saved) { queue_.copy(saved.array, saved.copy, saved.size); });
 }
 
 }  // namespace cube::detail

@@ -99,7 +99,10 @@ void Gpu::count_queue(const std::shared_ptr<CudaQueue>& queue) {
 }
 
 std::unique_ptr<Executable> Gpu::compile(std::shared_ptr<const ir::Kernel> kernel) {
-  return std::make_unique<CudaKernel>(context_, properties_.architecture, std::move(kernel));
+  auto loaded = std::make_unique<CudaKernel>(context_, properties_.architecture, std::move(kernel));
+  // Pinning memory takes milliseconds, which should not be counted in the first launch's time.
+  records_->give_back(records_->take(loaded->check_count()));
+  return loaded;
 }
 
 void Gpu::release_dropped() {

@@ -37,6 +37,11 @@ class CudaEvent final : public Marker {
     driver().EventSynchronize(handle_);
   }
 
+  void try_sync() const noexcept {
+    const DriverScope scope(context_);
+    driver().EventSynchronize.unchecked(handle_);
+  }
+
   [[nodiscard]] double seconds_since(const Marker& start) const override {
     const DriverScope scope(context_);
     float milliseconds = 0;

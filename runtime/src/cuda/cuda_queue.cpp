@@ -200,7 +200,9 @@ void CudaQueue::queue_dropped() noexcept {
 
 void CudaQueue::tidy() noexcept {
   queue_dropped();
-  if (!is_capturing()) gpu_.reclaimer().release(Effort::Oldest);
+  if (is_capturing()) return;
+  gpu_.forget_destroyed_graphs();
+  gpu_.reclaimer().release(Effort::Oldest);
 }
 
 Recording* CudaQueue::use(std::span<const BufferView* const> arrays) {
@@ -290,9 +292,12 @@ void CudaQueue::naming_kernels(Body call) {
     call();
   } catch (const Error& error) {
     const std::scoped_lock lock(mutex_);
-    const std::string names = failures_.watched_names();
+    std::set<std::string> names;
+    failures_.add_names(names);
+    for (const auto& [recording, number] : replayed_) recording->add_names(names);
     if (names.empty()) throw;
-    throw Error(fmt::format("{}; the kernels since the last sync were {}", error.what(), names));
+    throw Error(fmt::format("{}; the kernels since the last sync were '{}'", error.what(),
+                            fmt::join(names, "', '")));
   }
 }
 

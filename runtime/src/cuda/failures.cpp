@@ -1,7 +1,5 @@
 #include "cuda/failures.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -66,10 +64,8 @@ std::optional<std::string> FailureLog::take_failure() {
   return first;
 }
 
-std::string FailureLog::watched_names() const {
-  std::vector<std::string> names;
-  for (const Entry* entry : watched_) names.push_back("'" + entry->kernel->name() + "'");
-  return fmt::format("{}", fmt::join(names, ", "));
+void FailureLog::add_names(std::set<std::string>& names) const {
+  for (const Entry* entry : watched_) names.insert(entry->kernel->name());
 }
 
 }  // namespace cube::detail::cuda

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "cuda/cuda_kernel.hpp"
@@ -43,8 +44,8 @@ class FailureLog {
 
   /// Clears the records that are set, and describes the first.
   std::optional<std::string> take_failure();
-  /// Such as "'a', 'b'".
-  [[nodiscard]] std::string watched_names() const;
+  /// Of the kernels that are watched.
+  void add_names(std::set<std::string>& names) const;
 
  private:
   struct Entry {

@@ -98,9 +98,8 @@ void Reclaimer::release(Effort effort) {
       }
     }
   }
-  if (effort != Effort::Wait) return;
-  for (const Batch& batch : finished)
-    driver().EventSynchronize.unchecked(batch.end_of_use->handle());
+  // Even for those that are done: compute-sanitizer does not take a query as ordering the free.
+  for (const Batch& batch : finished) batch.end_of_use->try_sync();
 }
 
 CudaAllocation::CudaAllocation(std::shared_ptr<CudaQueue> home, Address address,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <mutex>
 #include <set>
 
@@ -28,6 +27,11 @@ class Recording {
   std::optional<std::string> take_failure() {
     const std::scoped_lock lock(mutex_);
     return failures_.take_failure();
+  }
+
+  void add_names(std::set<std::string>& names) {
+    const std::scoped_lock lock(mutex_);
+    failures_.add_names(names);
   }
 
  private:

@@ -9,6 +9,7 @@ namespace {
 
 [[cube::kernel]] void apply(cube::Array<int>& items, std::size_t index) { items[index] += 41; }
 
+constexpr std::size_t far = std::size_t{1} << 44;
 cube::Array<int> outlives_main;
 
 /// With the signal ignored, a write past the limit fails as on a full disk. Otherwise it kills.
@@ -27,8 +28,12 @@ int main(int argc, char** argv) try {
   const cube::Client client = cube::Client::open();
   if (mode == "full-disk" || mode == "die-writing") limit_file_size(mode == "die-writing");
   outlives_main = client.create(std::vector{1});
-  if (mode == "wild")
-    cube::launch_unchecked<apply>(client, 1, 1, outlives_main, std::size_t{1} << 44);
+  if (mode == "wild") cube::launch_unchecked<apply>(client, 1, 1, outlives_main, far);
+  if (mode == "wild-graph") {
+    client.replay(
+        client.capture([&] { cube::launch_unchecked<apply>(client, 1, 1, outlives_main, far); }));
+    client.sync();
+  }
   if (mode == "two-kernels") cube::launch_unchecked<apply>(client, 1, 1, client.zeros<int>(1), 0);
   cube::launch<apply>(client, 1, 1, outlives_main, 0);
   std::printf("result %d\n", client.read(outlives_main)[0]);
