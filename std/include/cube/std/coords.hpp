@@ -204,8 +204,10 @@ C max(C a, const std::type_identity_t<C>& b) {
 
 }  // namespace cube
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): structured bindings ask for these.
 template <class T, std::size_t Rank>
 struct std::tuple_size<cube::Coords<T, Rank>> : std::integral_constant<std::size_t, Rank> {};
 
 template <std::size_t Axis, class T, std::size_t Rank>
 struct std::tuple_element<Axis, cube::Coords<T, Rank>> : std::type_identity<T> {};
+// NOLINTEND(bugprone-std-namespace-modification)

@@ -125,7 +125,7 @@ class View {
   [[nodiscard]] Slice<E> as_linear_slice() const {
     const Slice<E> memory = backing_->memory();
     C last = shape();
-    const C first = last - last;
+    const C first = detail::zeros_of_rank<C>(detail::rank_of(last));
     if (!in_bounds(first, last)) return memory.slice(0, 0);
     for (const std::size_t axis : unroll(detail::rank_of(last))) --detail::along(last, axis);
     detail::Site start;
