@@ -13,7 +13,10 @@ template <class T>
 std::vector<T> small_numbers(std::size_t count, unsigned seed, int low = -3, int high = 3) {
   std::minstd_rand random(seed);
   std::vector<T> numbers(count);
-  for (T& number : numbers) number = T(low + static_cast<int>(random() % (high - low + 1)));
+  for (T& number : numbers) {
+    const int value = low + static_cast<int>(random() % (high - low + 1));
+    number = T(value);
+  }
   return numbers;
 }
 

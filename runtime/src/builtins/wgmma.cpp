@@ -58,7 +58,7 @@ class TileOperand {
   }
 
   /// Expands `use` with the memory, byte and guard of the operand's start.
-  Value with_access(FunctionRef<Value(std::vector<ir::Id>)> use) const {
+  Value with_access(FunctionRef<Value(const std::vector<ir::Id>&)> use) const {
     return branch_on_place(
         scope_, field(offsetof(GroupOperand, tile), type::pointer), [&](Place tile) {
           const Value valid = both(scope_, valid_, check_footprint(scope_, tile, footprint_));
@@ -143,7 +143,8 @@ Value group_product(Scope& scope, Scalar a_type, Scalar b_type, Value a, Value b
   const ir::Type type = type_of(scope, sums);
   const TileOperand right(scope, "B", b_type, b, 2U * type.lanes);
   const auto multiply_by = [&](ir::TileForm left, const std::vector<ir::Id>& left_operands) {
-    return right.with_access([&](std::vector<ir::Id> operands) {
+    return right.with_access([&](const std::vector<ir::Id>& access) {
+      std::vector<ir::Id> operands = access;
       append_all(operands, {to_ir(scope, sums), to_ir(scope, accumulate)});
       append_all(operands, left_operands);
       return perform(scope, Op::GroupMma, type, std::move(operands),

@@ -44,7 +44,7 @@ std::string as_identifier(std::string_view text) {
 }
 
 std::string Names::fresh(std::string_view wanted) {
-  const std::string stem = as_identifier(wanted);
+  std::string stem = as_identifier(wanted);
   const auto [entry, is_first] = last_suffix_.try_emplace(stem);
   // Dropping underscores may have left a keyword, as from `class_`.
   const bool is_free = is_first && !stem.empty() && stem == wanted && !is_reserved(stem);

@@ -37,7 +37,7 @@ void Prelude::define(const std::string& name, std::string_view definition) {
 }
 
 std::string Prelude::type(ir::Type type) {
-  const std::string scalar = this->type(type.scalar);
+  std::string scalar = this->type(type.scalar);
   if (type.lanes == 1) return scalar;
   return fmt::format("{}<{}, {}>", use(is_packed(type) ? "Packed" : "Line"), scalar, type.lanes);
 }
