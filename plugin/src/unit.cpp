@@ -83,16 +83,31 @@ Code Unit::erased_twin(const FunctionDecl* function, bool dispatches, std::int64
   Code& name = erased_twins_[{function->getCanonicalDecl(), dispatches, result_offset}];
   if (!name.empty()) return name;
   name = global_names.fresh("__erased_" + stem_of(function));
-  const std::string head = concat("Value ", name, "(Scope& scope, const Value* arguments)");
+  add_function(concat("Value ", name, "(Scope& scope, const Value* arguments)"), function,
+               [=](Translator& translator) { translator.translate_erased_call(dispatches, result_offset); });
+  return name;
+}
+
+Code Unit::rebuilt_constant(const VarDecl* constant, const FunctionDecl* user) {
+  Code& name = rebuilt_constants_[constant];
+  if (!name.empty()) return name;
+  name = global_names.fresh("__constant_" + as_identifier(constant->getName()));
+  add_function(concat("Value ", name, "(Scope& scope)"), user,
+               [=](Translator& translator) { translator.translate_constant(constant, name); });
+  return name;
+}
+
+void Unit::add_function(const std::string& head, const FunctionDecl* subject,
+                        std::function<void(Translator&)> translate) {
   declarations.push_back(head + ";");
-  queue_.emplace_back([=, this] {
-    Twin adapter{function};
-    Translator(*this, adapter).translate_erased_call(dispatches, result_offset);
+  queue_.emplace_back([this, head, subject, write = std::move(translate)] {
+    Twin adapter{subject};
+    Translator translator(*this, adapter);
+    write(translator);
     definitions.insert(definitions.end(), {"", head + " {"});
     definitions.splice(definitions.end(), adapter.body);
     definitions.emplace_back("}");
   });
-  return name;
 }
 
 Code Unit::file_name(StringRef path) {

@@ -5,6 +5,8 @@
 
 namespace cube::plugin {
 
+class Translator;
+
 /// What a function does, itself or through those that it calls. It decides where a call whose
 /// arguments are all comptime runs.
 enum Trait : std::uint8_t {
@@ -60,6 +62,8 @@ class Unit {
   /// An `ErasedTwin`, which adds `result_offset` to the pointer that the function returns.
   Code erased_twin(const FunctionDecl* function, bool dispatches = false,
                    std::int64_t result_offset = 0);
+  /// A function that gives the place of a constant, which `user` has come upon.
+  Code rebuilt_constant(const VarDecl* constant, const FunctionDecl* user);
   /// A constant that holds the path of a source file.
   Code file_name(StringRef path);
 
@@ -83,6 +87,10 @@ class Unit {
   Lines type_declarations, declarations, constants, definitions, type_definitions, entries;
 
  private:
+  /// Declares a function that is no twin, and queues the writing of its body.
+  void add_function(const std::string& head, const FunctionDecl* subject,
+                    std::function<void(Translator&)> translate);
+
   std::deque<std::function<void()>> queue_;
   std::map<const FunctionDecl*, Twin> twins_;
   std::vector<Twin*> new_twins_;
@@ -91,6 +99,7 @@ class Unit {
   llvm::DenseMap<QualType, Code> descriptors_;
   NameSet descriptor_names_;
   std::map<std::tuple<const FunctionDecl*, bool, std::int64_t>, Code> erased_twins_;
+  std::map<const VarDecl*, Code> rebuilt_constants_;
   llvm::StringMap<Code> file_names_;
 };
 

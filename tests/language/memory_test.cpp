@@ -161,6 +161,16 @@ TEST_AGAINST_NATIVE(Tables, MayHoldPointers) {
   return hash;
 }
 
+constexpr int seven = 7;
+constexpr Node ring{1, &ring};
+
+TEST_AGAINST_NATIVE(Tables, AConstantHasOneAddress) {
+  const auto starts_with_t = [](const char* word) { return word[0] == 't'; };
+  const int small = static_cast<int>(x % 10);
+  return mix(std::find_if(std::begin(numerals), std::end(numerals), starts_with_t) - numerals,
+             &std::min(small, seven) == &seven, ring.next->next == &ring);
+}
+
 struct Sample {
   char tag;
   double weight;

@@ -271,7 +271,10 @@ Translator::Exits Translator::loop_statement(const Stmt* statement,
     return loop(hint, test, tested_first->getBody(), nothing);
   }
   const auto* tested_last = cast<DoStmt>(statement);
-  return loop(hint, nothing, tested_last->getBody(), [&] { loop_while(tested_last->getCond()); });
+  // `do { ... } while (false)` is a block, in which comptime variables may change.
+  const auto repeats = constant_of(tested_last->getCond());
+  const Code options = repeats && repeats->getInt().isZero() ? ".unrolled = true" : hint;
+  return loop(options, nothing, tested_last->getBody(), [&] { loop_while(tested_last->getCond()); });
 }
 
 Translator::Exits Translator::range_loop(const CXXForRangeStmt* loop, const Code& hint) {

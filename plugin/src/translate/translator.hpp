@@ -18,6 +18,8 @@ class Translator {
   void translate_function();
   /// A call of the twin's function on the array `arguments`.
   void translate_erased_call(bool dispatches, std::int64_t result_offset);
+  /// The body of the function `identity`, which builds a constant from its value.
+  void translate_constant(const VarDecl* constant, const Code& identity);
 
  private:
   /// The jumps that may leave a statement.
@@ -204,8 +206,6 @@ class Translator {
   /// What `this` means in the default initialiser of an aggregate's field.
   Code aggregate_;
   Code array_index_;
-  /// The constants whose initialisers are being translated.
-  std::vector<const VarDecl*> open_constants_;
 };
 
 /// Skips the nodes that only wrap another.

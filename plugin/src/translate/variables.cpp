@@ -175,25 +175,25 @@ Code Translator::global_place(const VarDecl* variable, SourceLocation location) 
   if (constant != nullptr && declared->isReferenceType()) {
     return constant_pointer(*constant, location);
   }
-  const bool is_rebuilt = constant != nullptr && holds_pointers(context_, declared) &&
-                          !llvm::is_contained(open_constants_, variable);
-  if (is_rebuilt) {
-    const Code object = declare(variable->getName(), with_scope("lasting_object", type(declared)));
-    open_constants_.push_back(variable);
-    store_constant(object, *constant, declared, location);
-    open_constants_.pop_back();
-    return object;
+  // A number may have no definition to point to, and a local constant has none.
+  if (constant != nullptr && (form(declared) == Form::Number || holds_pointers(context_, declared))) {
+    return with_scope(unit_.rebuilt_constant(defined, function_));
   }
-  // These may have no definition to point to.
-  if (constant != nullptr && (variable->hasLocalStorage() || form(declared) == Form::Number)) {
-    return constant_object(*constant, declared, location);
-  }
+  if (constant != nullptr && variable->hasLocalStorage()) return constant_object(*constant, declared, location);
   if (declared->isReferenceType() || (variable->isLocalVarDeclOrParm() && constant == nullptr)) {
     return refuse(location, concat("a kernel cannot use '", variable->getName(),
                                    "', which is initialised when the host reaches it"));
   }
   return with_scope("host_constant", unit_.aliases.address(variable), type(declared),
                     declared.isTriviallyCopyableType(context_) ? "true" : "false");
+}
+
+void Translator::translate_constant(const VarDecl* constant, const Code& identity) {
+  emit(concat("return rebuilt_constant(scope, ", identity, ", ", type(constant->getType()),
+              ", [&](Value self) {"));
+  store_constant("self", *constant->evaluateValue(), constant->getType(), {});
+  emit("});");
+  twin_.body = std::move(lines_);
 }
 
 Code Translator::this_pointer() {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "cube/detail/lowering.hpp"
 #include "cube/line.hpp"
@@ -204,6 +205,18 @@ Value lasting_array(Scope& scope, const TypeInfo& item, Value count) {
                        .element = &item};
   const TypeInfo& type = scope.array_types.try_emplace({&item, items}, array).first->second;
   return decay(scope, lasting_object(scope, type), type);
+}
+
+Value rebuilt_constant(Scope& scope, Value (*identity)(Scope&), const TypeInfo& type,
+                       FunctionRef<void(Value)> build) {
+  const auto [entry, is_new] = scope.code_roots.try_emplace({std::bit_cast<const void*>(identity), 0});
+  if (is_new) {
+    Root root = root_for(scope, "", type);
+    root.route = 0;
+    entry->second = scope.roots.add(std::move(root));
+    build(pointer_to(entry->second));
+  }
+  return pointer_to(entry->second);
 }
 
 Value host_constant(Scope& scope, const void* address, const TypeInfo& type, bool plain) {

@@ -61,7 +61,7 @@ class Scope {
   /// Whether the kernel has declared the shape of its clusters, or relied on it.
   bool cluster_is_settled = false;
 
-  /// The roots of function pointers and vptrs, by what they stand for.
+  /// The roots of function pointers, vptrs and rebuilt constants, by what they stand for.
   std::map<std::pair<const void*, std::size_t>, detail::RootId> code_roots;
   /// The types of arrays whose length is comptime, by item and length.
   std::map<std::pair<const detail::TypeInfo*, std::uint64_t>, detail::TypeInfo> array_types;
