@@ -16,8 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 using Command = std::vector<std::string>;
 
-constexpr unsigned rounds = 3;
-
 /// The processor time of the command and its children, which other load hardly changes.
 double time_us(Command command) {
   std::vector<char*> words;
@@ -34,7 +32,7 @@ double time_us(Command command) {
          static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
 }
 
-std::pair<double, double> time_in_turns(const Command& first, const Command& second) {
+std::pair<double, double> time_in_turns(const Command& first, const Command& second, unsigned rounds = 5) {
   std::vector<double> firsts;
   std::vector<double> seconds;
   for (unsigned round = 0; round < rounds; ++round) {
@@ -114,7 +112,7 @@ class Builds {
       return Command{cubecc_, "-O2", folder_ / (stem + ".cpp"), "-o", folder_ / stem};
     };
     const auto [build_whole, build_half] =
-        time_in_turns(build("whole", whole), build("half", half));
+        time_in_turns(build("whole", whole), build("half", half), 1);
     time_us({folder_ / "whole"});
     bench_.record({"build/" + name, "twice half the size", build_whole, 2 * build_half});
 

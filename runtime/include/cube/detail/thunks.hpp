@@ -15,7 +15,7 @@ namespace cube::detail {
 /// A thunk is handed the address of each argument; a reference's is that of its referent.
 template <class Parameter>
 Parameter&& native_argument(void* address) {
-  return static_cast<Parameter&&>(*static_cast<std::remove_reference_t<Parameter>*>(address));
+  return static_cast<Parameter&&>(*reinterpret_cast<std::remove_reference_t<Parameter>*>(address));
 }
 
 template <class Result, class Call>
@@ -24,7 +24,7 @@ void store_native_result(void* result, Call call) {
     call();
   } else if constexpr (std::is_reference_v<Result>) {
     auto&& referent = call();
-    ::new (result) const volatile void*(__builtin_addressof(referent));
+    ::new (result) auto(__builtin_addressof(referent));
   } else {
     ::new (result) Result(call());
   }
