@@ -32,7 +32,8 @@ double time_us(Command command) {
          static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
 }
 
-std::pair<double, double> time_in_turns(const Command& first, const Command& second, unsigned rounds = 5) {
+std::pair<double, double> time_in_turns(const Command& first, const Command& second,
+                                        unsigned rounds = 5) {
   std::vector<double> firsts;
   std::vector<double> seconds;
   for (unsigned round = 0; round < rounds; ++round) {
@@ -52,12 +53,12 @@ std::string statements(unsigned count) {
 }
 
 /// Each level has a variable of its own, and changes those of the levels around it.
-std::string nested_loops(unsigned depth) {
+std::string nested_loops(unsigned depth, unsigned statements_in_each) {
   if (depth == 0) return "";
   return fmt::format(
       "unsigned v{0} = 0;\nfor (unsigned i{0} = 0; i{0} < items[0] % 2 + 1; ++i{0}) {{\n"
       "{1}v{0} += a;\n{2}}}\nb += v{0};\n",
-      depth, statements(40), nested_loops(depth - 1));
+      depth, statements(statements_in_each), nested_loops(depth - 1, statements_in_each));
 }
 
 /// With an argument, it expands its kernel that many times. With none, it checks the result.
@@ -103,8 +104,7 @@ class Builds {
     bench_.record({"build/first_kernel", "nvcc", ours, nvcc});
   }
 
-  /// A ratio of 1 is linear growth. The host's own copy of the code is left unoptimised, since
-  /// clang takes more than linear time over a function that long.
+  /// A ratio of 1 is linear growth.
   void against_half(const std::string& name, const std::string& whole, const std::string& half,
                     unsigned expansions) {
     const auto build = [&](const std::string& stem, const std::string& body) {
@@ -137,7 +137,8 @@ void build(Bench& bench) {
   Builds builds(bench);
   builds.against_nvcc();
   builds.against_half("statements_10000", statements(10'000), statements(5'000), 2);
-  builds.against_half("loops_8", nested_loops(8), nested_loops(4), 50);
+  builds.against_half("statements_in_8_loops", nested_loops(8, 160), nested_loops(8, 80), 10);
+  builds.against_half("depth_of_8_loops", nested_loops(8, 80), nested_loops(4, 80), 10);
 }
 
 const Suite suite("build", build);

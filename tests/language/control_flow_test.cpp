@@ -106,6 +106,18 @@ TEST_AGAINST_NATIVE(ControlFlow, DividesByZeroOnlyInABranchThatNeverRuns) {
   return x % 2 == 2 ? 1 / divisor : y;
 }
 
+#define FOUR_TIMES(...) __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ __VA_ARGS__
+
+TEST_AGAINST_NATIVE(ControlFlow, ALongBlockKeepsItsVariablesAndItsExits) {
+  const u64 first = x % 97;
+  const auto [low, high] = std::pair(x % 7, y % 5);
+  u64 hash = y;
+  FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(hash = mix(hash, first); if (hash % 101 == low) return hash;)))
+  const u64& middle = hash * 3;
+  FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(hash = mix(hash, middle); hash ^= high;)))
+  return hash + first + middle;
+}
+
 TEST_AGAINST_NATIVE(ControlFlow, ATryBlockRunsItsBody) {
   try {
     return x + y;

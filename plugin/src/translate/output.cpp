@@ -26,6 +26,25 @@ void Translator::emit_lambda(StringRef call_start, Lines body) {
   emit("});");
 }
 
+void Translator::emit_apart(Lines lines) {
+  constexpr StringRef declaration = "const Value ";
+  int depth = 0;
+  for (std::string& line : lines) {
+    if (line.starts_with('}')) --depth;
+    if (depth == 0 && line.starts_with(declaration)) {
+      const StringRef name = StringRef(line).drop_front(declaration.size()).split(' ').first;
+      if (variable_names_.contains(name)) {
+        emit(concat("Value ", name, ";"));
+        line.erase(0, declaration.size());
+      }
+    }
+    if (line.ends_with('{')) ++depth;
+  }
+  emit("[&] {");
+  emit(std::move(lines));
+  emit("}();");
+}
+
 std::string Translator::fresh_name(StringRef stem) {
   // Names that start with two underscores are the generated functions' and constants'.
   return names_.fresh(as_identifier(stem.trim('_')), "",

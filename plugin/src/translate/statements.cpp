@@ -6,6 +6,14 @@ namespace {
 
 constexpr const char* leave_if_exited = "if (exited(scope)) return;";
 
+/// Clang takes more than linear time over one long function, so a long block is cut into parts.
+constexpr std::size_t max_part_lines = 200;
+
+struct Part {
+  Lines lines;
+  bool may_exit = false;
+};
+
 /// The value of `LoopOptions::hint` for `#pragma unroll` and its kin, or nothing.
 Code unroll_hint(const ASTContext& context, ArrayRef<const Attr*> attributes) {
   for (const Attr* attribute : attributes) {
@@ -134,13 +142,26 @@ Translator::Exits Translator::statement(const Stmt* statement) {
 
 Translator::Exits Translator::sequence(ArrayRef<const Stmt*> statements) {
   Exits all = 0;
+  std::deque<Part> parts(1);
   for (const Stmt* const& next : statements) {
-    const Exits exits = statement(next);
+    if (parts.back().lines.size() > max_part_lines) parts.emplace_back();
+    Part& part = parts.back();
+    Exits exits = 0;
+    part.lines.splice(part.lines.end(), capture([&] { exits = statement(next); }));
     all |= exits;
     if ((exits & Always) != 0) break;
     if (exits == 0) continue;
     is_certain_ = false;
-    if (&next != &statements.back()) emit(leave_if_exited);
+    part.may_exit = true;
+    if (&next != &statements.back()) part.lines.emplace_back(leave_if_exited);
+  }
+  for (Part& part : parts) {
+    if (&part == &parts.back()) {
+      emit(std::move(part.lines));
+    } else {
+      emit_apart(std::move(part.lines));
+      if (part.may_exit) emit(leave_if_exited);
+    }
   }
   return all;
 }
@@ -274,7 +295,8 @@ Translator::Exits Translator::loop_statement(const Stmt* statement,
   // `do { ... } while (false)` is a block, in which comptime variables may change.
   const auto repeats = constant_of(tested_last->getCond());
   const Code options = repeats && repeats->getInt().isZero() ? ".unrolled = true" : hint;
-  return loop(options, nothing, tested_last->getBody(), [&] { loop_while(tested_last->getCond()); });
+  return loop(options, nothing, tested_last->getBody(),
+              [&] { loop_while(tested_last->getCond()); });
 }
 
 Translator::Exits Translator::range_loop(const CXXForRangeStmt* loop, const Code& hint) {

@@ -54,6 +54,8 @@ class Translator {
   /// Code that may run once, many times or never.
   Lines capture_branch(Emit body);
   void emit_lambda(StringRef call_start, Lines body);
+  /// Runs the lines in a function of their own. The variables that they declare stay in scope.
+  void emit_apart(Lines lines);
   std::string fresh_name(StringRef stem);
   Code declare(StringRef stem, const Code& code);
   /// Evaluates the code now, unless it means the same at any time.
@@ -198,6 +200,8 @@ class Translator {
   unsigned temporary_destructors_ = 0;
 
   llvm::DenseMap<const ValueDecl*, Variable> variables_;
+  /// The names in the twin that stand for variables.
+  llvm::StringSet<> variable_names_;
   llvm::DenseSet<const ValueDecl*> addressed_;
   llvm::DenseMap<const OpaqueValueExpr*, Code> opaque_values_;
   llvm::DenseMap<const Stmt*, bool> closed_;

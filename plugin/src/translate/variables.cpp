@@ -95,6 +95,7 @@ void Translator::declare_variable(const VarDecl* variable) {
     destroy_later(object, declared, SD_Automatic);
   }
 
+  variable_names_.insert(variables_[variable].code);
   if (const auto* decomposition = dyn_cast<DecompositionDecl>(variable)) {
     for (const BindingDecl* binding : decomposition->bindings()) {
       if (const VarDecl* holder = binding->getHoldingVar()) declare_variable(holder);
@@ -176,10 +177,12 @@ Code Translator::global_place(const VarDecl* variable, SourceLocation location) 
     return constant_pointer(*constant, location);
   }
   // A number may have no definition to point to, and a local constant has none.
-  if (constant != nullptr && (form(declared) == Form::Number || holds_pointers(context_, declared))) {
+  if (constant != nullptr &&
+      (form(declared) == Form::Number || holds_pointers(context_, declared))) {
     return with_scope(unit_.rebuilt_constant(defined, function_));
   }
-  if (constant != nullptr && variable->hasLocalStorage()) return constant_object(*constant, declared, location);
+  if (constant != nullptr && variable->hasLocalStorage())
+    return constant_object(*constant, declared, location);
   if (declared->isReferenceType() || (variable->isLocalVarDeclOrParm() && constant == nullptr)) {
     return refuse(location, concat("a kernel cannot use '", variable->getName(),
                                    "', which is initialised when the host reaches it"));
