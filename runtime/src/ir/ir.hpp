@@ -43,7 +43,7 @@ constexpr std::int64_t sign_extend(std::uint64_t bits, Scalar scalar) {
   return static_cast<std::int64_t>(bits << spare) >> spare;
 }
 
-/// One number, or a vector of them. Vectors are only moved; arithmetic is on their lanes.
+/// One number, or a vector of them. Arithmetic is on single lanes, or on pairs of halves.
 struct Type {
   Scalar scalar = Scalar::Bool;
   /// Zero for an instruction without a result.
