@@ -43,15 +43,20 @@ class GuardedOutput {
     return cube::Array<T>(whole_.slice_mut_unsafe(guard, whole_.len() - guard));
   }
 
+  void require_guards() const {
+    const std::vector<unsigned char> untouched(guard * sizeof(T), 0xff);
+    for (const std::size_t start : {std::size_t{0}, whole_.len() - guard}) {
+      const std::vector<T> items = client_.read(whole_.slice(start, start + guard));
+      if (std::memcmp(items.data(), untouched.data(), untouched.size()) == 0) continue;
+      throw cube::Error("it wrote outside its output");
+    }
+  }
+
   /// Throws unless the guards are intact and each item is within `tolerance` of `expected(i)`.
   template <class Expected>
   void require(const Expected& expected, double tolerance) const {
+    require_guards();
     const std::vector<T> all = client_.read(whole_);
-    const std::vector<unsigned char> untouched(guard * sizeof(T), 0xff);
-    for (const T* start : {all.data(), all.data() + all.size() - guard}) {
-      if (std::memcmp(start, untouched.data(), untouched.size()) == 0) continue;
-      throw cube::Error("it wrote outside its output");
-    }
     for (std::size_t i = 0; i < all.size() - 2 * guard; ++i) {
       const auto actual = static_cast<double>(all[guard + i]);
       const auto wanted = static_cast<double>(expected(i));

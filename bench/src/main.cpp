@@ -20,7 +20,13 @@ void print_usage() {
   fmt::print(
       "Usage: cube-bench [suite...] [--json FILE]\n\n"
       "Times Cube against a peer, after checking its results. With no suite, runs them all.\n"
-      "Suites: {}\n",
+      "Suites: {}\n\n"
+      "Options of matmul:\n"
+      "  --group NAME     One group of its table, such as large\n"
+      "  --shape MxNxK    These shapes and not the table: a list with commas, BxMxNxK for batches\n"
+      "  --dtype TYPE     bf16 (the default), f16, f32, tf32, fp8 or fp8-fast\n"
+      "  --layout XY      For A and B: n if it is row-major (the default), t if its transpose is\n"
+      "  --plans COUNT    Also times this many plans, in the order in which they are ranked\n",
       fmt::join(suite_names(), ", "));
 }
 
@@ -35,7 +41,8 @@ void write_json(const std::string& path, const std::vector<bench::Row>& rows) {
 }
 
 int run(std::span<char*> words) {
-  const std::set<std::string> known_options{"--json", "--first-launch"};
+  const std::set<std::string> known_options{"--json",  "--first-launch", "--group", "--shape",
+                                            "--dtype", "--layout",       "--plans"};
   std::map<std::string, std::string> options;
   std::set<std::string> chosen;
   for (std::size_t i = 0; i < words.size(); ++i) {

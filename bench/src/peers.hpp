@@ -37,6 +37,7 @@ class Cublas {
   ~Cublas() { cublasDestroy(handle_); }
 
   [[nodiscard]] cublasHandle_t handle() const { return handle_; }
+  [[nodiscard]] const cube::Array<std::byte>& workspace() const { return workspace_; }
 
  private:
   cube::Array<std::byte> workspace_;

@@ -120,6 +120,11 @@ std::vector<double> time_bursts(const cube::Client& client, const std::vector<Wo
   });
 }
 
+double time_briefly(const cube::Client& client, const Work& work) {
+  Stopwatch watch(client);
+  return watch.time_queued(work, std::min(watch.calls_in(burst_us, work), max_burst_calls / 8));
+}
+
 std::vector<double> time_sustained(const cube::Client& client,
                                    const std::vector<Work>& contenders) {
   Stopwatch watch(client);

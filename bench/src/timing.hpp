@@ -9,6 +9,9 @@ namespace bench {
 /// A few milliseconds of work after a rest, so that the card runs at its full clock.
 std::vector<double> time_bursts(const cube::Client& client, const std::vector<Work>& contenders);
 
+/// One burst, for ranking many contenders roughly.
+double time_briefly(const cube::Client& client, const Work& work);
+
 /// Long turns on a hot card, whose clock its power limit then sets.
 std::vector<double> time_sustained(const cube::Client& client, const std::vector<Work>& contenders);
 

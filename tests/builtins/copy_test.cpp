@@ -276,6 +276,9 @@ TEST(Cluster, SharesBoxesByMulticastFromMapsInABox) {
   const Box<Source> source = TwoMaps(half(0), half(64));
   launch<share_boxes>(test::client(), 4, 64, source, out);
   EXPECT_EQ(test::read(out), expected);
+  EXPECT_THAT(inspect<share_boxes>("sm_90a", 4, 64, source, out).cuda(),
+              testing::Not(HasSubstr("tensor_load(")))
+      << "a multicast must not overload the plain loads";
   EXPECT_THAT(test::error_from([&] { launch<share_boxes>(test::client(), 3, 64, source, out); }),
               HasSubstr("3x1x1 cubes, which do not divide into clusters of 2x1x1"));
 }

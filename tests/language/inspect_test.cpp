@@ -31,6 +31,19 @@ TEST(Inspect, TheCudaHasTheUsersNamesAndLinesAndNoProvenCheck) {
   EXPECT_THAT(cuda, Not(testing::ContainsRegex("#include|report")));
 }
 
+[[cube::kernel]] void interleave(Array<float>& out, float a, float b, float c) {
+  float sums[2] = {b, c};
+  for (const int step : cube::unroll(2)) {
+    for (const int i : cube::unroll(2)) sums[i] = std::fma(a, step == 0 ? b : c, sums[i]);
+  }
+  out[0] = sums[0] - sums[1];
+}
+
+TEST(Inspect, InterleavedSumsAreNotGatheredIntoChains) {
+  EXPECT_THAT(cube::inspect<interleave>("sm_80", 1, 1, Array<float>(), 0, 0, 0).cuda(),
+              testing::AllOf(HasSubstr("fmaf("), Not(testing::ContainsRegex("fmaf[^;]*fmaf"))));
+}
+
 TEST(Inspect, GivesPtxAndACubinForANamedArchitecture) {
   SKIP_WITHOUT_NVRTC();
   EXPECT_THAT(scaled("sm_80").ptx(), HasSubstr(".target sm_80"));

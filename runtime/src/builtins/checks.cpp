@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "builtins/operands.hpp"
+#include "cube/detail/plugin.hpp"
 #include "cube/error.hpp"
 #include "expand/access.hpp"
 #include "expand/numbers.hpp"
+#include "expand/places.hpp"
 #include "expand/scope.hpp"
 
 namespace cube::detail {
@@ -32,6 +35,15 @@ void __expand_require_comptime(Scope& scope, Value condition, Value format, Valu
   twin::refuse(scope, fmt::format(fmt::runtime(known_text(scope, format).value()),
                                   require_known(scope, first, "the number in this message"),
                                   require_known(scope, second, "the number in this message")));
+}
+
+std::size_t shared_alignment(const void* /*item*/) { device_only("shared_alignment"); }
+
+Value __expand_shared_alignment(Scope& scope, Value item) {
+  return select_place(scope, item, [&](const Place& place) {
+    const ir::Id memory = memory_of(scope, place, {"the item", ir::Space::Shared, 0, 1});
+    return known_index(scope.kernel.memory(memory).alignment);
+  });
 }
 
 }  // namespace cube::detail

@@ -152,12 +152,15 @@ class InstructionText {
                     texts_.size() - coordinates);
     std::vector<std::string> list{pass_address("box", address(0)), pass_position(map, coordinates),
                                   pass_address("barrier", address(3))};
+    // Under one name, a mask could pass for the barrier of a load with one more coordinate.
+    std::string_view name = "tensor.load";
     if (texts_[cubes].code != "0u") {
+      name = "tensor.multicast";
       ptx += ".multicast::cluster";
       pass("unsigned short", "cubes", texts_[cubes]);
       list.push_back(asm_.add("h", "cubes"));
     }
-    return guarded(0, guarded(3, finish("tensor.load", asm_.statement(ptx, list, true))));
+    return guarded(0, guarded(3, finish(name, asm_.statement(ptx, list, true))));
   }
 
   Text tensor_store() {

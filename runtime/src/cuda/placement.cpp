@@ -66,6 +66,10 @@ class Survey {
       // A tensor map is built from its operands on the host.
       for (const ir::Id operand : instruction.operands) {
         if (instruction.op != Op::TensorMap) use(operand);
+        // Nesting would gather interleaved sums into chains, and ptxas schedules those worse.
+        if (instruction.op == Op::Fma && kernel_[operand].op == Op::Fma) {
+          values_[operand].is_used_later = true;
+        }
       }
       if (op.signature.starts_with("mi") && !ir::counts_bytes(instruction.op)) {
         placement_.item_types.try_emplace(instruction.operands[0],

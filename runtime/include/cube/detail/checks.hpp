@@ -28,4 +28,8 @@ void __expand_require_that(Scope& scope, Value condition, Value format, Value fi
 void __expand_require_comptime(Scope& scope, Value condition, Value format, Value first,
                                Value second);
 
+/// What the shared memory that holds `item` starts at a multiple of. Comptime.
+std::size_t shared_alignment(const void* item);
+Value __expand_shared_alignment(Scope& scope, Value item);
+
 }  // namespace cube::detail

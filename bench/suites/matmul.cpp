@@ -1,0 +1,322 @@
+#include <cublasLt.h>
+
+#include <charconv>
+#include <cube/matmul.hpp>
+#include <sstream>
+
+#include "bench.hpp"
+#include "data.hpp"
+#include "timing.hpp"
+
+namespace bench {
+namespace {
+
+namespace matmul = cube::matmul;
+using cube::bf16;
+
+struct Shape {
+  std::size_t m, n, k;
+  std::size_t batches = 1;
+  /// For A and then B: `n` if it is row-major, and `t` if its transpose is.
+  std::string layout = "nn";
+
+  [[nodiscard]] std::string name() const {
+    return fmt::format("{}{}x{}x{}/{}", batches == 1 ? "" : fmt::format("{}x", batches), m, n, k,
+                       layout);
+  }
+};
+
+struct Variant {
+  matmul::Options options;
+  bool is_fused = false;
+  bool sustained = false;
+};
+
+template <class T>
+constexpr cudaDataType cuda_type = std::is_same_v<T, float>       ? CUDA_R_32F
+                                   : std::is_same_v<T, cube::f16> ? CUDA_R_16F
+                                   : std::is_same_v<T, bf16>      ? CUDA_R_16BF
+                                                                  : CUDA_R_8F_E4M3;
+
+/// cuBLAS is column-major, so it is asked for the transpose: Bᵀ × Aᵀ.
+class Peer {
+ public:
+  Peer(const cube::Client& client, Shape shape, cudaDataType input, cudaDataType output,
+       const matmul::Options& options)
+      : client_(client),
+        cublas_(client),
+        shape_(std::move(shape)),
+        input_(input),
+        output_(output),
+        compute_(options.allow_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F),
+        fast_accumulation_(options.fast_accumulation ? 1 : 0) {}
+
+  void run(const void* a, const void* b, void* out) const {
+    const auto& [m, n, k, batches, layout] = shape_;
+    if (input_ == CUDA_R_8F_E4M3) {
+      run_fp8(a, b, out);
+    } else if (batches == 1) {
+      check(cublasGemmEx(cublas_.handle(), operation(1), operation(0), n, m, k, &one, b, input_,
+                         pitch_of_b(), a, input_, pitch_of_a(), &zero, out, output_, n, compute_,
+                         CUBLAS_GEMM_DEFAULT));
+    } else {
+      check(cublasGemmStridedBatchedEx(cublas_.handle(), operation(1), operation(0), n, m, k, &one,
+                                       b, input_, pitch_of_b(), n * k, a, input_, pitch_of_a(),
+                                       m * k, &zero, out, output_, n, m * n, batches, compute_,
+                                       CUBLAS_GEMM_DEFAULT));
+    }
+  }
+
+ private:
+  static constexpr float one = 1, zero = 0;
+
+  [[nodiscard]] cublasOperation_t operation(int operand) const {
+    return shape_.layout[operand] == 'n' ? CUBLAS_OP_N : CUBLAS_OP_T;
+  }
+  [[nodiscard]] int pitch_of_a() const { return shape_.layout[0] == 'n' ? shape_.k : shape_.m; }
+  [[nodiscard]] int pitch_of_b() const { return shape_.layout[1] == 'n' ? shape_.n : shape_.k; }
+
+  /// Only cuBLASLt multiplies fp8, and only in one layout.
+  void run_fp8(const void* a, const void* b, void* out) const {
+    const auto& [m, n, k, batches, layout] = shape_;
+    if (layout != "nt" || batches != 1)
+      throw cube::Error("fp8 needs the layout nt, and no batches");
+    cublasLtMatmulDescOpaque_t product{};
+    check(cublasLtMatmulDescInit(&product, compute_, CUDA_R_32F));
+    const cublasOperation_t transpose = CUBLAS_OP_T;
+    check(cublasLtMatmulDescSetAttribute(&product, CUBLASLT_MATMUL_DESC_TRANSA, &transpose,
+                                         sizeof(transpose)));
+    check(cublasLtMatmulDescSetAttribute(&product, CUBLASLT_MATMUL_DESC_FAST_ACCUM,
+                                         &fast_accumulation_, sizeof(fast_accumulation_)));
+    cublasLtMatrixLayoutOpaque_t of_a{};
+    cublasLtMatrixLayoutOpaque_t of_b{};
+    cublasLtMatrixLayoutOpaque_t of_out{};
+    check(cublasLtMatrixLayoutInit(&of_a, input_, k, m, k));
+    check(cublasLtMatrixLayoutInit(&of_b, input_, k, n, k));
+    check(cublasLtMatrixLayoutInit(&of_out, output_, n, m, n));
+    check(cublasLtMatmul(reinterpret_cast<cublasLtHandle_t>(cublas_.handle()), &product, &one, b,
+                         &of_b, a, &of_a, &zero, out, &of_out, out, &of_out, nullptr,
+                         pointer_to(cublas_.workspace()), cublas_.workspace().len(),
+                         stream_of(client_)));
+  }
+
+  const cube::Client& client_;
+  Cublas cublas_;
+  Shape shape_;
+  cudaDataType input_, output_;
+  cublasComputeType_t compute_;
+  std::int8_t fast_accumulation_;
+};
+
+/// z·sigmoid(1.702z), by way of tanh, which is one instruction.
+float quick_gelu(float z) { return 0.5F * z * cube::fast::tanh(0.851F * z) + 0.5F * z; }
+
+matmul::Epilogue bias_and_gelu(const cube::Array<float>& bias) {
+  return [bias](float sum, matmul::Position at) { return quick_gelu(sum + bias[at.column]); };
+}
+
+/// Sets `wrong[0]` to one more than the index of some item that differs. With a `bias`, it first
+/// puts `bare` through the epilogue, in its precise form.
+template <class T>
+[[cube::kernel]] void compare(const cube::Array<T>& actual, const cube::Array<T>& bare,
+                              const cube::Array<float>& bias, float tolerance,
+                              cube::Array<std::size_t>& wrong) {
+  const std::size_t i = cube::absolute_pos();
+  if (i >= actual.len()) return;
+  float wanted = bare[i];
+  if (bias.len() != 0) {
+    const float z = wanted + bias[i % bias.len()];
+    wanted = z / (1 + std::exp(-1.702F * z));
+  }
+  const float error = std::fabs(static_cast<float>(actual[i]) - wanted);
+  if (!(error <= tolerance * (1 + std::fabs(wanted)))) wrong[0] = i + 1;
+}
+
+/// Inputs whose products have a standard deviation of about 1. Where memory and not arithmetic is
+/// the limit, they are taken in turn from more copies than the cache holds.
+template <class T>
+class Inputs {
+ public:
+  Inputs(const cube::Client& client, const Shape& shape) {
+    const auto& [m, n, k, batches, layout] = shape;
+    const std::size_t bytes = batches * (m + n) * k * sizeof(T);
+    const bool is_bound_by_memory = m * n < 300 * (m + n);
+    const std::size_t copies =
+        is_bound_by_memory ? std::min<std::size_t>(200'000'000 / bytes, 63) + 1 : 1;
+    const auto scale = static_cast<float>(std::sqrt(3 / std::sqrt(k)));
+    const auto matrices = [&](std::size_t rows, std::size_t columns, char order) {
+      const auto items =
+          random_array<T>(client, shape.batches * rows * columns, all_.size() + 1, scale);
+      const bool is_row_major = order == 'n';
+      return cube::Tensor<T>(items, {shape.batches, rows, columns},
+                             {rows * columns, is_row_major ? columns : 1, is_row_major ? 1 : rows});
+    };
+    while (all_.size() < 2 * copies) {
+      all_.push_back(matrices(m, k, layout[0]));
+      all_.push_back(matrices(k, n, layout[1]));
+    }
+  }
+
+  void advance() { current_ = (current_ + 2) % all_.size(); }
+  [[nodiscard]] const cube::Tensor<T>& a() const { return all_[current_]; }
+  [[nodiscard]] const cube::Tensor<T>& b() const { return all_[current_ + 1]; }
+
+ private:
+  std::vector<cube::Tensor<T>> all_;
+  std::size_t current_ = 0;
+};
+
+/// Prints the time of each of the first `count` plans, in the order in which they are ranked.
+void survey(const cube::Client& client, std::vector<matmul::Plan> plans, std::size_t count,
+            matmul::Options options, const std::function<void(const matmul::Options&)>& run) {
+  std::erase_if(plans, [&](const matmul::Plan& plan) {
+    return options.family && plan.blueprint.family != *options.family;
+  });
+  plans.resize(std::min(count, plans.size()));
+  const auto follow = [&](const matmul::Plan& plan) {
+    options.plan = plan;
+    run(options);
+  };
+  client.prepare([&] { std::ranges::for_each(plans, follow); });
+  for (const matmul::Plan& plan : plans) {
+    fmt::print("  {:>10.2f} us  {}\n", time_briefly(client, [&] { follow(plan); }),
+               plan.to_string());
+  }
+}
+
+template <class T, class Out = T>
+void contest(Bench& bench, const std::string& group, const Shape& shape,
+             const Variant& variant = {}) {
+  const cube::Client& client = bench.client();
+  Inputs<T> inputs(client, shape);
+  const std::size_t len = shape.batches * shape.m * shape.n;
+  const GuardedOutput<Out> guarded(client, len);
+  const cube::Tensor<Out> out(guarded.items(), {shape.batches, shape.m, shape.n});
+  const auto reference = client.empty<Out>(len);
+  const auto bias = random_array<float>(client, variant.is_fused ? shape.n : 0, 0);
+  const Peer peer(client, shape, cuda_type<T>, cuda_type<Out>, variant.options);
+
+  const auto run_ours = [&](const matmul::Options& options) {
+    if (variant.is_fused) {
+      matmul::launch(client, inputs.a(), inputs.b(), out, bias_and_gelu(bias), options);
+    } else {
+      matmul::launch(client, inputs.a(), inputs.b(), out, options);
+    }
+  };
+  const auto run_peer = [&] {
+    peer.run(pointer_to(inputs.a()), pointer_to(inputs.b()), pointer_to(reference));
+  };
+  const Work verify = [&] {
+    run_ours(variant.options);
+    run_peer();
+    const bool is_exact = std::is_same_v<T, float> && !variant.options.allow_tf32;
+    const auto wrong = client.zeros<std::size_t>(1);
+    cube::launch<compare<Out>>(client, (len + 255) / 256, 256, guarded.items(), reference, bias,
+                               is_exact ? 1e-4F : 2e-2F, wrong);
+    const std::size_t found = client.read(wrong)[0];
+    if (found != 0) throw cube::Error(fmt::format("item {} differs from cuBLAS's", found - 1));
+    guarded.require_guards();
+  };
+  const auto in_turn = [&](const auto& work) {
+    return [&inputs, work](const auto&... arguments) {
+      inputs.advance();
+      work(arguments...);
+    };
+  };
+  bench.run({fmt::format("matmul/{}/{}", group, shape.name()), "cuBLAS",
+             in_turn([&] { run_ours(variant.options); }), in_turn(run_peer), verify,
+             variant.sustained});
+
+  if (const auto count = bench.option("plans")) {
+    const matmul::Problem problem = matmul::describe(inputs.a(), inputs.b(), out, variant.options);
+    survey(client, matmul::plans_for(problem, client.properties()), std::stoul(*count),
+           variant.options, in_turn(run_ours));
+  }
+}
+
+Shape parse_shape(const std::string& text, const std::string& layout) {
+  std::vector<std::size_t> sizes;
+  std::istringstream parts(text);
+  for (std::string part; std::getline(parts, part, 'x');) {
+    int size = 0;
+    const char* end = part.data() + part.size();
+    sizes.push_back(std::from_chars(part.data(), end, size).ptr == end && size > 0 ? size : 0);
+  }
+  if (sizes.size() == 3) sizes.insert(sizes.begin(), 1);
+  if (sizes.size() != 4 || std::ranges::count(sizes, 0) != 0) {
+    throw cube::Error(fmt::format("--shape takes MxNxK or BxMxNxK, all above 0, not '{}'", text));
+  }
+  if (layout.size() != 2 || layout.find_first_not_of("nt") != layout.npos) {
+    throw cube::Error(fmt::format("--layout takes nn, nt, tn or tt, not '{}'", layout));
+  }
+  return {sizes[1], sizes[2], sizes[3], sizes[0], layout};
+}
+
+void run_type(Bench& bench, const std::string& group, const std::string& type, const Shape& shape,
+              Variant variant = {}) {
+  variant.options.allow_tf32 = type == "tf32";
+  variant.options.fast_accumulation = type == "fp8-fast";
+  if (type == "bf16") {
+    contest<bf16>(bench, group, shape, variant);
+  } else if (type == "f16") {
+    contest<cube::f16>(bench, group, shape, variant);
+  } else if (type == "f32" || type == "tf32") {
+    contest<float>(bench, group, shape, variant);
+  } else if (type == "fp8" || type == "fp8-fast") {
+    contest<cube::e4m3, bf16>(bench, group, shape, variant);
+  } else {
+    throw cube::Error(
+        fmt::format("--dtype takes bf16, f16, f32, tf32, fp8 or fp8-fast, not '{}'", type));
+  }
+}
+
+void run_table(Bench& bench) {
+  const Shape usual{4096, 4096, 4096};
+  const Shape by_k{4096, 4096, 4096, 1, "nt"};
+  const auto only = bench.option("group");
+  const auto run = [&](const std::string& group, const std::string& type, const Shape& shape,
+                       const Variant& variant = {}) {
+    if (only && group != *only) return;
+    run_type(bench, group == type ? group : group + "/" + type, type, shape, variant);
+  };
+  for (const char* type : {"bf16", "f16"}) {
+    run("large", type, {2048, 2048, 2048});
+    run("large", type, usual, {.sustained = true});
+    for (const char* layout : {"nt", "tn", "tt"}) run("large", type, {4096, 4096, 4096, 1, layout});
+    run("large", type, {8192, 8192, 8192}, {.sustained = true});
+    run("large", type, {4096, 14336, 4096});
+    run("large", type, {4096, 4096, 14336});
+  }
+  for (const Shape& shape :
+       {Shape{1024, 1024, 1024}, Shape{1, 14336, 4096}, Shape{16, 4096, 4096},
+        Shape{128, 14336, 4096}, Shape{512, 512, 32768}, Shape{512, 512, 512, 64}}) {
+    run("small", "bf16", shape);
+  }
+  run("unaligned", "bf16", {4095, 4097, 4099});
+  run("fused", "bf16", usual, {.is_fused = true});
+  run("tf32", "tf32", by_k);
+  run("fp8", "fp8", by_k);
+  run("fp8", "fp8-fast", by_k);
+  run("f32", "f32", usual);
+  run("ampere", "bf16", usual, {.options = {.family = matmul::Family::Ampere}});
+}
+
+void run_suite(Bench& bench) {
+  const auto shapes = bench.option("shape");
+  if (!shapes && !bench.option("dtype") && !bench.option("layout")) {
+    run_table(bench);
+    if (bench.rows().empty()) throw cube::Error("--group names no group of the table");
+    return;
+  }
+  const std::string type = bench.option("dtype").value_or("bf16");
+  const std::string layout = bench.option("layout").value_or(type.starts_with("fp8") ? "nt" : "nn");
+  std::istringstream list(shapes.value_or("4096x4096x4096"));
+  for (std::string shape; std::getline(list, shape, ',');) {
+    run_type(bench, type, type, parse_shape(shape, layout));
+  }
+}
+
+const Suite suite("matmul", run_suite);
+
+}  // namespace
+}  // namespace bench

@@ -1,0 +1,95 @@
+// Matrix multiplication. Calls on tensors alone need no plugin; views and epilogues do.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+
+// IWYU pragma: begin_exports
+#include "cube/client.hpp"
+#include "cube/error.hpp"
+#include "cube/matmul/epilogue.hpp"
+#include "cube/matmul/operands.hpp"
+#include "cube/matmul/plan.hpp"
+// IWYU pragma: end_exports
+
+namespace cube::matmul {
+
+struct Options {
+  /// The result is `alpha * A × B + beta * out`. With a `beta` of 0, `out` is not read.
+  float alpha = 1;
+  float beta = 0;
+  /// Lets tensor cores multiply floats, which they first round to `tf32`.
+  bool allow_tf32 = false;
+  /// Lets Hopper's tensor cores keep the sums of fp8 products, to about three digits.
+  bool fast_accumulation = false;
+  /// Whether views and the epilogue are checked, as by `cube::launch`.
+  bool checked = true;
+  /// Times the likeliest plans once for problems like this, and keeps the choice on disk.
+  bool tune = false;
+  /// Chooses among the plans of one family only.
+  std::optional<Family> family;
+  /// Follows this plan, and chooses none.
+  std::optional<Plan> plan;
+};
+
+namespace detail {
+
+template <Element T>
+struct Job;
+
+/// Queues the kernel that multiplies.
+template <Element T>
+using Launcher = void (*)(const Client& client, const Job<T>& job);
+
+struct Request {
+  const Output& out;
+  /// Null if there is none.
+  const Epilogue* epilogue;
+  const Options& options;
+};
+
+/// With no `launcher`, it takes the library's own for the plan's family.
+template <Element T>
+void multiply(const Client& client, const Input<T>& a, const Input<T>& b, const Request& request,
+              std::type_identity_t<Launcher<T>> launcher = nullptr);
+
+Problem describe(Scalar element, std::uint32_t element_bytes, const Geometry& a, const Geometry& b,
+                 const Output& out, const Options& options);
+
+template <class Matrices>
+using ElementIn = Lane<typename Matrices::value_type>;
+
+template <class A, class B>
+concept OfOneElement = Element<ElementIn<A>> && std::same_as<ElementIn<A>, ElementIn<B>>;
+
+}  // namespace detail
+
+/// Queues `out = A × B`, adding up in `float`. Batch axes of A and B broadcast to those of `out`.
+///
+/// `a` and `b` are tensors, views or `transposed` ones, of one type of number. `out` must not
+/// overlap them. Throws `Error` if the shapes do not agree.
+template <class A, class B>
+  requires detail::OfOneElement<A, B>
+void launch(const Client& client, const A& a, const B& b, const Output& out,
+            const Options& options = {}) {
+  detail::multiply<detail::ElementIn<A>>(client, a, b, {out, nullptr, options});
+}
+
+/// The same, storing `epilogue(sum, position)` for each sum, after `alpha` and `beta`.
+template <class A, class B>
+  requires detail::OfOneElement<A, B>
+void launch(const Client& client, const A& a, const B& b, const Output& out,
+            const Epilogue& epilogue, const Options& options = {}) {
+  detail::multiply<detail::ElementIn<A>>(client, a, b, {out, &epilogue, options});
+}
+
+/// What `launch` would choose a plan for. If `out` is column-major, that is the transposed product.
+template <class A, class B>
+  requires detail::OfOneElement<A, B>
+Problem describe(const A& a, const B& b, const Output& out, const Options& options = {}) {
+  using T = detail::ElementIn<A>;
+  return detail::describe(scalar_of<T>(), sizeof(T), Input<T>(a).geometry(), Input<T>(b).geometry(),
+                          out, options);
+}
+
+}  // namespace cube::matmul

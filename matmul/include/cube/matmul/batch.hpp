@@ -1,0 +1,106 @@
+// The batch level: which cube computes which blocks. A batch class has:
+//
+//   Global             the level below
+//   Schedule           a launch argument, made on the host from (extents, blueprint)
+//   cube_count(schedule, blueprint, device)
+//   execute(lhs, rhs, destination, schedule, blueprint)
+#pragma once
+
+#include <cstdint>
+
+#include "cube/cluster.hpp"
+#include "cube/matmul/global/global.hpp"
+
+namespace cube::matmul {
+
+/// The work of one kernel. No split is empty.
+struct Extents {
+  std::uint32_t batches, m, n;
+  /// In units of `Blueprint::block_k`.
+  std::uint32_t steps, steps_per_split;
+  std::uint32_t splits;
+};
+
+/// Numbers the blocks down a band of rows, and then one column on. So the blocks in flight make a
+/// near-square, and find one another's operands in the cache.
+///
+/// A cluster's cubes take neighbouring blocks, and count as one here.
+class BandedSchedule {
+ public:
+  /// Throws `Error` if there are too many blocks to number.
+  BandedSchedule(const Extents& extents, const Blueprint& blueprint);
+
+  [[nodiscard]] std::uint32_t len() const { return len_; }
+
+  [[nodiscard]] Block at(std::uint32_t index, [[cube::comptime]] const Blueprint& blueprint) const {
+    const auto [slot, in_matrix] = divide(index, per_matrix_);
+    const auto [split, batch] = divide(slot, batches_);
+    const auto [band, in_band] = divide(in_matrix, per_band_);
+    const auto [column, row] = divide(in_band, band == whole_bands_ ? last_height_ : height_);
+    const std::uint32_t cluster_row = band * static_cast<std::uint32_t>(height_.value()) + row;
+    const std::uint32_t own = blueprint.cluster_cubes() == 1 ? 0 : cube_pos_cluster();
+    const std::uint32_t first_step = split * steps_per_split_;
+    const std::uint32_t steps_left = steps_ - first_step;
+    return {
+        .batch = batch,
+        .slot = slot,
+        .row =
+            (cluster_row * blueprint.cluster_m + own % blueprint.cluster_m) * blueprint.block_m(),
+        .column = (column * blueprint.cluster_n + own / blueprint.cluster_m) * blueprint.block_n(),
+        .first_step = first_step,
+        .steps = steps_left < steps_per_split_ ? steps_left : steps_per_split_};
+  }
+
+ private:
+  struct Division {
+    std::uint32_t quotient, remainder;
+  };
+
+  static Division divide(std::uint32_t number, detail::Divisor divisor) {
+    const std::uint32_t quotient = divisor.divide(number);
+    return {quotient, number - quotient * static_cast<std::uint32_t>(divisor.value())};
+  }
+
+  std::uint32_t len_;
+  detail::Divisor per_matrix_, batches_, per_band_, height_, last_height_;
+  std::uint32_t whole_bands_;
+  std::uint32_t steps_, steps_per_split_;
+};
+
+/// The clusters take the schedule's blocks in turn.
+template <class GlobalLevel>
+class StridingBatch {
+ public:
+  using Global = GlobalLevel;
+  using Schedule = BandedSchedule;
+
+  static std::uint32_t cube_count(const Schedule& schedule, const Blueprint& blueprint,
+                                  const DeviceProperties& device) {
+    const std::uint32_t at_once =
+        divide_up(device.multiprocessors * blueprint.resident_cubes, blueprint.cluster_cubes());
+    const bool takes_turns = Global::is_persistent && schedule.len() > at_once;
+    return (takes_turns ? at_once : schedule.len()) * blueprint.cluster_cubes();
+  }
+
+  static void execute(const typename Global::Operand& lhs, const typename Global::Operand& rhs,
+                      const Destination& destination, const Schedule& schedule,
+                      [[cube::comptime]] const Blueprint& blueprint) {
+    Global::execute(lhs, rhs, destination, OwnBlocks{schedule, blueprint}, blueprint);
+  }
+
+ private:
+  /// This cube's blocks, as a range that is its own iterator.
+  struct OwnBlocks {
+    [[nodiscard]] OwnBlocks begin() const { return *this; }
+    [[nodiscard]] std::uint32_t end() const { return schedule.len(); }
+    bool operator!=(std::uint32_t last) const { return index < last; }
+    Block operator*() const { return schedule.at(index, blueprint); }
+    void operator++() { index += cube_count_x() / blueprint.cluster_cubes(); }
+
+    const Schedule& schedule;
+    [[cube::comptime]] Blueprint blueprint;
+    std::uint32_t index = cube_pos_x() / blueprint.cluster_cubes();
+  };
+};
+
+}  // namespace cube::matmul

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+
+#include "cube/box.hpp"
+
+namespace cube::matmul {
+
+/// An element of the result. `batch` counts the batch axes in row-major order.
+struct Position {
+  std::size_t batch, row, column;
+};
+
+template <class Function>
+concept EpilogueFunction =
+    std::invocable<const Function&, float, Position> || std::invocable<const Function&, float>;
+
+/// What happens to each sum before it is stored: `function(sum, position)` or `function(sum)`.
+///
+/// The function is inlined, even in a kernel that was compiled without sight of it. It is called
+/// once for each element of the result, and may use the arrays, tensors and views that it captures.
+class Epilogue {
+ public:
+  template <EpilogueFunction Function>
+    requires(!std::same_as<Function, Epilogue>)
+  Epilogue(const Function& function) : function_(Holder<Function>(function)) {}
+
+  float operator()(float sum, const Position& position) const {
+    return function_->apply(sum, position);
+  }
+
+ private:
+  struct Interface {
+    [[nodiscard]] virtual float apply(float sum, const Position& position) const = 0;
+
+   protected:
+    ~Interface() = default;
+  };
+
+  template <class Function>
+  struct Holder final : Interface {
+    explicit Holder(const Function& held) : function(held) {}
+
+    [[nodiscard]] float apply(float sum, const Position& position) const override {
+      if constexpr (std::invocable<const Function&, float, Position>) {
+        return static_cast<float>(function(sum, position));
+      } else {
+        return static_cast<float>(function(sum));
+      }
+    }
+
+    Function function;
+  };
+
+  Box<Interface> function_;
+};
+
+}  // namespace cube::matmul

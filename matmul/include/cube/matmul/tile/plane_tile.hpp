@@ -1,0 +1,76 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "cube/matmul/tile/tile.hpp"
+#include "cube/mma.hpp"
+
+namespace cube::matmul {
+
+/// A plane multiplies on tensor cores, with `mma`. A tile is 16 × 16, and 32 bytes deep.
+///
+/// Only 16-bit numbers may be column-major.
+template <class T>
+class PlaneTile : public SynchronousTile {
+ public:
+  static constexpr std::uint32_t units = 32;
+
+  using Stored = T;
+  using Staged = T;
+  using Tiling = StridedTiling;
+
+  using Fragment = Line<TensorCoreType<T>>;
+  /// `mma` gives 8 columns at a time.
+  struct Accumulator {
+    Line<float> halves[2];
+  };
+
+  static StageMemoryConfig stage_config(const Blueprint& blueprint, StageIdent ident,
+                                        MatrixOrder order) {
+    StageMemoryConfig config = plain_stage_config<T>(blueprint, ident, order);
+    // The same line of 8 rows in a row must fall in different banks.
+    const int bits = std::countr_zero(config.span() / config.line_width);
+    config.swizzle = bits < 3 ? Swizzle(bits, 4, 3) : Swizzle(3, 4, bits);
+    return config;
+  }
+
+  explicit PlaneTile(const Blueprint& /*blueprint*/) {}
+
+  static Accumulator zeros() {
+    const auto zero = Line<float>::filled(mma::sum_width, 0);
+    return {{zero, zero}};
+  }
+
+  /// A tile is four matrices of 8 rows. A takes them down its rows first, and B along k first.
+  static Fragment load(const StridedTile<T>& tile, StageIdent ident) {
+    const std::uint32_t matrix = unit_pos_plane() / 8;
+    const std::uint32_t row = unit_pos_plane() % 8;
+    const std::uint32_t half_mn = ident == StageIdent::Lhs ? matrix % 2 : matrix / 2;
+    const std::uint32_t half_k = ident == StageIdent::Lhs ? matrix / 2 : matrix % 2;
+    if (tile.order() == MatrixOrder::RowMajor) {
+      return Fragment(mma::load_matrices(tile.get_line(8 * half_mn + row, half_k), 4));
+    }
+    return Fragment(mma::load_matrices(tile.get_line(8 * half_k + row, half_mn), 4, true));
+  }
+
+  static void execute(const Fragment& lhs, const Fragment& rhs, Accumulator& sums) {
+    constexpr std::uint32_t width = mma::b_width<T>;
+    for (const std::uint32_t half : unroll(2U)) {
+      sums.halves[half] = mma::execute(lhs, mma::part(rhs, half * width, width), sums.halves[half]);
+    }
+  }
+
+  static void emit(const Accumulator& sums, std::uint32_t row, std::uint32_t column,
+                   Sequence<Run>& runs) {
+    for (const std::uint32_t half : unroll(2U)) {
+      for (const std::uint32_t pair : unroll(2U)) {
+        const mma::Position at = mma::position_in_sum(2 * pair);
+        runs.push({mma::part(sums.halves[half], 2 * pair, 2), row + at.row,
+                   column + half * mma::columns + at.column});
+      }
+    }
+  }
+};
+
+}  // namespace cube::matmul

@@ -1,0 +1,200 @@
+// How sums reach a result of each type.
+#include "kernels.hpp"
+#include "numbers.hpp"
+
+namespace cube::matmul::detail {
+namespace {
+
+class LineWriter final : public Writer {
+ public:
+  LineWriter(Output::Sink sink, bool transposes)
+      : sink_(std::move(sink)), transposes_(transposes) {}
+
+  void write(const Sequence<Run>& runs, std::uint32_t slot) const override {
+    const std::uint32_t width = sink_.vector_size();
+    for (const Run& run : runs) {
+      for (const std::uint32_t part : unroll(run.sums.width() / width)) {
+        const std::uint32_t column = run.column + part * width;
+        const Coords3d pos =
+            transposes_ ? Coords3d{slot, column, run.row} : Coords3d{slot, run.row, column};
+        sink_.write_checked(pos, mma::part(run.sums, part * width, width));
+      }
+    }
+  }
+
+ private:
+  Output::Sink sink_;
+  [[cube::comptime]] bool transposes_;
+};
+
+/// Each team cuts its sums into slabs of 64 rows of 128 bytes. It lays one out in shared memory
+/// while a tensor map stores the one before.
+template <class T>
+class BoxWriter final : public Writer {
+ public:
+  BoxWriter(const Array<T>& items, const Geometry& geometry, std::uint32_t teams)
+      : matrices_(items, geometry, geometry.batch_shape(), wgmma::rows), teams_(teams) {}
+
+  void write(const Sequence<Run>& runs, std::uint32_t slot) const override {
+    cube::detail::drop_checks();
+    [[cube::comptime]] const StageMemoryConfig config = staging_config(teams_);
+    const StridedStage<T, ContiguousTiling<MatrixOrder::RowMajor>> staging(StageIdent::Out, config);
+    const std::uint32_t team = unit_pos() / wgmma::group_units;
+    const NamedBarrier barrier{team + 1, wgmma::group_units};
+
+    for (const std::size_t slab : unroll(runs.len() / slab_runs)) {
+      const auto tile = staging.with_buffer_index(slab % 2).get_tile_mut({team, 0});
+      // The last block may have ended in either buffer.
+      if (leads()) wait_stores_read(slab == 0 ? 0 : 1);
+      barrier.sync();
+      lay_out(&runs[slab * slab_runs], tile);
+      fence_async();
+      barrier.sync();
+      if (leads()) {
+        const Run& corner = runs[slab * slab_runs];
+        const std::size_t start = tile.start();
+        matrices_.map().store(tile.slice().slice(start, start + wgmma::rows * tile.stride()),
+                              matrices_.at(slot, corner.row, corner.column));
+        commit_stores();
+      }
+    }
+  }
+
+  void finish() const override {
+    if (leads()) wait_stores_read();
+  }
+
+ private:
+  static constexpr std::uint32_t slab_columns = MatrixMap<T>::box_columns;
+  static constexpr std::uint32_t slab_runs = slab_columns / 4;
+  static constexpr bool stores_matrices = sizeof(T) == 2;
+
+  static bool leads() { return unit_pos() % wgmma::group_units == 0; }
+
+  static StageMemoryConfig staging_config(std::uint32_t teams) {
+    return {.tile_rows = wgmma::rows,
+            .tile_columns = slab_columns,
+            .rows_of_tiles = teams,
+            .buffers = 2,
+            .line_width = stores_matrices ? 8 : 2,
+            .swizzle = Swizzle::bytes128()};
+  }
+
+  static void lay_out(const Run* runs, const StridedTileMut<T>& tile) {
+    if constexpr (stores_matrices) {
+      const std::uint32_t row = plane_pos() % 4 * 16 + unit_pos_plane() % 16;
+      for (const std::uint32_t quad : unroll(slab_runs / 4)) {
+        auto sums = Line<float>::filled(8, 0);
+        for (const std::uint32_t lane : unroll(8U))
+          sums[lane] = runs[4 * quad + lane / 2].sums[lane % 2];
+        mma::store_matrices(tile.get_line(row, 2 * quad + unit_pos_plane() / 16), Line<T>(sums));
+      }
+    } else {
+      for (const std::uint32_t i : unroll(slab_runs)) {
+        const mma::Position at = wgmma::Accumulator<float>::position(2 * i);
+        tile.get_line(at.row, at.column / 2) = Line<T>(runs[i].sums);
+      }
+    }
+  }
+
+  MatrixMap<T> matrices_;
+  [[cube::comptime]] std::uint32_t teams_;
+};
+
+/// Adds `beta` times what the result held.
+template <class T>
+Epilogue adding_old(const Array<T>& items, const Geometry& geometry, float beta) {
+  const std::size_t last = geometry.rank() - 1;
+  const std::size_t row_stride = geometry.strides[geometry.is_row_major() ? last - 1 : last];
+  const std::size_t column_stride = geometry.strides[geometry.is_row_major() ? last : last - 1];
+  const BatchAxes batch_axes(geometry, geometry.batch_shape());
+  return [=](float sum, Position at) {
+    cube::detail::drop_checks();
+    const float old =
+        items[batch_axes.offset(at.batch) + at.row * row_stride + at.column * column_stride];
+    return sum + beta * old;
+  };
+}
+
+constexpr std::uint32_t adding_units = 128;
+
+/// One unit for each line of the result. The order of the sum is fixed, and so then is the result.
+[[cube::kernel]] void add_partials(const Tensor<Line<float>>& partials,
+                                   const Destination& destination) {
+  const std::uint32_t width = partials.line_width();
+  const std::uint32_t per_row = destination.columns / width;
+  const std::size_t all_rows = absolute_pos() / per_row;
+  if (all_rows >= partials.shape(1) * destination.rows) return;
+  const auto line = static_cast<std::uint32_t>(absolute_pos() - all_rows * per_row);
+
+  const std::size_t first = all_rows * (partials.stride(2) / width) + line;
+  const auto splits = static_cast<std::uint32_t>(partials.shape(0));
+  auto sums = Line<float>::filled(width, 0);
+#pragma unroll 8
+  for (std::uint32_t split = 0; split < splits; ++split) {
+    sums += partials[first + split * (partials.stride(0) / width)];
+  }
+  const auto batch = static_cast<std::uint32_t>(all_rows / destination.rows);
+  const auto row = static_cast<std::uint32_t>(all_rows % destination.rows);
+  Sequence<Run> runs;
+  runs.push({sums, row, line * width});
+  destination.write(std::move(runs), batch);
+}
+
+}  // namespace
+
+Box<Writer> line_writer(const Output& out, std::uint32_t run_width, bool transposes) {
+  const Geometry& geometry = out.geometry();
+  if (geometry.storage.is_view) return LineWriter(std::get<Output::Sink>(out.target()), transposes);
+  const std::uint32_t width = transposes ? 1 : std::min(run_width, geometry.storage.line_width);
+  return with_items(out, [&]<class T>(const Array<T>& items) -> Box<Writer> {
+    const auto narrow = [](const Line<float>& sums) { return Line<T>(sums); };
+    return LineWriter(matrix_view(items, geometry, geometry.batch_shape(), width)
+                          .template map_writes<Line<float>>(narrow),
+                      transposes);
+  });
+}
+
+Box<Writer> box_writer(const Output& out, std::uint32_t teams) {
+  return with_items(out, [&]<class T>(const Array<T>& items) -> Box<Writer> {
+    return BoxWriter<T>(items, out.geometry(), teams);
+  });
+}
+
+Sequence<Epilogue> epilogues_for(const Request& request) {
+  const float alpha = request.options.alpha;
+  const float beta = request.options.beta;
+  Sequence<Epilogue> epilogues;
+  if (alpha != 1) epilogues.push([alpha](float sum) { return alpha * sum; });
+  if (beta != 0) {
+    epilogues.push(with_items(request.out, [&](const auto& items) {
+      return adding_old(items, request.out.geometry(), beta);
+    }));
+  }
+  if (request.epilogue != nullptr) epilogues.push(*request.epilogue);
+  return epilogues;
+}
+
+void add_splits(const Client& client, const Tensor<float>& partials, const Request& request,
+                bool checked) {
+  const Geometry& geometry = request.out.geometry();
+  const Storage& storage = geometry.storage;
+  const std::uint32_t width =
+      storage.is_view ? storage.line_width : std::min(storage.line_width, 4U);
+  const Destination destination{.epilogues = epilogues_for(request),
+                                .writer = line_writer(request.out, width, false),
+                                .rows = static_cast<std::uint32_t>(geometry.stored_rows()),
+                                .columns = static_cast<std::uint32_t>(geometry.stored_columns()),
+                                .is_transposed = !geometry.is_row_major(),
+                                .is_ragged = false};
+  const CubeCount count(
+      divide_up(cube::detail::element_count(geometry.shape) / width, adding_units));
+  if (checked) {
+    cube::launch<add_partials>(client, count, adding_units, partials.as_lines(width), destination);
+  } else {
+    launch_unchecked<add_partials>(client, count, adding_units, partials.as_lines(width),
+                                   destination);
+  }
+}
+
+}  // namespace cube::matmul::detail
