@@ -50,4 +50,4 @@ string(JOIN ".*" twins " ViewMutExpand::__expand_slice_mut_method"
        " ErasedViewMutExpand::__expand_write_line_method")
 set_tests_properties(std.twins PROPERTIES PASS_REGULAR_EXPRESSION "${twins}")
 cube_add_tests(matmul Cube::matmul)
-include(runtime/Runtime.cmake)
+add_subdirectory(runtime)

@@ -48,8 +48,8 @@ void Bench::record(Row row, const std::string& remark) {
 
 Suite::Suite(const std::string& name, void (*run)(Bench&)) { all().emplace(name, run); }
 
-std::multimap<std::string, void (*)(Bench&)>& Suite::all() {
-  static std::multimap<std::string, void (*)(Bench&)> suites;
+std::map<std::string, void (*)(Bench&)>& Suite::all() {
+  static std::map<std::string, void (*)(Bench&)> suites;
   return suites;
 }
 

@@ -56,11 +56,11 @@ class Bench {
   std::vector<Row> rows_;
 };
 
-/// Constructing one at namespace scope adds to the suite of that name.
+/// Constructing one at namespace scope registers a suite.
 struct Suite {
   Suite(const std::string& name, void (*run)(Bench&));
 
-  static std::multimap<std::string, void (*)(Bench&)>& all();
+  static std::map<std::string, void (*)(Bench&)>& all();
 };
 
 double median(std::vector<double> samples);

@@ -10,9 +10,9 @@ namespace {
 
 using bench::Suite;
 
-std::set<std::string> suite_names() {
-  std::set<std::string> names;
-  for (const auto& [name, run] : Suite::all()) names.insert(name);
+std::vector<std::string> suite_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, run] : Suite::all()) names.push_back(name);
   return names;
 }
 

@@ -1,10 +1,9 @@
-#include <cublasLt.h>
-
 #include <charconv>
 #include <cube/matmul.hpp>
 #include <sstream>
 
 #include "bench.hpp"
+#include "cublas_matmul.hpp"
 #include "data.hpp"
 #include "timing.hpp"
 
@@ -14,98 +13,10 @@ namespace {
 namespace matmul = cube::matmul;
 using cube::bf16;
 
-struct Shape {
-  std::size_t m, n, k;
-  std::size_t batches = 1;
-  /// For A and then B: `n` if it is row-major, and `t` if its transpose is.
-  std::string layout = "nn";
-
-  [[nodiscard]] std::string name() const {
-    return fmt::format("{}{}x{}x{}/{}", batches == 1 ? "" : fmt::format("{}x", batches), m, n, k,
-                       layout);
-  }
-};
-
 struct Variant {
   matmul::Options options;
   bool is_fused = false;
   bool sustained = false;
-};
-
-template <class T>
-constexpr cudaDataType cuda_type = std::is_same_v<T, float>       ? CUDA_R_32F
-                                   : std::is_same_v<T, cube::f16> ? CUDA_R_16F
-                                   : std::is_same_v<T, bf16>      ? CUDA_R_16BF
-                                                                  : CUDA_R_8F_E4M3;
-
-/// cuBLAS is column-major, so it is asked for the transpose: Bᵀ × Aᵀ.
-class Peer {
- public:
-  Peer(const cube::Client& client, Shape shape, cudaDataType input, cudaDataType output,
-       const matmul::Options& options)
-      : client_(client),
-        cublas_(client),
-        shape_(std::move(shape)),
-        input_(input),
-        output_(output),
-        compute_(options.allow_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F),
-        fast_accumulation_(options.fast_accumulation ? 1 : 0) {}
-
-  void run(const void* a, const void* b, void* out) const {
-    const auto& [m, n, k, batches, layout] = shape_;
-    if (input_ == CUDA_R_8F_E4M3) {
-      run_fp8(a, b, out);
-    } else if (batches == 1) {
-      check(cublasGemmEx(cublas_.handle(), operation(1), operation(0), n, m, k, &one, b, input_,
-                         pitch_of_b(), a, input_, pitch_of_a(), &zero, out, output_, n, compute_,
-                         CUBLAS_GEMM_DEFAULT));
-    } else {
-      check(cublasGemmStridedBatchedEx(cublas_.handle(), operation(1), operation(0), n, m, k, &one,
-                                       b, input_, pitch_of_b(), n * k, a, input_, pitch_of_a(),
-                                       m * k, &zero, out, output_, n, m * n, batches, compute_,
-                                       CUBLAS_GEMM_DEFAULT));
-    }
-  }
-
- private:
-  static constexpr float one = 1, zero = 0;
-
-  [[nodiscard]] cublasOperation_t operation(int operand) const {
-    return shape_.layout[operand] == 'n' ? CUBLAS_OP_N : CUBLAS_OP_T;
-  }
-  [[nodiscard]] int pitch_of_a() const { return shape_.layout[0] == 'n' ? shape_.k : shape_.m; }
-  [[nodiscard]] int pitch_of_b() const { return shape_.layout[1] == 'n' ? shape_.n : shape_.k; }
-
-  /// Only cuBLASLt multiplies fp8, and only in one layout.
-  void run_fp8(const void* a, const void* b, void* out) const {
-    const auto& [m, n, k, batches, layout] = shape_;
-    if (layout != "nt" || batches != 1)
-      throw cube::Error("fp8 needs the layout nt, and no batches");
-    cublasLtMatmulDescOpaque_t product{};
-    check(cublasLtMatmulDescInit(&product, compute_, CUDA_R_32F));
-    const cublasOperation_t transpose = CUBLAS_OP_T;
-    check(cublasLtMatmulDescSetAttribute(&product, CUBLASLT_MATMUL_DESC_TRANSA, &transpose,
-                                         sizeof(transpose)));
-    check(cublasLtMatmulDescSetAttribute(&product, CUBLASLT_MATMUL_DESC_FAST_ACCUM,
-                                         &fast_accumulation_, sizeof(fast_accumulation_)));
-    cublasLtMatrixLayoutOpaque_t of_a{};
-    cublasLtMatrixLayoutOpaque_t of_b{};
-    cublasLtMatrixLayoutOpaque_t of_out{};
-    check(cublasLtMatrixLayoutInit(&of_a, input_, k, m, k));
-    check(cublasLtMatrixLayoutInit(&of_b, input_, k, n, k));
-    check(cublasLtMatrixLayoutInit(&of_out, output_, n, m, n));
-    check(cublasLtMatmul(reinterpret_cast<cublasLtHandle_t>(cublas_.handle()), &product, &one, b,
-                         &of_b, a, &of_a, &zero, out, &of_out, out, &of_out, nullptr,
-                         pointer_to(cublas_.workspace()), cublas_.workspace().len(),
-                         stream_of(client_)));
-  }
-
-  const cube::Client& client_;
-  Cublas cublas_;
-  Shape shape_;
-  cudaDataType input_, output_;
-  cublasComputeType_t compute_;
-  std::int8_t fast_accumulation_;
 };
 
 /// z·sigmoid(1.702z), by way of tanh, which is one instruction.
@@ -194,7 +105,9 @@ void contest(Bench& bench, const std::string& group, const Shape& shape,
   const cube::Tensor<Out> out(guarded.items(), {shape.batches, shape.m, shape.n});
   const auto reference = client.empty<Out>(len);
   const auto bias = random_array<float>(client, variant.is_fused ? shape.n : 0, 0);
-  const Peer peer(client, shape, cuda_type<T>, cuda_type<Out>, variant.options);
+  const CublasMatmul peer(client, shape,
+                          {cuda_type<T>, cuda_type<Out>, variant.options.allow_tf32,
+                           variant.options.fast_accumulation});
 
   const auto run_ours = [&](const matmul::Options& options) {
     if (variant.is_fused) {
@@ -270,6 +183,18 @@ void run_type(Bench& bench, const std::string& group, const std::string& type, c
   }
 }
 
+/// Of the rows in short bursts whose names start with `prefix`.
+void print_geometric_mean(const Bench& bench, const std::string& prefix) {
+  double logarithms = 0;
+  int count = 0;
+  for (const Row& row : bench.rows()) {
+    if (!row.name.starts_with(prefix) || row.name.ends_with("/sustained")) continue;
+    logarithms += std::log(row.peer_us / row.ours_us);
+    ++count;
+  }
+  if (count > 1) fmt::print("Geometric mean of {}: {:.3f}\n", prefix, std::exp(logarithms / count));
+}
+
 void run_table(Bench& bench) {
   const Shape usual{4096, 4096, 4096};
   const Shape by_k{4096, 4096, 4096, 1, "nt"};
@@ -286,12 +211,14 @@ void run_table(Bench& bench) {
     run("large", type, {8192, 8192, 8192}, {.sustained = true});
     run("large", type, {4096, 14336, 4096});
     run("large", type, {4096, 4096, 14336});
+    print_geometric_mean(bench, std::string("matmul/large/") + type);
   }
   for (const Shape& shape :
        {Shape{1024, 1024, 1024}, Shape{1, 14336, 4096}, Shape{16, 4096, 4096},
         Shape{128, 14336, 4096}, Shape{512, 512, 32768}, Shape{512, 512, 512, 64}}) {
     run("small", "bf16", shape);
   }
+  print_geometric_mean(bench, "matmul/small");
   run("unaligned", "bf16", {4095, 4097, 4099});
   run("fused", "bf16", usual, {.is_fused = true});
   run("tf32", "tf32", by_k);

@@ -92,10 +92,10 @@ std::string tuning_key(const Problem& problem, bool has_epilogue) {
     return fmt::format("{}{}/{}", storage.order == MatrixOrder::RowMajor ? 'r' : 'c',
                        storage.alignment, storage.line_width);
   };
-  return fmt::format("matmul {}x{}x{}x{} type {} to {} bytes, {} {} {}{}", problem.batches,
+  return fmt::format("matmul {}x{}x{}x{} type {} to {} bytes, {} {} {}{}{}", problem.batches,
                      problem.m, problem.n, problem.k, static_cast<int>(problem.element),
                      problem.result_bytes, of(problem.lhs), of(problem.rhs), of(problem.out),
-                     has_epilogue ? ", fused" : "");
+                     problem.fast_accumulation ? ", fast" : "", has_epilogue ? ", fused" : "");
 }
 
 bool has_mappable_batches(const Geometry& geometry, const Dims& batch_shape) {

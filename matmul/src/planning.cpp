@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "cube/error.hpp"
-#include "cube/matmul/batch.hpp"
+#include "cube/matmul/geometry.hpp"
 #include "numbers.hpp"
 
 namespace cube::matmul {
@@ -16,7 +16,6 @@ constexpr std::uint32_t group_rows = 64;
 constexpr std::uint32_t max_box_rows = 256;
 constexpr std::uint32_t max_factor = 256;
 constexpr std::uint32_t max_sums_per_unit = 256;
-constexpr std::size_t band_rows = 2048;
 /// For fewer numbers than this, a launch costs more than awkward accesses do.
 constexpr std::size_t worth_copying = std::size_t{1} << 17;
 
@@ -177,27 +176,6 @@ std::string Plan::to_string() const {
   if (splits != 1) text += fmt::format(", {} splits", splits);
   if (transposes) text += ", transposed";
   return text;
-}
-
-BandedSchedule::BandedSchedule(const Extents& extents, const Blueprint& blueprint)
-    : steps_(extents.steps), steps_per_split_(extents.steps_per_split) {
-  using detail::Divisor;
-  const std::size_t rows = divide_up(extents.m, blueprint.block_m() * blueprint.cluster_m);
-  const std::size_t columns = divide_up(extents.n, blueprint.block_n() * blueprint.cluster_n);
-  const std::size_t slots = std::size_t{extents.batches} * extents.splits;
-  if (rows * columns > detail::max_extent / blueprint.cluster_cubes() / slots) {
-    throw Error(fmt::format("matmul takes up to {} blocks, and this has {} times {}x{}",
-                            detail::max_extent, slots, rows, columns));
-  }
-  const std::size_t height =
-      std::min(rows, divide_up(detail::band_rows, blueprint.block_m() * blueprint.cluster_m));
-  len_ = slots * rows * columns;
-  per_matrix_ = Divisor(rows * columns);
-  batches_ = Divisor(extents.batches);
-  per_band_ = Divisor(height * columns);
-  height_ = Divisor(height);
-  last_height_ = Divisor(rows % height);
-  whole_bands_ = rows / height;
 }
 
 }  // namespace cube::matmul

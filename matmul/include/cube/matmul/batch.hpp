@@ -76,8 +76,8 @@ class StridingBatch {
 
   static std::uint32_t cube_count(const Schedule& schedule, const Blueprint& blueprint,
                                   const DeviceProperties& device) {
-    const std::uint32_t at_once =
-        divide_up(device.multiprocessors * blueprint.resident_cubes, blueprint.cluster_cubes());
+    const std::uint32_t at_once = detail::divide_up(
+        device.multiprocessors * blueprint.resident_cubes, blueprint.cluster_cubes());
     const bool takes_turns = Global::is_persistent && schedule.len() > at_once;
     return (takes_turns ? at_once : schedule.len()) * blueprint.cluster_cubes();
   }

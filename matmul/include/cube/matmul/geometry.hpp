@@ -6,15 +6,9 @@
 
 #include "cube/matmul/plan.hpp"
 #include "cube/sequence.hpp"
-#include "cube/std/detail/index_math.hpp"
 #include "cube/std/layout.hpp"
 
 namespace cube::matmul::detail {
-
-using cube::detail::Divisor;
-
-/// The widest access that a unit can make.
-inline constexpr std::uint32_t line_bytes = 16;
 
 /// The matrices as they are stored, which is with the last axis contiguous if either is.
 struct Geometry {

@@ -1,25 +1,24 @@
 // What is to be multiplied, and the ways to do it.
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <type_traits>
 #include <vector>
 
 #include "cube/device_properties.hpp"
 #include "cube/matmul/partition_scheduler.hpp"
 #include "cube/scalar.hpp"
+#include "cube/std/detail/index_math.hpp"
 
 namespace cube::matmul {
+namespace detail {
+using cube::detail::divide_up;
+using cube::detail::Divisor;
+using cube::detail::line_bytes;
+}  // namespace detail
 
 enum class MatrixOrder : std::uint8_t { RowMajor, ColumnMajor };
-
-template <std::unsigned_integral T>
-constexpr T divide_up(T number, std::type_identity_t<T> divisor) {
-  return (number + divisor - 1) / divisor;
-}
 
 /// The kinds of kernel. A team is the units that multiply one tile together.
 enum class Family : std::uint8_t {

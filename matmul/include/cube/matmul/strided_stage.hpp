@@ -215,8 +215,8 @@ class StridedStage {
         config.line_width != 0 && config.tile_span() % config.line_width == 0,
         "lines of width {} do not divide a tile's contiguous extent of {}", config.line_width,
         config.tile_span());
-    const std::uint32_t step = divide_up(boundary, config.line_width * sizeof(ES));
-    return divide_up(config.buffer_lines(), step) * step;
+    const std::uint32_t step = detail::divide_up(boundary, config.line_width * sizeof(ES));
+    return detail::divide_up(config.buffer_lines(), step) * step;
   }
 
   static std::uint32_t lines_for(std::uint32_t pitch, const StageMemoryConfig& config) {

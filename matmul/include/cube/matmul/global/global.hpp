@@ -1,10 +1,10 @@
 // The global level: a cube walks k for each of its blocks, and writes the sums. A global class has:
 //
 //   Stored             the type of number in global memory
-//   Operand            a launch argument, made on the host from (input, batch_shape, blueprint,
-//   ident) is_persistent      whether it is faster to give a cube many blocks than to launch many
-//   cubes units(blueprint)   the size of its cubes execute(lhs, rhs, destination, blocks,
-//   blueprint)     where `blocks` is a range of `Block`
+//   Operand            a launch argument, made from (input, batch_shape, blueprint, ident)
+//   is_persistent      whether many blocks for each cube are faster than many cubes
+//   units(blueprint)   the size of its cubes
+//   execute(lhs, rhs, destination, blocks, blueprint), where `blocks` is a range of `Block`
 #pragma once
 
 #include <cstdint>

@@ -51,7 +51,7 @@ class LineReader {
   [[nodiscard]] Sequence<Line<T>> fetch(std::uint32_t step, bool wanted,
                                         std::uint32_t buffer) const {
     Sequence<Line<T>> held;
-    for (const std::uint32_t turn : unroll(divide_up(lines_, cube_dim()))) {
+    for (const std::uint32_t turn : unroll(detail::divide_up(lines_, cube_dim()))) {
       const Coords3d pos = position(turn, step);
       if (source_.is_copied) {
         if (has_line()) copy(pos, wanted, turn, buffer);
@@ -71,7 +71,7 @@ class LineReader {
     const std::uint32_t widest = stage_.config().line_width;
     const std::uint32_t width = width_ < widest ? width_ : widest;
     const std::uint32_t parts = width_ / width;
-    for (const std::uint32_t turn : unroll(divide_up(lines_, cube_dim()))) {
+    for (const std::uint32_t turn : unroll(detail::divide_up(lines_, cube_dim()))) {
       for (const std::uint32_t part : unroll(parts)) {
         target(buffer, width, turn * cube_dim() * parts, unit_pos() * parts + part) =
             mma::part(held[turn], part * width, width);
@@ -106,7 +106,8 @@ class LineReader {
                                 [[cube::comptime]] std::uint32_t passed, std::uint32_t own) const {
     const Swizzle& swizzle = stage_.config().swizzle;
     const std::uint32_t bytes = width * sizeof(T);
-    const auto rest = static_cast<std::uint32_t>(passed % divide_up(swizzle.period(), bytes));
+    const auto rest =
+        static_cast<std::uint32_t>(passed % detail::divide_up(swizzle.period(), bytes));
     const auto lines = stage_.with_buffer_index(buffer).as_slice_mut(width);
     return lines[passed - rest + swizzle.apply(rest + own, bytes)];
   }

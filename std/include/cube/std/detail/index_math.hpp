@@ -1,12 +1,17 @@
 // Index arithmetic in 32 bits, which is a GPU's width, wherever the sizes allow.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "cube/comptime.hpp"
 
 namespace cube::detail {
+
+/// The widest access that a unit can make.
+inline constexpr std::uint32_t line_bytes = 16;
 
 inline constexpr std::size_t narrow_index_limit = std::size_t{1} << 31;
 
@@ -21,7 +26,8 @@ inline std::size_t narrowed(std::size_t number, bool narrow) {
                 : number;
 }
 
-constexpr std::size_t divide_up(std::size_t number, std::size_t divisor) {
+template <std::unsigned_integral T>
+constexpr T divide_up(T number, std::type_identity_t<T> divisor) {
   return number / divisor + (number % divisor == 0 ? 0 : 1);
 }
 

@@ -7,13 +7,11 @@
 
 #include "cube/device_properties.hpp"
 #include "cube/std/detail/axes.hpp"
+#include "cube/std/detail/index_math.hpp"
 #include "cube/std/memory_layouts.hpp"
 #include "cube/topology.hpp"
 
 namespace cube::detail {
-
-/// The widest access that a GPU makes.
-inline constexpr std::size_t line_bytes = 16;
 
 /// The order in which a kernel visits elements: row-major, once `shape` is permuted by `order`.
 struct Traversal {
