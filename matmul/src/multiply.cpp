@@ -240,7 +240,7 @@ Problem describe(Scalar element, std::uint32_t element_bytes, const Geometry& a,
   return problem;
 }
 
-template <Element T>
+template <class T>
 void multiply(const Client& client, const Input<T>& a, const Input<T>& b, const Request& request,
               std::type_identity_t<Launcher<T>> launcher) {
   const Options& options = request.options;

@@ -9,15 +9,30 @@ namespace cube::matmul {
 namespace detail {
 namespace {
 
-/// The stages that fit in one cube's part of a multiprocessor's shared memory, up to `wanted`.
-std::uint32_t stages_that_fit(const Blueprint& blueprint, std::uint32_t wanted,
-                              const Problem& problem, const DeviceProperties& device) {
-  const std::size_t staging = blueprint.family == Family::Hopper ? blueprint.teams() * 16384 : 0;
-  const std::size_t reserved = staging + 2048;
-  const std::size_t own = device.max_shared_bytes / blueprint.resident_cubes;
+constexpr std::uint32_t least_stages = 3;
+
+/// How many stages fit in one cube's part of a multiprocessor's shared memory.
+std::size_t stages_that_fit(const Blueprint& blueprint, const Problem& problem,
+                            const DeviceProperties& device) {
+  constexpr std::size_t drivers_share = 1024;
+  const std::size_t own =
+      (device.max_shared_bytes + drivers_share) / blueprint.resident_cubes - drivers_share;
+  // For the barriers, and the slabs through which the sums leave.
+  const std::size_t reserved =
+      blueprint.family == Family::Hopper ? 2048 + blueprint.teams() * 16384 : 0;
   const std::size_t stage =
       (blueprint.block_m() + blueprint.block_n()) * blueprint.block_k() * problem.element_bytes;
-  return own < reserved ? 0 : std::min<std::size_t>(wanted, (own - reserved) / stage);
+  return (own - reserved) / stage;
+}
+
+/// Gives up resident cubes until a useful number of stages fits, and then the stages that do not.
+void shrink_to_fit(Blueprint& blueprint, const Problem& problem, const DeviceProperties& device) {
+  while (blueprint.resident_cubes > 1 &&
+         stages_that_fit(blueprint, problem, device) < least_stages) {
+    --blueprint.resident_cubes;
+  }
+  blueprint.stages =
+      std::min<std::size_t>(blueprint.stages, stages_that_fit(blueprint, problem, device));
 }
 
 void add_hopper_blueprints(const Problem& problem, std::vector<Blueprint>& all) {
@@ -80,10 +95,8 @@ std::vector<Blueprint> blueprints_for(const Problem& problem, const DeviceProper
     if (has_family(device, Family::Hopper)) add_hopper_blueprints(problem, all);
     add_ampere_blueprints(problem, all);
   }
-  for (Blueprint& blueprint : all) {
-    blueprint.stages = stages_that_fit(blueprint, blueprint.stages, problem, device);
-  }
-  std::erase_if(all, [](const Blueprint& blueprint) { return blueprint.stages < 3; });
+  for (Blueprint& blueprint : all) shrink_to_fit(blueprint, problem, device);
+  std::erase_if(all, [](const Blueprint& blueprint) { return blueprint.stages < least_stages; });
   return all;
 }
 

@@ -245,19 +245,31 @@ TEST(Tuning, AddsToTheResultOnceAndSuitsLaterShapesAndPitches) {
 }
 
 TEST(Selection, ListsOnlyPlansThatFitEachArchitecture) {
-  for (const char* name : {"cpu:sm_80", "cpu:sm_89", "cpu:sm_90"}) {
+  using cube::Scalar;
+  for (const char* name : {"cpu:sm_80", "cpu:sm_86", "cpu:sm_89", "cpu:sm_90"}) {
     const cube::DeviceProperties device = cube::Client::open(name).properties();
-    const matmul::Storage aligned{.alignment = 128, .line_width = 8};
-    const auto plans = matmul::plans_for(
-        {cube::Scalar::BF16, 2, 2, 1, 3000, 3000, 3000, aligned, aligned, aligned}, device);
-    ASSERT_FALSE(plans.empty());
-    EXPECT_EQ(plans[0].blueprint.family,
-              device.architecture == 90 ? Family::Hopper : Family::Ampere);
-    for (const auto& [blueprint, splits, transposes] : plans) {
-      const std::size_t stage =
-          2 * (blueprint.block_m() + blueprint.block_n()) * blueprint.block_k();
-      EXPECT_LE(stage * blueprint.stages * blueprint.resident_cubes, device.max_shared_bytes);
+    const Family best = device.architecture == 90 ? Family::Hopper : Family::Ampere;
+    for (const auto& [element, bytes] :
+         {std::pair{Scalar::F32, 4U}, {Scalar::TF32, 4U}, {Scalar::BF16, 2U}, {Scalar::E4M3, 1U}}) {
+      SCOPED_TRACE(testing::Message() << name << " with numbers of " << bytes << " bytes");
+      const matmul::Storage aligned{.alignment = 128, .line_width = 16 / bytes};
+      const auto plans = matmul::plans_for(
+          {element, bytes, bytes, 1, 3072, 3072, 3072, aligned, aligned, aligned}, device);
+      ASSERT_FALSE(plans.empty());
+      EXPECT_EQ(plans[0].blueprint.family, element == Scalar::F32 ? Family::Registers : best);
+      for (const auto& [blueprint, splits, transposes] : plans) {
+        const std::size_t stage =
+            bytes * (blueprint.block_m() + blueprint.block_n()) * blueprint.block_k();
+        EXPECT_LE(stage * blueprint.stages * blueprint.resident_cubes, device.max_shared_bytes);
+      }
     }
+  }
+}
+
+TEST(Selection, ChoosesPlansThatRunWhereSharedMemoryIsSmall) {
+  const cube::Client ada = cube::Client::open("cpu:sm_89");
+  for (const Types types : {Types::F32, Types::Bf16, Types::E4m3ToBf16}) {
+    EXPECT_EQ(test::fault_in(ada, {types, 48, 32, 32}), "");
   }
 }
 

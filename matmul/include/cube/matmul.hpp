@@ -48,8 +48,9 @@ struct Request {
   const Options& options;
 };
 
-/// With no `launcher`, it takes the library's own for the plan's family.
-template <Element T>
+/// With no `launcher`, it takes the library's own for the plan's family. `T` has no constraint,
+/// since clang would put that in the symbol's name, where g++ would not look for it.
+template <class T>
 void multiply(const Client& client, const Input<T>& a, const Input<T>& b, const Request& request,
               std::type_identity_t<Launcher<T>> launcher = nullptr);
 
