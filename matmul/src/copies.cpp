@@ -41,6 +41,7 @@ template <class T>
 [[cube::kernel]] void copy_matrices(const ViewMut<Line<T>, Coords3d>& target,
                                     const View<Line<T>, Coords3d>& source, const Patches& patches,
                                     [[cube::comptime]] bool transposes) {
+  overlap_launches();
   const std::uint32_t numbers = patches.rows * patches.columns;
   const PatchLines writes{numbers, patches.columns, target.vector_size()};
   const PatchLines reads{numbers, transposes ? patches.rows : patches.columns,

@@ -121,6 +121,7 @@ constexpr std::uint32_t adding_units = 128;
 /// One unit for each line of the result. The order of the sum is fixed, and so then is the result.
 [[cube::kernel]] void add_partials(const Tensor<Line<float>>& partials,
                                    const Destination& destination) {
+  overlap_launches();
   const std::uint32_t width = partials.line_width();
   const std::uint32_t per_row = destination.columns / width;
   const std::size_t all_rows = absolute_pos() / per_row;

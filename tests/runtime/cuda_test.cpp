@@ -39,6 +39,11 @@ static_assert(same(driver::event_without_timing, CU_EVENT_DISABLE_TIMING));
 static_assert(same(driver::graph_user_object_move, CU_GRAPH_USER_OBJECT_MOVE));
 static_assert(same(driver::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY));
 static_assert(same(driver::not_ready, CUDA_ERROR_NOT_READY));
+static_assert(same(driver::EarlyStart{}.id, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION));
+static_assert(sizeof(driver::EarlyStart) == sizeof(CUlaunchAttribute));
+static_assert(offsetof(driver::EarlyStart, is_allowed) == offsetof(CUlaunchAttribute, value));
+static_assert(sizeof(driver::LaunchConfig) == sizeof(CUlaunchConfig));
+static_assert(offsetof(driver::LaunchConfig, attributes) == offsetof(CUlaunchConfig, attrs));
 static_assert(sizeof(driver::PoolProperties) == sizeof(CUmemPoolProps));
 static_assert(offsetof(driver::PoolProperties, device) == offsetof(CUmemPoolProps, location.id));
 

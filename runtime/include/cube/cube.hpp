@@ -23,6 +23,7 @@
 #include "cube/line.hpp"
 #include "cube/mma.hpp"
 #include "cube/narrow_float.hpp"
+#include "cube/overlap.hpp"
 #include "cube/ptx.hpp"
 #include "cube/registers.hpp"
 #include "cube/sequence.hpp"

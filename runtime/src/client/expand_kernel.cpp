@@ -126,6 +126,7 @@ ir::Kernel expand_kernel(const KernelInfo& kernel, HostArguments arguments,
   ir::remove_dead_code(expanded);
   ir::structure_exits(expanded);
   ir::remove_dead_code(expanded);
+  if (scope.overlaps_launches) ir::await_previous_kernel(expanded);
   ir::compact(expanded);
   try {
     ir::verify(expanded);

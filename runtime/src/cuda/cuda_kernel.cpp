@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "client/inline_vector.hpp"
 #include "cuda/cubin_cache.hpp"
 #include "cuda/nvrtc.hpp"
@@ -10,7 +12,11 @@ namespace cube::detail::cuda {
 
 CudaKernel::CudaKernel(Context context, unsigned architecture,
                        std::shared_ptr<const ir::Kernel> kernel)
-    : context_(context), kernel_(std::move(kernel)), source_(emit(*kernel_)) {
+    : context_(context),
+      kernel_(std::move(kernel)),
+      source_(emit(*kernel_)),
+      starts_early_(
+          std::ranges::count(kernel_->instructions, Op::AwaitPrevious, &ir::Instruction::op) != 0) {
   const Cubin cubin = find_cubin(source_, architecture_name(architecture));
   source_.text = std::string();
   resources_.from_disk = cubin.from_disk;
@@ -61,12 +67,15 @@ void CudaKernel::launch(Stream stream, const Launch& launch, FailureRecord* reco
     for (EncodedTensorMap& map : maps) parameters.push_back(&map);
   }
   parameters.push_back(static_cast<void*>(&records));
-  const Grid& cubes = launch.cubes;
-  const auto [x, y, z] = kernel_->cube_dim;
+  static constexpr EarlyStart early_start;
+  const LaunchConfig config{.cubes = launch.cubes,
+                            .units = kernel_->cube_dim,
+                            .shared_bytes = static_cast<unsigned>(kernel_->shared_bytes),
+                            .stream = stream,
+                            .attributes = &early_start,
+                            .attribute_count = starts_early_ ? 1U : 0U};
   try {
-    driver().LaunchKernel(function_, cubes[0], cubes[1], cubes[2], x, y, z,
-                          static_cast<unsigned>(kernel_->shared_bytes), stream, parameters.data(),
-                          nullptr);
+    driver().LaunchKernelEx(&config, function_, parameters.data(), nullptr);
   } catch (const Error& error) {
     throw Error(fmt::format("cannot launch kernel '{}': {}", name(), error.what()));
   }

@@ -28,6 +28,7 @@ class CudaKernel final : public Executable {
   Context context_;
   std::shared_ptr<const ir::Kernel> kernel_;
   Source source_;
+  bool starts_early_;
   Resources resources_;
   Module module_ = nullptr;
   Function function_ = nullptr;

@@ -57,6 +57,23 @@ struct PoolProperties {
   std::array<std::uint64_t, 9> defaults{};
 };
 
+/// `CUlaunchAttribute`, for letting a kernel start before the previous one has ended.
+struct EarlyStart {
+  int id = 6;
+  alignas(8) int is_allowed = 1;
+  std::array<int, 15> padding{};
+};
+
+/// `CUlaunchConfig`.
+struct LaunchConfig {
+  std::array<unsigned, 3> cubes;
+  std::array<unsigned, 3> units;
+  unsigned shared_bytes;
+  Stream stream;
+  const EarlyStart* attributes;
+  unsigned attribute_count;
+};
+
 [[noreturn]] void throw_driver_error(int status, const char* function);
 
 template <class... Parameters>
@@ -135,8 +152,7 @@ struct Driver {
   CUBE_DRIVER(ModuleGetFunction, "", Function*, Module, const char*);
   CUBE_DRIVER(FuncGetAttribute, "", int*, FunctionAttribute, Function);
   CUBE_DRIVER(FuncSetAttribute, "", Function, FunctionAttribute, int);
-  CUBE_DRIVER(LaunchKernel, "", Function, unsigned, unsigned, unsigned, unsigned, unsigned,
-              unsigned, unsigned, Stream, void**, void**);
+  CUBE_DRIVER(LaunchKernelEx, "", const LaunchConfig*, Function, void**, void**);
   CUBE_DRIVER(TensorMapEncodeTiled, "", void*, int, unsigned, Address, const std::uint64_t*,
               const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int, int, int, int);
 #undef CUBE_DRIVER

@@ -60,6 +60,7 @@ class Scope {
   detail::SharedLayout shared;
   /// Whether the kernel has declared the shape of its clusters, or relied on it.
   bool cluster_is_settled = false;
+  bool overlaps_launches = false;
 
   /// The roots of function pointers, vptrs and rebuilt constants, by what they stand for.
   std::map<std::pair<const void*, std::size_t>, detail::RootId> code_roots;

@@ -15,6 +15,11 @@ void remove_dead_code(Kernel& kernel);
 /// whoever reads the CUDA does.
 void structure_exits(Kernel& kernel);
 
+/// Makes every unit wait for the stream's previous kernel, as late as leaves the results the same.
+///
+/// What comes before the wait, such as setting up barriers, runs while that kernel ends.
+void await_previous_kernel(Kernel& kernel);
+
 /// Renumbers the instructions in text order, and drops those, and the strings, that nothing uses.
 void compact(Kernel& kernel);
 

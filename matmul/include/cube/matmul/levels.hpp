@@ -11,6 +11,7 @@
 #include "cube/matmul/tile/group_tile.hpp"
 #include "cube/matmul/tile/plane_tile.hpp"
 #include "cube/matmul/tile/register_tile.hpp"
+#include "cube/overlap.hpp"
 // IWYU pragma: end_exports
 
 namespace cube::matmul {
@@ -43,6 +44,7 @@ template <class Batch>
                              const typename Batch::Schedule& schedule,
                              [[cube::comptime]] const Blueprint& blueprint) {
   launch_bounds(blueprint.resident_cubes);
+  overlap_launches();
   if (blueprint.cluster_cubes() != 1) use_clusters(blueprint.cluster_cubes());
   Batch::execute(lhs, rhs, destination, schedule, blueprint);
 }

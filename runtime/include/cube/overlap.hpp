@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cube/expand_element.hpp"
+
+namespace cube {
+
+/// Lets the kernel start while the one before it on the stream ends, which hides the gap between
+/// two launches. It still waits for that one before it first touches global memory, so its results
+/// are the same. Before sm_90 it does nothing.
+void overlap_launches();
+void __expand_overlap_launches(Scope& scope);
+
+}  // namespace cube

@@ -1,0 +1,12 @@
+#include "cube/overlap.hpp"
+
+#include "expand/scope.hpp"
+
+namespace cube {
+
+void overlap_launches() { detail::device_only("overlap_launches"); }
+void __expand_overlap_launches(Scope& scope) {
+  scope.overlaps_launches = scope.properties.architecture >= 90 && !scope.properties.is_cpu;
+}
+
+}  // namespace cube

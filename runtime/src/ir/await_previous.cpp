@@ -1,0 +1,37 @@
+#include <algorithm>
+
+#include "ir/passes.hpp"
+
+namespace cube::detail::ir {
+namespace {
+
+bool must_follow_previous(const Kernel& kernel, const Instruction& instruction) {
+  switch (instruction.op) {
+    case Op::TensorLoad:
+    case Op::TensorStore:
+    case Op::InlinePtx:
+    case Op::Print: return true;
+    // The next kernel waits only for this one, and must find the previous one ended too.
+    case Op::Exit: return instruction.immediate == kernel_label;
+    case Op::TensorMap:
+    case Op::Address: return false;
+    default:
+      return std::ranges::any_of(instruction.operands, [&](Id operand) {
+        return kernel[operand].op == Op::Memory && kernel.memory(operand).space == Space::Global;
+      });
+  }
+}
+
+}  // namespace
+
+void await_previous_kernel(Kernel& kernel) {
+  const auto first = std::ranges::find_if(kernel.body, [&](Id statement) {
+    bool found = false;
+    walk(kernel, {statement}, [&](Id id) { found |= must_follow_previous(kernel, kernel[id]); });
+    return found;
+  });
+  kernel.body.insert(first, static_cast<Id>(kernel.instructions.size()));
+  kernel.instructions.push_back({Op::AwaitPrevious});
+}
+
+}  // namespace cube::detail::ir

@@ -1,0 +1,62 @@
+#include <numeric>
+
+#include "builtins.hpp"
+
+namespace {
+
+using namespace cube;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+/// Writes late, so that a successor that did not wait would read what was there before.
+[[cube::kernel]] void count_on(const Array<unsigned>& from, Array<unsigned>& to, unsigned delay) {
+  overlap_launches();
+  sync_cube();
+  unsigned value = from[(absolute_pos() + cube_dim()) % from.len()];
+  for (unsigned i = 0; i < delay; ++i) value = value * 3 + 1;
+  to[absolute_pos()] = value;
+}
+
+TEST(OverlappingLaunches, SeeAllThatEarlierOnesWrote) {
+  constexpr unsigned units = 32;
+  const unsigned delay = test::on_gpu() ? 5000 : 2;
+  std::vector<unsigned> expected(4 * units);
+  std::iota(expected.begin(), expected.end(), 0U);
+  auto from = test::array_of(expected);
+  auto to = test::zeros<unsigned>(expected.size());
+  constexpr int launches = 50;
+  for (int i = 0; i < launches; ++i) {
+    launch<count_on>(test::client(), 4, units, from, to, delay);
+    std::swap(from, to);
+  }
+  std::ranges::rotate(expected, expected.begin() + launches * units % expected.size());
+  for (unsigned& value : expected) {
+    for (unsigned i = 0; i < launches * delay; ++i) value = value * 3 + 1;
+  }
+  EXPECT_EQ(test::read(from), expected);
+}
+
+TEST(OverlappingLaunches, WaitJustBeforeTheFirstGlobalAccess) {
+  const auto items = test::zeros<unsigned>(32);
+  const auto cuda = [&](const char* architecture) {
+    const std::string text = inspect<count_on>(architecture, 1, 32, items, items, 1).cuda();
+    return text.substr(text.find("count_on_kernel"));
+  };
+  EXPECT_THAT(cuda("sm_90a"), ContainsRegex(R"(__syncthreads.*griddepcontrol\.wait.*from\[)"));
+  EXPECT_THAT(cuda("sm_80"), Not(HasSubstr("griddepcontrol")));
+}
+
+[[cube::kernel]] void leave_early(Array<unsigned>& items, unsigned len) {
+  overlap_launches();
+  if (absolute_pos() >= len) return;
+  items[absolute_pos()] = 1;
+}
+
+TEST(OverlappingLaunches, WaitEvenInUnitsThatDoNothing) {
+  const std::string text =
+      inspect<leave_early>("sm_90a", 1, 32, test::zeros<unsigned>(32), 0).cuda();
+  EXPECT_THAT(text, ContainsRegex(R"(leave_early_kernel.*griddepcontrol\.wait.*if \([^;]*len)"));
+}
+
+}  // namespace
