@@ -1,7 +1,7 @@
-// Lists the plans for a problem, and ranks them by a model of the time that each takes.
+// Lists the plans for a problem, with the fastest first.
 #include <algorithm>
 
-#include "cube/matmul/geometry.hpp"
+#include "cost_model.hpp"
 #include "numbers.hpp"
 #include "planning.hpp"
 
@@ -47,8 +47,9 @@ void add_hopper_blueprints(const Problem& problem, std::vector<Blueprint>& all) 
                         .stages = 8,
                         .promotes = promotes};
     all.push_back(blueprint);
-    if (n < 128) return;
-    blueprint.cluster_m = 2;
+    if (n < 128 || teams == 3) return;
+    // The cubes of a cluster share the operand of which a block has more rows.
+    (blueprint.block_m() > n ? blueprint.cluster_n : blueprint.cluster_m) = 2;
     all.push_back(blueprint);
   };
   for (const std::uint32_t n : {256, 192, 128, 64, 32, 16, 8}) {
@@ -56,6 +57,10 @@ void add_hopper_blueprints(const Problem& problem, std::vector<Blueprint>& all) 
     add(1, 1, n);
   }
   add(2, 2, 128);
+  // With three teams, a unit has only 128 registers.
+  if (promotes) return;
+  add(3, 1, 192);
+  add(3, 1, 128);
 }
 
 void add_ampere_blueprints(const Problem& problem, std::vector<Blueprint>& all) {
@@ -99,146 +104,6 @@ std::vector<Blueprint> blueprints_for(const Problem& problem, const DeviceProper
   std::erase_if(all, [](const Blueprint& blueprint) { return blueprint.stages < least_stages; });
   return all;
 }
-
-/// The time of a plan in cycles, with rates for each multiprocessor that were measured on an H100.
-class CostModel {
- public:
-  CostModel(const Problem& problem, const Plan& plan, const DeviceProperties& device)
-      : problem_(oriented(problem, plan)),
-        blueprint_(plan.blueprint),
-        lhs_(supplied(StageIdent::Lhs, problem_.lhs)),
-        rhs_(supplied(StageIdent::Rhs, problem_.rhs)),
-        splits_(plan.splits),
-        multiprocessors_(device.multiprocessors) {}
-
-  [[nodiscard]] std::size_t blocks() const {
-    const auto along = [](std::size_t extent, std::size_t block, std::size_t cluster) {
-      return round_up(divide_up(extent, block), cluster);
-    };
-    return problem_.batches * along(problem_.m, blueprint_.block_m(), blueprint_.cluster_m) *
-           along(problem_.n, blueprint_.block_n(), blueprint_.cluster_n);
-  }
-
-  [[nodiscard]] std::size_t steps() const { return divide_up(problem_.k, blueprint_.block_k()); }
-
-  [[nodiscard]] double cycles() const {
-    const std::size_t turns = divide_up(blocks() * splits_, multiprocessors_);
-    const double together = std::min<std::size_t>(turns, blueprint_.resident_cubes);
-    const double step =
-        std::max(overlapped(multiplying(together), loading()), waiting() / together);
-    const double own = turns * (divide_up(steps(), splits_) * step + writing());
-    const double bytes =
-        operand_bytes(problem_.m) + operand_bytes(problem_.n) + results() * problem_.result_bytes;
-    return overlapped(own, bytes / (memory_rate * multiprocessors_)) + other_kernels();
-  }
-
- private:
-  static constexpr double latency = 1200;
-  static constexpr double launch = 6000;
-  // In bytes for each cycle.
-  static constexpr double memory_rate = 12.5;
-  static constexpr double cache_rate = 62;
-
-  /// Two things that run at once still get in one another's way a little.
-  static double overlapped(double a, double b) { return std::max(a, b) + std::min(a, b) / 8; }
-
-  [[nodiscard]] double sums() const { return blueprint_.block_m() * blueprint_.block_n(); }
-  [[nodiscard]] double results() const {
-    return static_cast<double>(problem_.batches) * problem_.m * problem_.n;
-  }
-  [[nodiscard]] double operand_bytes(std::size_t rows) const {
-    return static_cast<double>(problem_.batches) * rows * problem_.k * problem_.element_bytes;
-  }
-
-  /// Of one step. Small partitions read shared memory more often for each product, and cubes that
-  /// run `together` fill one another's waits at barriers.
-  [[nodiscard]] double multiplying(double together) const {
-    const double products = sums() * blueprint_.block_k();
-    const double on_tensor_cores = products * problem_.element_bytes / 4096;
-    const double reads = 16.0 / (blueprint_.partition.m * blueprint_.tile.m) +
-                         16.0 / (blueprint_.partition.n * blueprint_.tile.n);
-    const auto by_k = [&](const Storage& storage) {
-      return storage.order == MatrixOrder::RowMajor ? 1 + 1.5 / blueprint_.block_k() : 1;
-    };
-    switch (blueprint_.family) {
-      case Family::Hopper:
-        return on_tensor_cores *
-                   std::max(0.97 + 8.0 / blueprint_.tile.n, 0.5 + 40.0 / blueprint_.tile.n) +
-               (blueprint_.teams() == 1 ? 30 : 0);
-      case Family::Ampere: return on_tensor_cores * (1.2 + reads) + 200 / (together * together);
-      case Family::Registers:
-        return products / 128 * (1.1 + reads / 6) * by_k(lhs_) * by_k(rhs_) +
-               200 / (together * together);
-    }
-    return 0;
-  }
-
-  /// Of one step.
-  [[nodiscard]] double loading() const {
-    const std::size_t rows = std::min<std::size_t>(blueprint_.block_m(), problem_.m);
-    const std::size_t columns = std::min<std::size_t>(blueprint_.block_n(), problem_.n);
-    return loading(lhs_, rows, blueprint_.cluster_n) + loading(rhs_, columns, blueprint_.cluster_m);
-  }
-
-  [[nodiscard]] double loading(const Storage& storage, std::size_t rows, double sharers) const {
-    const double numbers = rows * blueprint_.block_k();
-    const double cached = numbers * problem_.element_bytes / cache_rate;
-    if (blueprint_.family != Family::Hopper)
-      return std::max(cached, numbers / storage.line_width / 6);
-    return storage.alignment == line_bytes ? 2.3 * cached / sharers
-                                           : cached * (7 + 1 / sharers) / 8;
-  }
-
-  /// The least that one step can take. Lines that pass through registers are only one step ahead.
-  [[nodiscard]] double waiting() const {
-    const auto is_held = [&](const Storage& storage) {
-      return blueprint_.family != Family::Hopper &&
-             (storage.is_view || storage.line_width * problem_.element_bytes < 4);
-    };
-    return is_held(lhs_) || is_held(rhs_) ? 2 * latency : latency / (blueprint_.stages - 1);
-  }
-
-  /// How the kernel finds an operand.
-  [[nodiscard]] Storage supplied(StageIdent ident, const Storage& storage) const {
-    const Supply supply = supply_of(ident, problem_, blueprint_);
-    return supply.is_copied ? Storage{supply.order, row_bytes, line_bytes / problem_.element_bytes}
-                            : storage;
-  }
-
-  /// Of one block.
-  [[nodiscard]] double writing() const {
-    const bool in_lines = delivery_of(problem_, blueprint_) == Delivery::Lines;
-    const bool in_numbers = problem_.out.order != MatrixOrder::RowMajor ||
-                            (splits_ == 1 && problem_.out.line_width == 1);
-    const double per_sum = !in_lines ? 1.0 / 16 : in_numbers ? 1.0 / 2 : 1.0 / 4;
-    return (blueprint_.cluster_cubes() == 1 ? 400 : 1000) + sums() * per_sum;
-  }
-
-  [[nodiscard]] double other_kernels() const {
-    const auto moving = [&](double bytes) {
-      return launch + 2 * bytes / (memory_rate * multiprocessors_);
-    };
-    double total = blueprint_.cluster_cubes() == 1 ? 0 : launch / 3;
-    if (supply_of(StageIdent::Lhs, problem_, blueprint_).is_copied) {
-      total += moving(operand_bytes(problem_.m));
-    }
-    if (supply_of(StageIdent::Rhs, problem_, blueprint_).is_copied) {
-      total += moving(operand_bytes(problem_.n));
-    }
-    if (splits_ != 1) {
-      total += moving(results() * splits_ * sizeof(float) * 0.75);
-    } else if (delivery_of(problem_, blueprint_) == Delivery::BoxesThenCopy) {
-      total += moving(results() * problem_.result_bytes);
-    }
-    return total;
-  }
-
-  Problem problem_;
-  Blueprint blueprint_;
-  Storage lhs_, rhs_;
-  std::size_t splits_;
-  std::size_t multiprocessors_;
-};
 
 struct Ranked {
   double cycles;

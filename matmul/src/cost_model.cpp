@@ -1,0 +1,167 @@
+#include "cost_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "numbers.hpp"
+#include "planning.hpp"
+
+namespace cube::matmul::detail {
+namespace {
+
+// In cycles.
+constexpr double latency = 1200;
+constexpr double launch = 3900;
+constexpr double cluster_launch = 3300;
+// In bytes for each cycle.
+constexpr double memory_rate = 12.5;
+constexpr double box_cache_rate = 81;
+constexpr double line_cache_rate = 62;
+
+/// Two things that run at once still get in one another's way, and most when they are equal.
+double overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
+
+/// How much longer the cache takes over rows that do not start where its own do.
+double straddling(const Storage& storage) {
+  if (storage.alignment == row_bytes || storage.is_view) return 1;
+  return storage.alignment <= line_bytes ? 2.7 : 1.7;
+}
+
+}  // namespace
+
+CostModel::CostModel(const Problem& problem, const Plan& plan, const DeviceProperties& device)
+    : problem_(oriented(problem, plan)),
+      blueprint_(plan.blueprint),
+      lhs_(reading(problem_.lhs, true)),
+      rhs_(reading(problem_.rhs, false)),
+      splits_(plan.splits),
+      multiprocessors_(device.multiprocessors) {}
+
+std::size_t CostModel::blocks() const {
+  const auto along = [](std::size_t extent, std::size_t block, std::size_t cluster) {
+    return round_up(divide_up(extent, block), cluster);
+  };
+  return problem_.batches * along(problem_.m, blueprint_.block_m(), blueprint_.cluster_m) *
+         along(problem_.n, blueprint_.block_n(), blueprint_.cluster_n);
+}
+
+std::size_t CostModel::steps() const { return divide_up(problem_.k, blueprint_.block_k()); }
+
+double CostModel::cycles() const {
+  const std::size_t work = std::max<std::size_t>(blocks() * splits_, 1);
+  const std::size_t turns = divide_up(work, multiprocessors_);
+  const double together = std::min<std::size_t>(turns, blueprint_.resident_cubes);
+  const double busy_share = static_cast<double>(work) / (turns * multiprocessors_);
+  const double multiplied = multiplying(together);
+  // Outside the hopper family, the units that multiply spend some of their time on the loads.
+  const double working = blueprint_.family == Family::Hopper
+                             ? overlapped(multiplied, loading_boxes(busy_share))
+                             : overlapped(multiplied + loading_lines() / 4, loading_lines());
+  const double step = std::max(working, waiting() / together);
+  const double own = turns * (divide_up(steps(), splits_) * step + writing());
+  const double bytes =
+      operand_bytes(problem_.m) + operand_bytes(problem_.n) + results() * problem_.result_bytes;
+  return overlapped(own, bytes / (memory_rate * multiprocessors_)) + other_kernels();
+}
+
+CostModel::Reading CostModel::reading(const Storage& storage, bool is_lhs) const {
+  const Supply supply = supply_of(is_lhs ? StageIdent::Lhs : StageIdent::Rhs, problem_, blueprint_);
+  const Storage copy{supply.order, row_bytes, line_bytes / problem_.element_bytes};
+  const double block = is_lhs ? blueprint_.block_m() : blueprint_.block_n();
+  const double rows = std::min<double>(block, is_lhs ? problem_.m : problem_.n);
+  return {supply.is_copied ? copy : storage, rows, block - rows,
+          (is_lhs ? blueprint_.cluster_n : blueprint_.cluster_m) != 1};
+}
+
+/// Small partitions read shared memory more often for each product, and cubes that run `together`
+/// fill one another's waits at barriers.
+double CostModel::multiplying(double together) const {
+  const double products = sums() * blueprint_.block_k();
+  const double on_tensor_cores = products * problem_.element_bytes / 4096;
+  const double reads = 16.0 / (blueprint_.partition.m * blueprint_.tile.m) +
+                       16.0 / (blueprint_.partition.n * blueprint_.tile.n);
+  const auto by_k = [&](const Reading& operand) {
+    return operand.storage.order == MatrixOrder::RowMajor ? 1 + 1.5 / blueprint_.block_k() : 1;
+  };
+  switch (blueprint_.family) {
+    case Family::Hopper:
+      return on_tensor_cores *
+                 std::max(0.92 + 2.6 / blueprint_.tile.n, 0.5 + 60.0 / blueprint_.tile.n) +
+             (blueprint_.teams() == 1 ? 70 : 0);
+    case Family::Ampere: return on_tensor_cores * (1.2 + reads) + 200 / (together * together);
+    case Family::Registers:
+      return products / 128 * (1.1 + reads / 6) * by_k(lhs_) * by_k(rhs_) +
+             200 / (together * together);
+  }
+  return 0;
+}
+
+/// The limit is either the multiprocessor's copy engine, which is slow to fill in missing rows, or
+/// the cache, which all the busy multiprocessors share.
+double CostModel::loading_boxes(double busy_share) const {
+  double engine = 0;
+  double cache = 0;
+  for (const Reading& operand : {lhs_, rhs_}) {
+    engine += 1.5 * operand.rows + 5.7 * operand.missing_rows;
+    cache += operand.rows * row_bytes / box_cache_rate * straddling(operand.storage) *
+             (operand.is_shared ? 0.65 : 1);
+  }
+  return blueprint_.partition.k * std::max(engine, cache * busy_share);
+}
+
+double CostModel::loading_lines() const {
+  double total = 0;
+  for (const Reading& operand : {lhs_, rhs_}) {
+    const double numbers = operand.rows * blueprint_.block_k();
+    total +=
+        std::max(numbers * problem_.element_bytes / line_cache_rate * straddling(operand.storage),
+                 numbers / operand.storage.line_width / 6);
+  }
+  return total;
+}
+
+/// The least that a step can take. Lines that pass through registers are only one step ahead.
+double CostModel::waiting() const {
+  const auto is_held = [&](const Reading& operand) {
+    return blueprint_.family != Family::Hopper &&
+           (operand.storage.is_view || operand.storage.line_width * problem_.element_bytes < 4);
+  };
+  return is_held(lhs_) || is_held(rhs_) ? 2 * latency : latency / (blueprint_.stages - 1);
+}
+
+double CostModel::writing() const {
+  if (delivery_of(problem_, blueprint_) != Delivery::Lines) return 190 + sums() / 12;
+  const bool in_numbers =
+      problem_.out.order != MatrixOrder::RowMajor || (splits_ == 1 && problem_.out.line_width == 1);
+  return 190 + sums() / (in_numbers ? 2 : 4);
+}
+
+double CostModel::other_kernels() const {
+  const auto moving = [&](double bytes) {
+    return launch + 2 * bytes / (memory_rate * multiprocessors_);
+  };
+  double total = blueprint_.cluster_cubes() == 1 ? 0 : cluster_launch;
+  if (supply_of(StageIdent::Lhs, problem_, blueprint_).is_copied) {
+    total += moving(operand_bytes(problem_.m));
+  }
+  if (supply_of(StageIdent::Rhs, problem_, blueprint_).is_copied) {
+    total += moving(operand_bytes(problem_.n));
+  }
+  if (splits_ != 1) {
+    // Much of it stays in the cache.
+    total += moving(results() * splits_ * sizeof(float) * 0.64);
+  } else if (delivery_of(problem_, blueprint_) == Delivery::BoxesThenCopy) {
+    total += moving(results() * problem_.result_bytes);
+  }
+  return total;
+}
+
+double CostModel::results() const {
+  return static_cast<double>(problem_.batches) * problem_.m * problem_.n;
+}
+
+double CostModel::operand_bytes(std::size_t rows) const {
+  return static_cast<double>(problem_.batches) * rows * problem_.k * problem_.element_bytes;
+}
+
+}  // namespace cube::matmul::detail
