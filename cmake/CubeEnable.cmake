@@ -1,7 +1,12 @@
 # cube_enable(<target>)
 #
-# Compiles the target's C++ sources with the plugin, and links it to the runtime.
+# Compiles the target's C++ sources with the plugin, and links it to Cube's libraries.
 function(cube_enable target)
+  _cube_use_plugin(${target})
+  _cube_link_libraries(${target})
+endfunction()
+
+function(_cube_use_plugin target)
   get_target_property(needed Cube::plugin CUBE_CLANG_MAJOR)
   if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR NOT CMAKE_CXX_COMPILER_VERSION MATCHES "^${needed}\\.")
     message(FATAL_ERROR
@@ -12,7 +17,6 @@ function(cube_enable target)
   endif()
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fplugin=$<TARGET_FILE:Cube::plugin>>")
-  _cube_link_runtime(${target})
   if(TARGET cube_plugin_ready)
     add_dependencies(${target} cube_plugin_ready)
   endif()
@@ -41,11 +45,11 @@ function(cube_target_sources target)
       COMMENT "Building ${source} with cubecc" COMMAND_EXPAND_LISTS VERBATIM)
     target_sources(${target} PRIVATE "${object}")
   endforeach()
-  _cube_link_runtime(${target})
+  _cube_link_libraries(${target})
 endfunction()
 
-# The properties go with either signature of target_link_libraries.
-function(_cube_link_runtime target)
-  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Cube::runtime)
-  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Cube::runtime)
+# Cube::matmul brings the others. The properties go with either signature of target_link_libraries.
+function(_cube_link_libraries target)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Cube::matmul)
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Cube::matmul)
 endfunction()

@@ -3,7 +3,7 @@ find_package(fmt REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(cube_matmul STATIC ${sources})
 add_library(Cube::matmul ALIAS cube_matmul)
-cube_enable(cube_matmul)
+_cube_use_plugin(cube_matmul)
 target_include_directories(cube_matmul
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(cube_matmul PUBLIC cube_std PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)

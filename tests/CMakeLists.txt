@@ -42,12 +42,11 @@ add_subdirectory(checker)
 # A kernel that is compiled apart from the views that it is launched with.
 add_library(cube_test_kernels STATIC std/library/scale_lines.cpp)
 cube_enable(cube_test_kernels)
-target_link_libraries(cube_test_kernels PUBLIC Cube::std)
 cube_add_tests(std cube_test_kernels)
 add_test(NAME std.twins COMMAND cubecc --emit-twins ${CMAKE_CURRENT_SOURCE_DIR}/std/library/twins.cpp)
 string(JOIN ".*" twins " ViewMutExpand::__expand_slice_mut_method"
        " ViewMutExpand::__expand_read_checked_method"
        " ErasedViewMutExpand::__expand_write_line_method")
 set_tests_properties(std.twins PROPERTIES PASS_REGULAR_EXPRESSION "${twins}")
-cube_add_tests(matmul Cube::matmul)
+cube_add_tests(matmul)
 add_subdirectory(runtime)

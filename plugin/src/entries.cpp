@@ -41,6 +41,25 @@ bool report_certain_refusal(const Twin& twin, llvm::DenseSet<const Twin*>& seen)
   return false;
 }
 
+/// A launch refuses the same within structs and containers.
+void check_parameter(const ParmVarDecl* parameter) {
+  if (is_comptime(parameter)) return;
+  const QualType type = parameter->getType();
+  const QualType object = type.getNonReferenceType();
+  const auto complain = [&](DiagnosticsEngine::Level level, StringRef problem) {
+    report(parameter->getASTContext(), level, parameter->getLocation(),
+           concat("the kernel's parameter '", parameter->getName(), "' ", problem));
+  };
+  if (object->isPointerType()) {
+    complain(DiagnosticsEngine::Error,
+             "is a host pointer; use a cube::Array, which client.create and client.wrap make");
+  } else if (type->isLValueReferenceType() && object->isArithmeticType() &&
+             !object.isConstQualified()) {
+    complain(DiagnosticsEngine::Warning,
+             "is each unit's own copy, so the host sees no change to it; use a cube::Array");
+  }
+}
+
 }  // namespace
 
 void Entries::for_each_new_request(StringRef tag,
@@ -88,6 +107,7 @@ void Entries::define_kernel(const FunctionDecl* kernel) {
   new_kernels_.push_back(&unit_.twin(kernel));
   Lines parameters;
   for (const ParmVarDecl* parameter : kernel->parameters()) {
+    check_parameter(parameter);
     const QualType type = parameter->getType();
     const bool by_reference = type->isReferenceType();
     parameters.push_back(concat(

@@ -83,8 +83,9 @@ Code Unit::erased_twin(const FunctionDecl* function, bool dispatches, std::int64
   Code& name = erased_twins_[{function->getCanonicalDecl(), dispatches, result_offset}];
   if (!name.empty()) return name;
   name = global_names.fresh("__erased_" + stem_of(function));
-  add_function(concat("Value ", name, "(Scope& scope, const Value* arguments)"), function,
-               [=](Translator& translator) { translator.translate_erased_call(dispatches, result_offset); });
+  add_function(
+      concat("Value ", name, "(Scope& scope, const Value* arguments)"), function,
+      [=](Translator& translator) { translator.translate_erased_call(dispatches, result_offset); });
   return name;
 }
 

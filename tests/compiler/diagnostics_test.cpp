@@ -30,6 +30,34 @@ TEST_F(Diagnostics, WhatEveryExpansionWouldRefuse) {
               test::succeeds_quietly());
 }
 
+TEST_F(Diagnostics, HabitsFromTheHostAndFromCuda) {
+  EXPECT_THAT(verify(R"(
+    #include <iostream>
+    [[cube::kernel]] void points(float* items) {}  // expected-error {{'items' is a host pointer}}
+    [[cube::kernel]] void refers(float& total) {}  // expected-warning {{each unit's own copy}}
+    [[cube::kernel]] void prints() { std::cout << 1; }  // expected-error {{'cout'; use printf}}
+  )"),
+              test::succeeds_quietly());
+}
+
+TEST_F(Diagnostics, ArgumentsThatDoNotFit) {
+  EXPECT_THAT(verify(R"(
+    #include <cube/matmul.hpp>
+    #include <cube/std/reduce.hpp>
+    [[cube::kernel]] void k(cube::Array<float>& items, int) {}
+    // expected-note@* 0+ {{}}
+    void start(const cube::Client& client, cube::Tensor<float> floats, cube::Tensor<double> doubles) {
+      cube::launch<k>(client, 1, 1, floats);  // expected-error@* {{one argument for each}}
+      cube::launch<k>(client, 1, 1, std::vector{1.0F}, 2);  // expected-error@* {{client.create}}
+      cube::matmul::launch(client, floats, floats, doubles);  // expected-error {{a result holds}}
+      cube::matmul::launch(client, floats, floats, floats, [] {});  // expected-error {{(float sum)}}
+      cube::matmul::launch(client, floats, doubles, floats);  // expected-error@* {{both hold}}
+      cube::reduce(client, cube::Fold{0, std::plus()}, floats);  // expected-error@* {{identity}}
+    }
+  )"),
+              test::succeeds_quietly());
+}
+
 TEST_F(Diagnostics, MisplacedAttributes) {
   EXPECT_THAT(verify(R"(
     [[cube::kernel]] int gives() { return 0; }  // expected-error {{a kernel returns void}}

@@ -145,6 +145,40 @@ TEST(Tensor, ShapeAndStridesReachTheKernel) {
   EXPECT_THAT(compacted({items, {3, 0, 2}}), ElementsAre());
 }
 
+TEST(Tensor, IsReadInRowMajorOrderWhateverItsStrides) {
+  const auto items = array_of<int>({1, 2, 3, 4, 5, 6});
+  const auto elements = [&](const cube::Dims& shape, const cube::Dims& strides) {
+    return test::client().read(Tensor<int>(items, shape, strides));
+  };
+  EXPECT_THAT(elements({3, 2}, {1, 3}), ElementsAre(1, 4, 2, 5, 3, 6));
+  EXPECT_THAT(elements({2, 2}, {3, 1}), ElementsAre(1, 2, 4, 5));
+  EXPECT_THAT(elements({2, 2}, {0, 2}), ElementsAre(1, 3, 1, 3));
+  EXPECT_THAT(elements({1, 2}, {9, 1}), ElementsAre(1, 2));
+  EXPECT_THAT(elements({}, {}), ElementsAre(1));
+  EXPECT_THAT(elements({2, 0}, {7, 3}), ElementsAre());
+  const Tensor<bool> flags(array_of<bool>({true, true, false, false}), {2, 2}, {1, 2});
+  EXPECT_THAT(test::client().read(flags), ElementsAre(true, false, true, false));
+}
+
+TEST(Tensor, IsRefusedByTransfersThatWouldIgnoreItsStrides) {
+  const auto items = array_of<int>({1, 2, 3, 4});
+  const Tensor<int> transposed(items, {2, 2}, {1, 2});
+  const auto refusal = HasSubstr("use cube::copy_into");
+  EXPECT_THAT(error_from([&] { test::client().write(transposed, std::vector(4, 0)); }), refusal);
+  EXPECT_THAT(error_from([&] { test::client().copy(test::zeros<int>(4), transposed); }), refusal);
+  EXPECT_THAT(error_from([&] { test::client().clear(Tensor<int>(items, {3})); }), refusal);
+  EXPECT_THAT(read(items), ElementsAre(1, 2, 3, 4));
+}
+
+TEST(Tensor, TakesSizesOfAnyIntegerType) {
+  int rows = 2;
+  const std::size_t columns = 3;
+  EXPECT_EQ(test::client().empty_tensor<int>({rows, columns}).len(), 6U);
+  EXPECT_EQ((cube::CubeCount{rows, columns}.x), 2U);
+  rows = -1;
+  EXPECT_THAT(error_from([&] { return cube::Dims{rows, columns}; }), HasSubstr("one is -1"));
+}
+
 TEST(Tensor, RefusesWhatDoesNotFit) {
   const auto items = zeros<int>(6);
   const auto error_for = [&](cube::Dims shape, cube::Dims strides) {

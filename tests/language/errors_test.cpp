@@ -130,8 +130,6 @@ template <class T>
 
 TEST(Refusals, ArgumentsThatLeadToTheHostsMemory) {
   const int number = 0;
-  EXPECT_THAT(error_from([&] { launch_cube<takes<const int*>>(1, &number); }),
-              is_error_at(takes_line, "is a host pointer"));
   EXPECT_THAT(error_from([&] { launch_cube<takes<Borrowed>>(1, Borrowed{&number}); }),
               is_error_at(takes_line, "is a host pointer"));
   EXPECT_THAT(error_from([&] { launch_cube<takes<std::vector<int>>>(1, std::vector{1}); }),

@@ -57,11 +57,15 @@ void multiply(const Client& client, const Input<T>& a, const Input<T>& b, const 
 Problem describe(Scalar element, std::uint32_t element_bytes, const Geometry& a, const Geometry& b,
                  const Output& out, const Options& options);
 
-template <class Matrices>
-using ElementIn = Lane<typename Matrices::value_type>;
+template <class A, class B>
+struct OneElement {
+  using Type = Lane<typename A::value_type>;
+  static_assert(Element<Type> && std::same_as<Type, Lane<typename B::value_type>>,
+                "A and B must both hold float, f16, bf16, e4m3 or e5m2; cube::cast converts one");
+};
 
 template <class A, class B>
-concept OfOneElement = Element<ElementIn<A>> && std::same_as<ElementIn<A>, ElementIn<B>>;
+using ElementOf = typename OneElement<A, B>::Type;
 
 }  // namespace detail
 
@@ -70,25 +74,22 @@ concept OfOneElement = Element<ElementIn<A>> && std::same_as<ElementIn<A>, Eleme
 /// `a` and `b` are tensors, views or `transposed` ones, of one type of number. `out` must not
 /// overlap them. Throws `Error` if the shapes do not agree.
 template <class A, class B>
-  requires detail::OfOneElement<A, B>
 void launch(const Client& client, const A& a, const B& b, const Output& out,
             const Options& options = {}) {
-  detail::multiply<detail::ElementIn<A>>(client, a, b, {out, nullptr, options});
+  detail::multiply<detail::ElementOf<A, B>>(client, a, b, {out, nullptr, options});
 }
 
 /// The same, storing `epilogue(sum, position)` for each sum, after `alpha` and `beta`.
 template <class A, class B>
-  requires detail::OfOneElement<A, B>
 void launch(const Client& client, const A& a, const B& b, const Output& out,
             const Epilogue& epilogue, const Options& options = {}) {
-  detail::multiply<detail::ElementIn<A>>(client, a, b, {out, &epilogue, options});
+  detail::multiply<detail::ElementOf<A, B>>(client, a, b, {out, &epilogue, options});
 }
 
 /// What `launch` would choose a plan for. If `out` is column-major, that is the transposed product.
 template <class A, class B>
-  requires detail::OfOneElement<A, B>
 Problem describe(const A& a, const B& b, const Output& out, const Options& options = {}) {
-  using T = detail::ElementIn<A>;
+  using T = detail::ElementOf<A, B>;
   return detail::describe(scalar_of<T>(), sizeof(T), Input<T>(a).geometry(), Input<T>(b).geometry(),
                           out, options);
 }

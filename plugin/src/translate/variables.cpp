@@ -162,6 +162,9 @@ Code Translator::global_place(const VarDecl* variable, SourceLocation location) 
   }
   const bool is_constant = declared->isReferenceType() ||
                            (declared.isConstant(context_) && !has_mutable_part(context_, declared));
+  if (record != nullptr && record->isInStdNamespace() && record->getName() == "basic_ostream") {
+    return refuse(location, concat("a kernel cannot use '", variable->getName(), "'; use printf"));
+  }
   if (!is_constant || variable->getTLSKind() != VarDecl::TLS_None) {
     return refuse(location,
                   concat("a kernel cannot use the host's variable '", variable->getName(),

@@ -31,6 +31,15 @@ concept WritableItems = requires(Items items) {
 template <class Items>
 using LaneIn = Lane<typename Items::value_type>;
 
+/// What a transfer moves.
+template <class Items>
+const BufferView& memory_of(const Items& items) {
+  if constexpr (requires { items.strides(); }) {
+    require_compact(items.shape(), items.strides(), items.len() * items.line_width());
+  }
+  return items.__cube_view();
+}
+
 }  // namespace detail
 
 /// Of the memory that a client, and the streams made from it, have allocated on the device.
@@ -121,7 +130,7 @@ class Client {
   /// Waits for the work so far, and gives the memory that no array uses back to the driver.
   void trim_memory() const;
 
-  // Transfers. They move all of a handle's memory, whatever its shape, and the lengths must agree.
+  // Transfers. The lengths must agree, and but for `read`, a tensor must be row-major with no gaps.
 
   /// Waits for the work so far, and copies the items to the host. Lines arrive as their lanes.
   template <class T>
@@ -136,23 +145,38 @@ class Client {
     }
   }
 
+  /// The same for a tensor's elements, in row-major order whatever its strides.
+  template <class T>
+  [[nodiscard]] std::vector<Lane<T>> read(const Tensor<T>& tensor) const {
+    using Stored = std::conditional_t<std::is_same_v<Lane<T>, bool>, unsigned char, Lane<T>>;
+    std::vector<Stored> elements(tensor.element_count());
+    read_elements(tensor.__cube_view(), tensor.shape(), tensor.strides(), elements.data(),
+                  sizeof(T));
+    if constexpr (std::is_same_v<Lane<T>, bool>) {
+      return {elements.begin(), elements.end()};
+    } else {
+      return elements;
+    }
+  }
+
   /// Waits for the work so far, and copies `items` to the device.
   template <detail::WritableItems Target>
   void write(const Target& target, std::span<const detail::LaneIn<Target>> items) const {
-    write_bytes(target.__cube_view(), sizeof(items[0]), items.data(), items.size());
+    write_bytes(detail::memory_of(target), sizeof(items[0]), items.data(), items.size());
   }
 
   /// Queues a copy. Either side may be `Pinned`, and the source may be on another GPU.
   template <detail::WritableItems Target, class Source>
     requires std::is_same_v<detail::LaneIn<Target>, detail::LaneIn<Source>>
   void copy(const Target& target, const Source& source) const {
-    copy_bytes(target.__cube_view(), source.__cube_view(), sizeof(detail::LaneIn<Target>));
+    copy_bytes(detail::memory_of(target), detail::memory_of(source),
+               sizeof(detail::LaneIn<Target>));
   }
 
   /// Queues the setting of every byte to zero.
   template <detail::WritableItems Target>
   void clear(const Target& target) const {
-    clear_bytes(target.__cube_view(), sizeof(detail::LaneIn<Target>));
+    clear_bytes(detail::memory_of(target), sizeof(detail::LaneIn<Target>));
   }
 
   // Streams.
@@ -215,6 +239,8 @@ class Client {
   void write_bytes(const View& target, std::size_t lane_size, const void* lanes,
                    std::size_t count) const;
   void read_bytes(const View& source, void* bytes, std::size_t size) const;
+  void read_elements(const View& source, const Dims& shape, const Dims& strides, void* elements,
+                     std::size_t element_size) const;
   void copy_bytes(const View& target, const View& source, std::size_t lane_size) const;
   void clear_bytes(const View& target, std::size_t lane_size) const;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <initializer_list>
 #include <span>
@@ -15,13 +16,29 @@ namespace cube {
 
 inline constexpr std::size_t max_rank = 8;
 
+namespace detail {
+
+[[noreturn]] void refuse_negative_size(long long number);
+
+/// Takes any integer, even between braces, which would refuse an `int` for a `std::size_t`.
+struct Size {
+  template <std::integral T>
+  Size(T number) : value(static_cast<std::size_t>(number)) {
+    if (number < T{0}) refuse_negative_size(number);
+  }
+
+  std::size_t value;
+};
+
+}  // namespace detail
+
 /// One number for each axis of a tensor, outermost first. How many there are is comptime.
 class Dims {
  public:
   Dims() = default;
-  /// Each of these throws `Error` for more than `max_rank` numbers.
+  /// Each of these throws `Error` for more than `max_rank` numbers, or a negative one.
   Dims(std::span<const std::size_t> numbers);
-  Dims(std::initializer_list<std::size_t> numbers) : Dims(std::span(numbers)) {}
+  Dims(std::initializer_list<detail::Size> numbers);
   Dims(const std::vector<std::size_t>& numbers) : Dims(std::span(numbers)) {}
 
   [[nodiscard]] std::size_t size() const { return size_; }
@@ -55,6 +72,10 @@ std::size_t element_count(const Dims& shape);
 Dims compact_strides(const Dims& shape);
 /// Throws `Error` unless every element lies among `len` of them.
 void require_within(const Dims& shape, const Dims& strides, std::size_t len);
+/// Whether the elements lie in row-major order with no gaps.
+bool is_compact(const Dims& shape, const Dims& strides);
+/// Throws `Error` unless they do, and are all that the memory holds.
+void require_compact(const Dims& shape, const Dims& strides, std::size_t len);
 /// What must be a multiple of a line's width. It is 1 unless the last axis is contiguous.
 std::size_t line_granularity(const Dims& shape, const Dims& strides);
 void require_line_width(const Dims& shape, const Dims& strides, std::size_t width);

@@ -9,6 +9,7 @@
 // The first five also come as `_x`, `_y` and `_z`. The plain form counts with x fastest.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,20 +17,30 @@
 
 namespace cube {
 
-/// How many cubes a launch runs.
-struct CubeCount {
-  constexpr CubeCount(std::size_t along_x = 1, std::size_t along_y = 1, std::size_t along_z = 1)
-      : x(along_x), y(along_y), z(along_z) {}
+namespace detail {
+
+/// Takes any numbers, even between braces, which would refuse an `int` for a `std::size_t`.
+struct Sides {
+  template <std::convertible_to<std::size_t> X = int, std::convertible_to<std::size_t> Y = int,
+            std::convertible_to<std::size_t> Z = int>
+  constexpr Sides(X along_x = 1, Y along_y = 1, Z along_z = 1)
+      : x(static_cast<std::size_t>(along_x)),
+        y(static_cast<std::size_t>(along_y)),
+        z(static_cast<std::size_t>(along_z)) {}
 
   std::size_t x, y, z;
 };
 
-/// How many units a cube has.
-struct CubeDim {
-  constexpr CubeDim(std::size_t along_x = 1, std::size_t along_y = 1, std::size_t along_z = 1)
-      : x(along_x), y(along_y), z(along_z) {}
+}  // namespace detail
 
-  std::size_t x, y, z;
+/// How many cubes a launch runs along `x`, `y` and `z`. Those that are left out are 1.
+struct CubeCount : detail::Sides {
+  using Sides::Sides;
+};
+
+/// How many units a cube has, in the same way.
+struct CubeDim : detail::Sides {
+  using Sides::Sides;
 };
 
 #define CUBE_TOPOLOGY(Result, name) \

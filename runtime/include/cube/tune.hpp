@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +29,10 @@ struct Candidate {
 ///
 /// Throws `Error`, with each candidate's reason, if none fits.
 std::size_t tune(const Client& client, std::string_view key, std::span<const Candidate> candidates);
+inline std::size_t tune(const Client& client, std::string_view key,
+                        std::initializer_list<Candidate> candidates) {
+  return tune(client, key, std::span(candidates));
+}
 
 struct CandidateTime {
   /// The median on the device.

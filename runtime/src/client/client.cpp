@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cstring>
 
 #include "client/environment.hpp"
 #include "client/journal.hpp"
@@ -172,6 +173,28 @@ void Client::read_bytes(const View& source, void* bytes, std::size_t size) const
   require_no_capture(*queue_, "read an array");
   if (size != 0) queue_->read(source, {static_cast<std::byte*>(bytes), size});
   sync();
+}
+
+void Client::read_elements(const View& source, const Dims& shape, const Dims& strides,
+                           void* elements, std::size_t element_size) const {
+  const std::size_t count = detail::element_count(shape);
+  if (detail::is_compact(shape, strides)) {
+    read_bytes(source, elements, count * element_size);
+    return;
+  }
+  const auto byte_of = [&](std::size_t element) {
+    std::size_t item = 0;
+    for (std::size_t axis = shape.size(); axis-- > 0; element /= shape[axis]) {
+      item += element % shape[axis] * strides[axis];
+    }
+    return item * element_size;
+  };
+  std::vector<std::byte> memory(byte_of(count - 1) + element_size);
+  read_bytes(source, memory.data(), memory.size());
+  for (std::size_t i = 0; i < count; ++i) {
+    std::memcpy(static_cast<std::byte*>(elements) + i * element_size, &memory[byte_of(i)],
+                element_size);
+  }
 }
 
 void Client::copy_bytes(const View& target, const View& source, std::size_t lane_size) const {

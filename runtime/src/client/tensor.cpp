@@ -9,11 +9,21 @@
 
 namespace cube {
 
-Dims::Dims(std::span<const std::size_t> numbers) : size_(numbers.size()) {
-  if (size_ > max_rank) {
-    throw Error(fmt::format("a tensor has at most {} axes, and this has {}", max_rank, size_));
-  }
+namespace {
+
+std::size_t as_rank(std::size_t axes) {
+  if (axes <= max_rank) return axes;
+  throw Error(fmt::format("a tensor has at most {} axes, and this has {}", max_rank, axes));
+}
+
+}  // namespace
+
+Dims::Dims(std::span<const std::size_t> numbers) : size_(as_rank(numbers.size())) {
   std::ranges::copy(numbers, numbers_.begin());
+}
+
+Dims::Dims(std::initializer_list<detail::Size> numbers) : size_(as_rank(numbers.size())) {
+  std::ranges::transform(numbers, numbers_.begin(), &detail::Size::value);
 }
 
 std::string Dims::to_string() const { return fmt::format("[{}]", fmt::join(*this, ", ")); }
@@ -24,6 +34,10 @@ namespace {
 bool is_empty(const Dims& shape) { return std::ranges::count(shape, 0) != 0; }
 
 }  // namespace
+
+void refuse_negative_size(long long number) {
+  throw Error(fmt::format("a shape or a stride cannot be negative, and one is {}", number));
+}
 
 std::size_t element_count(const Dims& shape) {
   std::size_t count = is_empty(shape) ? 0 : 1;
@@ -61,6 +75,22 @@ void require_within(const Dims& shape, const Dims& strides, std::size_t len) {
   if (!overflows && last < len) return;
   throw Error(fmt::format("a tensor of shape {} and strides {} does not fit in {} elements",
                           shape.to_string(), strides.to_string(), len));
+}
+
+bool is_compact(const Dims& shape, const Dims& strides) {
+  const Dims compact = compact_strides(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1 && strides[axis] != compact[axis]) return is_empty(shape);
+  }
+  return true;
+}
+
+void require_compact(const Dims& shape, const Dims& strides, std::size_t len) {
+  if (is_compact(shape, strides) && element_count(shape) == len) return;
+  throw Error(fmt::format(
+      "a transfer moves whole memory, and a tensor of shape {} and strides {} is not its {} "
+      "numbers in row-major order; use cube::copy_into, or pass it as an Array",
+      shape.to_string(), strides.to_string(), len));
 }
 
 std::size_t line_granularity(const Dims& shape, const Dims& strides) {

@@ -141,7 +141,10 @@ Value call_pointer(Scope& scope, Value pointer, Elements arguments) {
 }
 
 void device_only(const char* name) {
-  throw Error(fmt::format("{} works only in a kernel, and was reached on the host", name));
+  throw Error(
+      fmt::format("{} works only in a kernel, and was reached on the host, where cube::launch runs "
+                  "a kernel and client.read gives an array's items",
+                  name));
 }
 
 }  // namespace cube::detail

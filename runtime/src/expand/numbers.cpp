@@ -103,7 +103,9 @@ Value settled(Scope& scope, Value condition) {
 
 std::uint64_t require_known(Scope& scope, Value number, std::string_view what) {
   if (is_known(number)) return number.bits;
-  twin::refuse(scope, fmt::format("{} must be comptime, but is known only on the device", what));
+  twin::refuse(scope, fmt::format("{} must be comptime, but is known only on the device; mark the "
+                                  "parameter or field that it comes from [[cube::comptime]]",
+                                  what));
 }
 
 void refuse_conflict(Scope& scope) {

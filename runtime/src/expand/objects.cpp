@@ -209,7 +209,8 @@ Value lasting_array(Scope& scope, const TypeInfo& item, Value count) {
 
 Value rebuilt_constant(Scope& scope, Value (*identity)(Scope&), const TypeInfo& type,
                        FunctionRef<void(Value)> build) {
-  const auto [entry, is_new] = scope.code_roots.try_emplace({std::bit_cast<const void*>(identity), 0});
+  const auto [entry, is_new] =
+      scope.code_roots.try_emplace({std::bit_cast<const void*>(identity), 0});
   if (is_new) {
     Root root = root_for(scope, "", type);
     root.route = 0;

@@ -26,6 +26,12 @@ class Epilogue {
     requires(!std::same_as<Function, Epilogue>)
   Epilogue(const Function& function) : function_(Holder<Function>(function)) {}
 
+  template <class Function>
+    requires(!EpilogueFunction<Function>)
+  __attribute__((
+      unavailable("an epilogue takes (float sum) or (float sum, Position at), and is not mutable")))
+  Epilogue(const Function&);
+
   float operator()(float sum, const Position& position) const {
     return function_->apply(sum, position);
   }

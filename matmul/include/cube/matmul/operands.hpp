@@ -128,6 +128,10 @@ class Output {
   Output(const Tensor<T>& tensor)
       : geometry_(detail::geometry_of(tensor)), target_(Array<T>(tensor)) {}
 
+  template <class T>
+  __attribute__((unavailable("a result holds float, f16, bf16, e4m3 or e5m2"))) Output(
+      const Tensor<T>&);
+
   /// The view takes numbers, or lines that lie along its rows. Each is written once.
   template <class Item, MatrixCoords C>
   Output(const ViewMut<Item, C>& view)

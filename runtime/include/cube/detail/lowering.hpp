@@ -26,8 +26,8 @@ ExpandElement temporary(Scope& scope, const TypeInfo& type, ExpandElement value)
 ExpandElement host_constant(Scope& scope, const void* address, const TypeInfo& type, bool plain);
 
 /// A constant that is rebuilt in cells. Each `identity` is built once, and so has one address.
-ExpandElement rebuilt_constant(Scope& scope, ExpandElement (*identity)(Scope&), const TypeInfo& type,
-                               FunctionRef<void(ExpandElement object)> build);
+ExpandElement rebuilt_constant(Scope& scope, ExpandElement (*identity)(Scope&),
+                               const TypeInfo& type, FunctionRef<void(ExpandElement object)> build);
 
 /// The value of a one-cell type; any other object stands for itself.
 ExpandElement load(Scope& scope, ExpandElement place, const TypeInfo& type);

@@ -34,6 +34,9 @@ TotalOf<Operator> lifted(const Operator& op, T element, std::size_t index) {
   } else if constexpr (requires { op.lift(element); }) {
     return op.lift(element);
   } else {
+    static_assert(
+        std::is_integral_v<T> || !std::is_integral_v<TotalOf<Operator>>,
+        "an integer identity would cut these floats short; write it as a float, as in 0.0F");
     return static_cast<TotalOf<Operator>>(element);
   }
 }

@@ -123,7 +123,7 @@ struct ArgMin : detail::ExtremeIndex<T, false> {};
 template <Number T>
 struct ArgMax : detail::ExtremeIndex<T, true> {};
 
-/// The operator of a function, as in `Fold{0U, std::bit_or()}`.
+/// The operator of a function, as in `Fold{0U, std::bit_or()}`. The total has the identity's type.
 template <class Total, class Function>
 struct Fold {
   [[nodiscard]] Total identity() const { return neutral; }
