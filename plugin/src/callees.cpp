@@ -153,7 +153,11 @@ Code spell(const HandWrittenTwin& twin, const FunctionDecl* function, Aliases& a
 }
 
 bool is_c_function(const FunctionDecl* function) {
-  if (function->getIdentifier() == nullptr || !function->isExternC()) return false;
+  if (function->getIdentifier() == nullptr) return false;
+  // The C library gives `strchr` and its kin overloads for const, which all name one symbol.
+  const auto* symbol = function->getAttr<AsmLabelAttr>();
+  if (!function->isExternC() && (symbol == nullptr || symbol->getLabel() != function->getName()))
+    return false;
   return function->isImplicit() || llvm::any_of(function->redecls(), is_library);
 }
 

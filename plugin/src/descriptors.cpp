@@ -29,6 +29,17 @@ std::int64_t covariant_offset(const CXXMethodDecl* overrider, const CXXMethodDec
   return from != nullptr && to != nullptr ? find_base(from, to).value_or(0) : 0;
 }
 
+/// Whether two containers with the same items could still find them differently.
+bool has_stateful_policy(const CXXRecordDecl* container) {
+  return llvm::any_of(std::array{"key_compare", "hasher", "key_equal"}, [&](StringRef name) {
+    const auto* policy = find<TypedefNameDecl>(container, name);
+    const CXXRecordDecl* record =
+        policy ? policy->getUnderlyingType()->getAsCXXRecordDecl() : nullptr;
+    return policy != nullptr &&
+           (record == nullptr || (record->hasDefinition() && !record->isEmpty()));
+  });
+}
+
 /// The enumerator of `Items` for a container that the runtime knows, or nothing.
 StringRef container_items(const CXXRecordDecl* record) {
   if (!isa<ClassTemplateSpecializationDecl>(record)) return "";
@@ -42,7 +53,7 @@ StringRef container_items(const CXXRecordDecl* record) {
   }
   const bool has_nodes = name.ends_with("map") || name.ends_with("list") || name == "deque" ||
                          (name.ends_with("set") && name != "bitset");
-  return has_nodes ? "Scattered" : "";
+  return has_nodes && !has_stateful_policy(record) ? "Scattered" : "";
 }
 
 class DescriptorWriter {
@@ -215,6 +226,10 @@ class DescriptorWriter {
 };
 
 }  // namespace
+
+bool owns_its_items(const CXXRecordDecl* record) {
+  return !container_items(record).empty() && record->getName() != "span";
+}
 
 void define_descriptor(Unit& unit, QualType type, StringRef name) {
   DescriptorWriter(unit, type, name).write();

@@ -2,6 +2,7 @@
 
 #include "attributes.hpp"
 #include "callees.hpp"
+#include "descriptors.hpp"
 #include "queries.hpp"
 #include "signatures.hpp"
 
@@ -25,6 +26,31 @@ bool leads_to_derived(const Unit& unit, const CXXRecordDecl* record) {
                       [&](const CXXRecordDecl* target) { return target->isDerivedFrom(record); });
 }
 
+/// Whether other objects can be changed through one of this type, even if it is const, as through
+/// an iterator or a `shared_ptr`.
+bool leads_to_writable(const ASTContext& context, QualType type,
+                       llvm::DenseSet<const Decl*>& seen) {
+  type = context.getBaseElementType(type);
+  const auto leads_on = [&](QualType part) { return leads_to_writable(context, part, seen); };
+  if (type->isPointerType() || type->isReferenceType()) {
+    const QualType target = type->getPointeeType();
+    if (!target->isObjectType()) return false;
+    // What a library's const iterator points to is linked by pointers that are not const.
+    const CXXRecordDecl* record = target->getAsCXXRecordDecl();
+    return !target.isConstant(context) ||
+           ((record == nullptr || !is_library(record)) && leads_on(target));
+  }
+  const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  if (record == nullptr || !record->hasDefinition() || !seen.insert(record).second) return false;
+  if (owns_its_items(record)) {
+    const auto* item = find<TypedefNameDecl>(record, "value_type");
+    if (item != nullptr) return leads_on(item->getUnderlyingType());
+  }
+  const auto part_leads_on = [&](const auto* part) { return leads_on(part->getType()); };
+  return llvm::any_of(record->fields(), part_leads_on) ||
+         llvm::any_of(llvm::make_pointer_range(record->bases()), part_leads_on);
+}
+
 Code native_parameter(Unit& unit, QualType type, StringRef passing) {
   const QualType target =
       type->isPointerType() ? type->getPointeeType() : type.getNonReferenceType();
@@ -34,8 +60,11 @@ Code native_parameter(Unit& unit, QualType type, StringRef passing) {
   const CXXRecordDecl* record = target->getAsCXXRecordDecl();
   const bool has_extent = passing != "Pointer" && size_of(unit.context, target) != 0 &&
                           (passing != "Reference" || !record || !leads_to_derived(unit, record));
-  return concat("{NativeParameter::Passing::", passing, ", ",
-                has_extent ? "&" + unit.descriptor(target) : "nullptr", writable ? ", true" : "",
+  llvm::DenseSet<const Decl*> seen;
+  const bool leads_on = passing != "Result" && leads_to_writable(unit.context, target, seen);
+  return concat("{.passing = NativeParameter::Passing::", passing,
+                has_extent ? ", .type = &" + unit.descriptor(target) : "",
+                writable ? ", .writable = true" : "", leads_on ? ", .leads_to_writable = true" : "",
                 "},");
 }
 

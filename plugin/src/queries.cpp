@@ -26,6 +26,11 @@ Form form_of(const ASTContext& context, QualType type) {
   return is_integer || is_float || type->isMemberDataPointerType() ? Form::Number : Form::Object;
 }
 
+bool is_x87_float(const ASTContext& context, QualType type) {
+  return type->isRealFloatingType() &&
+         &context.getFloatTypeSemantics(type) == &llvm::APFloat::x87DoubleExtended();
+}
+
 std::string scalar_name(const ASTContext& context, QualType type) {
   if (const auto* enumeration = dyn_cast_or_null<EnumDecl>(type->getAsTagDecl())) {
     type = enumeration->getIntegerType();

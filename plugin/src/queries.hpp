@@ -10,6 +10,9 @@ enum class Form : std::uint8_t { Void, Number, Pointer, Object };
 
 Form form_of(const ASTContext& context, QualType type);
 
+/// Whether it is `long double`, on a host where that has 80 bits.
+bool is_x87_float(const ASTContext& context, QualType type);
+
 /// The enumerator of `cube::Scalar` for a number, such as "I32".
 std::string scalar_name(const ASTContext& context, QualType type);
 

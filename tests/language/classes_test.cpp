@@ -89,6 +89,41 @@ TEST_AGAINST_NATIVE(Lifetimes, TemporariesEndWithTheirExpressionUnlessBound) {
   return log;
 }
 
+TEST_AGAINST_NATIVE(Lifetimes, ABoundTemporaryEndsOnlyIfItsArmRan) {
+  struct Bound {
+    const Traced& traced;
+  };
+  u64 log = 0;
+  {
+    const Bound bound = x % 2 == 0 ? Bound{Traced(log, 1)} : Bound{Traced(log, y)};
+    log = mix(log, bound.traced.id());
+  }
+  return log;
+}
+
+TEST_AGAINST_NATIVE(Lifetimes, TemporariesEndWithinAStatementExpression) {
+  u64 log = 0;
+  const std::array both{__extension__({ Traced(log, x).id(); }), log};
+  return mix(both[0], both[1]);
+}
+
+struct Arena {
+  alignas(u64) unsigned char bytes[sizeof(u64)];
+  bool is_full;
+};
+struct Placed {
+  static void* operator new(std::size_t size, Arena& arena) noexcept {
+    return arena.is_full || size > sizeof arena.bytes ? nullptr : arena.bytes;
+  }
+  u64 number;
+};
+
+TEST_AGAINST_NATIVE(Lifetimes, StartWhereAnyPlacementNewSays) {
+  Arena arena{{}, x % 2 == 0};
+  const Placed* placed = new (arena) Placed{++y};
+  return mix(placed != nullptr ? placed->number : 0, y);
+}
+
 TEST_AGAINST_NATIVE(Lifetimes, ResultsAreBuiltInPlace) {
   u64 log = 0;
   {
@@ -262,6 +297,21 @@ TEST_AGAINST_NATIVE(Names, NeverCollideWithThoseOfTwinsOrOfCuda) {
 
 [[cube::kernel]] void max(cube::Array<int>& out, int min, int float2) {
   out[0] = min > float2 ? min : float2;
+}
+
+u64 namesake(u64 number) { return 3 * number; }
+struct HasNamesake {
+  static u64 namesake(u64 number) { return number + 1; }
+  static u64 both(u64 number) { return mix(::namesake(number), namesake(number)); }
+};
+
+TEST_AGAINST_NATIVE(Names, OfAMethodAndOfAFreeFunctionMayBeTheSame) { return HasNamesake::both(x); }
+
+constexpr int when_evaluated(int number) { return std::is_constant_evaluated() ? number : -number; }
+
+TEST_AGAINST_NATIVE(Constants, KeepTheValueThatTheCompilerGaveThem) {
+  const int constant = when_evaluated(5);
+  return std::min(constant, static_cast<int>(x % 10));
 }
 
 TEST(Names, AKernelMayBeCalledMax) {

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <functional>
 #include <optional>
+#include <set>
 
 #include "support/device.hpp"
 
@@ -48,7 +49,8 @@ TEST(Refusals, WhatOnlyTheHostCanDo) {
   EXPECT_ERROR("the host's variable 'calls'", static int calls = 0; items[0] = ++calls);
   EXPECT_ERROR("inline assembly", asm("nop"));
   EXPECT_ERROR("a pointer from a number", items[0] = *reinterpret_cast<int*>(long{five}));
-  EXPECT_ERROR("cannot convert 'int' to 'long double'", items[0] = five * 1.5L > 2);
+  EXPECT_ERROR("on 'long double'", items[0] = std::sin(five * 1.5L) > 0);
+  EXPECT_ERROR("a bit-field of type", struct { __int128_t bits : 100; } wide; wide.bits = five);
 }
 
 TEST(Refusals, ADeviceValueWhereAComptimeOneIsNeeded) {
@@ -64,6 +66,8 @@ TEST(Refusals, AComptimeVariableChangedUnderADeviceCondition) {
   EXPECT_ERROR("variable 'n' cannot be changed under", [[cube::comptime]] int n = 0; if (five > 2) ++n; items[0] = n);
   EXPECT_ERROR("variable 'n' cannot be changed under", [[cube::comptime]] int n = 0; for (int& item : items) item = n++);
   EXPECT_ERROR("'list' cannot be changed under", [[cube::comptime]] std::vector<int> list(2); if (five > 2) list[0] = 1);
+  EXPECT_ERROR("'list' cannot be changed under", [[cube::comptime]] std::vector<int> list({1, 2}); if (five > 2) std::reverse(list.begin(), list.end()));
+  EXPECT_ERROR("'list' cannot be changed under", [[cube::comptime]] std::vector<int> list(2); while (--five > 0) std::ranges::fill(std::span(list), 3));
 }
 
 TEST(Refusals, WhatIsPastALimit) {
@@ -135,6 +139,9 @@ TEST(Refusals, ArgumentsThatLeadToTheHostsMemory) {
   EXPECT_THAT(error_from([&] { launch_cube<takes<std::vector<int>>>(1, std::vector{1}); }),
               is_error_at(takes_line, "is a host container"));
   EXPECT_THAT(error_from([&] { launch_cube<takes_comptime<Borrowed>>(1, Borrowed{&number}); }),
+              is_error_at(takes_line + 2, "cube_key()"));
+  using Ordered = std::set<int, bool (*)(int, int)>;
+  EXPECT_THAT(error_from([&] { launch_cube<takes_comptime<Ordered>>(1, Ordered{}); }),
               is_error_at(takes_line + 2, "cube_key()"));
 }
 

@@ -123,6 +123,24 @@ TEST_AGAINST_NATIVE(Arrays, OfAnyShapeTakeDeviceIndices) {
   return hash;
 }
 
+u64 copy_a_large_array(u64 x, u64 y) {
+  std::array<std::uint16_t, 3000> first{1, 2};
+  if (y % 2 == 0) first[x % first.size()] = static_cast<std::uint16_t>(y);
+  const auto second = first;
+  first[y % first.size()] = 9;
+  return mix(second[x % second.size()], second[y % second.size()], second[1], second[2999]);
+}
+
+[[cube::kernel]] void copy_large(cube::Array<u64>& items) {
+  items[0] = copy_a_large_array(items[0], items[1]);
+}
+
+TEST(Arrays, LargeOnesAreZeroedAndCopiedByLoops) {
+  EXPECT_TRUE(test::same_as_native([](u64 x, u64 y) { return copy_a_large_array(x, y); }));
+  const std::string cuda = cube::inspect<copy_large>("sm_80", 1, 1, test::zeros<u64>(2)).cuda();
+  EXPECT_LT(std::ranges::count(cuda, '\n'), 300);
+}
+
 TEST_AGAINST_NATIVE(Arrays, APointerMayWalkFromRowToRow) {
   int grid[2][2][3] = {};
   int* const flat = &grid[0][0][0];

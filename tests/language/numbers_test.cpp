@@ -1,5 +1,6 @@
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "support/native.hpp"
@@ -237,6 +238,35 @@ void expect_within_tolerance() {
   // one.
   for (std::size_t f = 0; f < worst.size(); ++f)
     EXPECT_LE(worst[f], tolerances[f] + 0.5) << "function " << f;
+}
+
+/// Of any exponent if `is_far`, and else near 1. A few are zero, infinite or subnormal.
+long double long_double_from(u64 bits, bool is_far) {
+  const u64 noise = mix(bits, 1, 2);
+  constexpr std::array<u64, 4> edges{0, 1, 0x7ffe, 0x7fff};
+  u64 exponent = is_far ? noise >> 20 & 0x7fff : 0x3fff - 40 + (noise >> 20) % 80;
+  if (is_far && noise >> 62 == 0) exponent = edges[noise >> 50 & 3];
+  const u64 fraction = bits % 2 == 0 ? bits : noise * noise;
+  const u64 significand = exponent == 0 ? fraction >> 1 : fraction | u64{1} << 63;
+  return std::bit_cast<long double>(std::array{significand, exponent | (noise >> 40 & 0x8000)});
+}
+
+u64 bits_of(long double number) {
+  if (!(number >= 0) && !(number < 0)) return 1;
+  std::array<u64, 2> words{};
+  std::memcpy(words.data(), &number, 10);
+  return mix(words[0], words[1]);
+}
+
+TEST_AGAINST_NATIVE(Floats, LongDoublesRoundAsOnTheHost) {
+  u64 hash = 0;
+  for (u64 round = 0; round < 8; ++round) {
+    const long double a = long_double_from(x + round * y, round % 2 == 0);
+    const long double b = long_double_from(round < 6 ? y + round : x + round * y, round % 2 == 0);
+    hash = mix(hash, bits_of(round < 4 ? a + b : a - b), bits_of(a * -b), bits_of(a / b), a < b,
+               a == b, bits_of(static_cast<double>(a)), bits_of(static_cast<float>(b)));
+  }
+  return mix(hash, static_cast<u64>(x * 0.3L), static_cast<long>(static_cast<long>(y) * 0.7L));
 }
 
 TEST(Floats, TranscendentalsAreWithinTheirTolerance) {

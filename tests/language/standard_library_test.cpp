@@ -2,8 +2,10 @@
 #include <array>
 #include <bit>
 #include <bitset>
+#include <cctype>
 #include <compare>
 #include <complex>
+#include <cstring>
 #include <functional>
 #include <numeric>
 #include <optional>
@@ -178,6 +180,33 @@ TEST_AGAINST_NATIVE(Variant, MayHoldAPointerOnOnePathAndANumberOnAnother) {
                                       [](const u64* pointer) { return *pointer; },
                                       [](u64 number) { return number; }},
                            value));
+}
+
+TEST_AGAINST_NATIVE(Variant, KeepsItsPointerWhereAShorterNumberIsNotStored) {
+  int target = 7;
+  std::variant<int, int*> either = &target;
+  if (y % 2 == 0) either = static_cast<int>(x);
+  std::variant<char, int*> looped = &target;
+  for (u64 i = 0; i < x % 3; ++i) looped = static_cast<char>(i);
+  return mix(either.index() == 0 ? std::get<0>(either) : *std::get<1>(either),
+             looped.index() == 0 ? std::get<0>(looped) : *std::get<1>(looped));
+}
+
+TEST_AGAINST_NATIVE(Random, DistributionsDrawWhatTheHostsDo) {
+  std::minstd_rand engine(x);
+  const float unit = std::uniform_real_distribution<float>()(engine);
+  const bool coin = std::bernoulli_distribution(0.3)(engine);
+  return mix(std::bit_cast<std::uint32_t>(unit), coin, std::uniform_int_distribution(1, 6)(engine));
+}
+
+TEST_AGAINST_NATIVE(Characters, AreClassedAsInTheCLocale) {
+  const int c = static_cast<int>(x % 257) - 1;
+  const char* const vowels = "aeiou";
+  const char* found = std::strchr(vowels, 'a' + static_cast<int>(y % 8));
+  return mix(!std::isdigit(c), !std::islower(c), !std::isupper(c), !std::isalpha(c),
+             !std::isalnum(c), !std::isxdigit(c), !std::isblank(c), !std::isspace(c),
+             !std::isprint(c), !std::isgraph(c), !std::ispunct(c), !std::iscntrl(c),
+             std::tolower(c), std::toupper(c), found != nullptr ? found - vowels : -1);
 }
 
 TEST_AGAINST_NATIVE(Functional, BindsAndErasesSmallCallables) {

@@ -6,9 +6,10 @@ namespace cube::plugin {
 namespace {
 
 /// The class in `libc` that does the arithmetic of a type, or nothing.
-StringRef emulator_of(QualType type) {
+StringRef emulator_of(const ASTContext& context, QualType type) {
   if (type->isSpecificBuiltinType(BuiltinType::Int128)) return "Int128";
   if (type->isSpecificBuiltinType(BuiltinType::UInt128)) return "UInt128";
+  if (is_x87_float(context, type)) return "LongDouble";
   const auto* complex = type->getAs<ComplexType>();
   if (complex == nullptr) return "";
   if (complex->getElementType()->isSpecificBuiltinType(BuiltinType::Float)) return "ComplexFloat";
@@ -35,6 +36,13 @@ bool passes_its_argument_on(const FunctionDecl* function) {
   }
 }
 
+bool uses_the_heap(const FunctionDecl* function) {
+  if (!is_c_function(function)) return function->isReplaceableGlobalAllocationFunction();
+  const StringRef name = c_name(function);
+  return name.starts_with("operator_") ||
+         llvm::is_contained({"malloc", "calloc", "realloc", "free"}, name);
+}
+
 }  // namespace
 
 /// The calls that depend on their expressions, and not only on the values of those.
@@ -55,16 +63,15 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
     if (describe(callee) == "device_only") twin_.traits |= UsesDevice;
     return no_value;
   }
+  if (uses_the_heap(callee)) {
+    return refuse(location,
+                  "a kernel cannot use 'new' or the heap; use std::array, cube::Sequence, or a "
+                  "[[cube::comptime]] container that changes under no device condition");
+  }
   if (!is_c) return std::nullopt;
 
   const StringRef name = c_name(callee);
   if (name == "assume" || name == "prefetch") return "";
-  if (name.starts_with("operator_") ||
-      llvm::is_contained({"malloc", "calloc", "realloc", "free"}, name)) {
-    return refuse(location,
-                  "a kernel cannot use 'new' or the heap; make the container "
-                  "[[cube::comptime]], or use std::array or cube::Sequence");
-  }
   if (name == "constant_p") return "lit(0)";
   for (const Expr* passed : expression->arguments()) {
     const QualType given = passed->getType();
@@ -97,7 +104,7 @@ std::optional<Code> Translator::invoke_c_function(const Call& call) {
   }
   if (!callee->param_empty() && callee->getParamDecl(0)->getType()->isAnyComplexType()) {
     const QualType complex = callee->getParamDecl(0)->getType();
-    if (emulator_of(complex) == "ComplexFloat") name.consume_back("f");
+    if (emulator_of(context_, complex) == "ComplexFloat") name.consume_back("f");
     const Code result = emulate(complex, name, call.arguments, call.location);
     if (call.result.empty()) return result;
     perform("store", call.result, type(complex), result);
@@ -119,8 +126,8 @@ std::optional<Code> Translator::invoke_c_function(const Call& call) {
 
 Code Translator::emulate(QualType emulated, StringRef name, std::vector<Code> operands,
                          SourceLocation location) {
-  const auto* emulator =
-      find<TypedefNameDecl>(find<NamespaceDecl>(unit_.detail, "libc"), emulator_of(emulated));
+  const auto* emulator = find<TypedefNameDecl>(find<NamespaceDecl>(unit_.detail, "libc"),
+                                               emulator_of(context_, emulated));
   const FunctionDecl* function = nullptr;
   if (emulator != nullptr && unit_.sema.isCompleteType(location, emulator->getUnderlyingType())) {
     function = find<FunctionDecl>(emulator->getUnderlyingType()->getAsCXXRecordDecl(), name);

@@ -128,6 +128,8 @@ Code Translator::invoke_generated(const Call& call) {
   Code owner;
   if (!callee.owner.empty()) {
     owner = is_method ? concat(callee.owner, "(", call.self, ").") : callee.owner + "::";
+  } else if (!twin_.owner.empty()) {
+    owner = "twins::";  // A member of the same name would hide it.
   }
   return finish_call(concat(owner, callee.name, "(", comma_list(arguments), ")"),
                      call.callee->getReturnType(), stem_of(call.callee));

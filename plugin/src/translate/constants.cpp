@@ -130,7 +130,9 @@ Code Translator::constant_object(const APValue& constant, QualType object,
                                  SourceLocation location) {
   if (form(object) == Form::Object) {
     const auto* table = context_.getUnnamedGlobalConstantDecl(object.withConst(), constant);
-    return with_scope("host_constant", unit_.aliases.address(table), type(object), "true");
+    // Only the host has the <cmath> of a long double, and it runs calls on what is comptime.
+    return with_scope("host_constant", unit_.aliases.address(table), type(object),
+                      object->isRealFloatingType() ? "false" : "true");
   }
   const Code cell = hold(with_scope("lasting_object", type(object)));
   perform("store", cell, type(object), literal(constant, object, location));

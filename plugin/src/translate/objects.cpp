@@ -118,7 +118,11 @@ void Translator::initialise_object(const Code& target, const Expr* initialiser) 
   } else if (operation != nullptr && operation->getOpcode() == BO_Cmp) {
     compare_three_way(target, operation);
   } else if (const auto* block = dyn_cast<StmtExpr>(initialiser)) {
-    if (const Expr* last = start_statement_expression(block)) initialise(target, last);
+    const Expr* last = start_statement_expression(block);
+    full_expression([&] {
+      if (last != nullptr) initialise(target, last);
+      return Code();
+    });
   } else if (!isa<NoInitExpr>(initialiser)) {
     refuse_construct(initialiser);
   }
@@ -254,12 +258,25 @@ Code Translator::temporary(const Expr* initialiser, StorageDuration duration) {
 }
 
 Code Translator::placement_new(const CXXNewExpr* allocation) {
-  if (!allocation->getOperatorNew()->isReservedGlobalPlacementOperator() || allocation->isArray()) {
+  const FunctionDecl* allocator = allocation->getOperatorNew();
+  if (allocation->getNumPlacementArgs() == 0 || !allocator->hasBody() || allocation->isArray() ||
+      allocation->passAlignment()) {
     return refuse_construct(allocation);
   }
-  const Code storage = hold(value(allocation->getPlacementArg(0)), "storage");
-  if (const Expr* initialiser = allocation->getInitializer()) initialise(storage, initialiser);
-  return storage;
+  Call call{allocator, allocation->getExprLoc()};
+  call.arguments = {concat("lit(", size_of(context_, allocation->getAllocatedType()), "UL)")};
+  for (const Expr* passed : allocation->placement_arguments()) {
+    add_operand(call.arguments, [&] { return argument(passed); });
+  }
+  const bool is_plain = allocator->isReservedGlobalPlacementOperator();
+  const Code storage = hold(is_plain ? call.arguments[1] : invoke(call), "storage");
+  const auto build = [&] {
+    if (const Expr* initialiser = allocation->getInitializer()) initialise(storage, initialiser);
+    return storage;
+  };
+  if (!allocation->shouldNullCheckAllocation()) return build();
+  const Code exists = with_scope("compare_pointers", "Op::NotEqual", storage, "null_pointer()");
+  return hold(choose(exists, build, [&] { return storage; }));
 }
 
 void Translator::destroy(const Code& object, QualType destroyed) {

@@ -116,6 +116,10 @@ Code Translator::field_place(const Code& object, const FieldDecl* field) {
                      expand.fields.lookup(field));
   if (!is_free_of_lookup(field->getType())) code = concat("Value(", code, ")");
   if (!field->isBitField()) return code;
+  if (form(field->getType()) == Form::Object) {
+    return refuse({}, concat("a kernel cannot use a bit-field of type '",
+                             describe(context_, field->getType()), "'"));
+  }
   const std::uint64_t bits =
       std::min<std::uint64_t>(width_of(field), context_.getTypeSize(field->getType()));
   return with_scope("bit_field", code, bit_offset_of(field) % 8, bits);

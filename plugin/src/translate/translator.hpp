@@ -102,13 +102,14 @@ class Translator {
   void expression_statement(const Expr* expression);
   const Expr* start_statement_expression(const StmtExpr* expression);
 
-  // values.cpp. The value of a complex number or a 128-bit integer is a temporary that holds it.
+  // values.cpp. The value of an emulated type, such as `__int128`, is a temporary that holds it.
   Code value(const Expr* expression);
   Code compute(const Expr* expression);
   Code cast_value(const CastExpr* conversion);
   Code read(const Expr* object);
   Code load(const Code& place, QualType loaded);
   Code convert(const Code& operand, QualType from, QualType to, SourceLocation location);
+  Code convert_emulated(const Code& operand, QualType from, QualType to, SourceLocation location);
   Code conditional(const AbstractConditionalOperator* choice,
                    function_ref<Code(const Expr*)> translate);
   Code choose(const Code& condition, Produce then, Produce otherwise);
@@ -180,7 +181,7 @@ class Translator {
   // builtins.cpp
   std::optional<Code> call_intrinsic(const CallExpr* expression, const FunctionDecl* callee);
   std::optional<Code> invoke_c_function(const Call& call);
-  /// Applies the function `name` of the class that emulates a complex or 128-bit type.
+  /// Applies the function `name` of the class that emulates a type which a GPU lacks.
   Code emulate(QualType emulated, StringRef name, std::vector<Code> operands,
                SourceLocation location);
 

@@ -32,7 +32,7 @@ Code Translator::compute(const Expr* expression) {
   if (const auto* opaque = dyn_cast<OpaqueValueExpr>(expression)) return opaque_values_[opaque];
   if (const auto* block = dyn_cast<StmtExpr>(expression)) {
     const Expr* last = start_statement_expression(block);
-    return last != nullptr ? value(last) : no_value;
+    return last != nullptr ? full_expression([&] { return value(last); }) : no_value;
   }
   const auto* list = dyn_cast<InitListExpr>(expression);
   if (list != nullptr && list->getNumInits() == 1) return value(list->getInit(0));
@@ -139,7 +139,11 @@ Code Translator::convert(const Code& operand, QualType from, QualType to, Source
     if (scalar == scalar_name(context_, from)) return operand;
     return with_scope("twin::cast", operand, "Scalar::" + scalar);
   }
+  return convert_emulated(operand, from, to, location);
+}
 
+Code Translator::convert_emulated(const Code& operand, QualType from, QualType to,
+                                  SourceLocation location) {
   const auto* from_complex = from->getAs<ComplexType>();
   const auto* to_complex = to->getAs<ComplexType>();
   if (from_complex != nullptr || to_complex != nullptr) {
@@ -154,7 +158,21 @@ Code Translator::convert(const Code& operand, QualType from, QualType to, Source
     return emulate(to, from_complex ? "make" : "from_real",
                    from_complex ? std::vector{part(0), part(1)} : std::vector{part(0)}, location);
   }
-  if (!from->isIntegralOrEnumerationType() || !to->isIntegralOrEnumerationType()) {
+  if (is_x87_float(context_, from) && form(to) == Form::Number) {
+    if (to->isBooleanType()) return emulate(from, "to_bool", {operand}, location);
+    if (to->isFloatingType()) {
+      return emulate(from, size_of(context_, to) == 4 ? "to_float" : "to_double", {operand},
+                     location);
+    }
+    return convert(emulate(from, "to_word", {operand}, location), context_.UnsignedLongTy, to,
+                   location);
+  }
+  const bool makes_x87 = is_x87_float(context_, to) && form(from) == Form::Number;
+  if (makes_x87 && from->isFloatingType()) {
+    return emulate(to, "from_double", {convert(operand, from, context_.DoubleTy, location)},
+                   location);
+  }
+  if (!makes_x87 && (!from->isIntegralOrEnumerationType() || !to->isIntegralOrEnumerationType())) {
     return refuse(location, concat("a kernel cannot convert '", describe(context_, from), "' to '",
                                    describe(context_, to), "'"));
   }

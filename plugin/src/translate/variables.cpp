@@ -51,8 +51,11 @@ void Translator::note_read(const Expr* object) {
 
 void Translator::declare_variable(const VarDecl* variable) {
   if (!variable->hasLocalStorage() || variables_.contains(variable)) return;
-  // A constexpr variable was computed by clang, and its uses take that result.
-  if (variable->isConstexpr() && !is_comptime(variable)) return;
+  // A constant was computed by clang, and its uses take that result.
+  const bool is_constant =
+      variable->isConstexpr() || (variable->getType()->isIntegralOrEnumerationType() &&
+                                  variable->isUsableInConstantExpressions(context_));
+  if (is_constant && !is_comptime(variable)) return;
   mark_line(variable->getLocation());
   const QualType declared = variable->getType();
   const Expr* initialiser = variable->getInit();

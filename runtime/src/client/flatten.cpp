@@ -62,8 +62,9 @@ class Flattener {
       flat_.key.append(reinterpret_cast<const char*>(bytes), type.data_size);
     } else if (type.kind == TypeKind::Pointer || type.kind == TypeKind::Union) {
       refuse(type,
-             "is comptime, and a pointer does not say what it stands for; give the class "
-             "that holds it a cube_key() const that returns the values that matter");
+             "is comptime, and a pointer does not say what it stands for; use a string, a span or "
+             "a lambda, or give the class that holds it a cube_key() const that returns the values "
+             "that matter");
     } else {
       refuse(type, "lives on the device, and cannot be comptime");
     }

@@ -15,6 +15,7 @@ std::optional<Edge> expand_arm(Scope& scope, Value condition, bool holds, ir::Re
                                Expression arm) {
   Flow& flow = scope.flow;
   const std::size_t outer_temporaries = flow.temporaries.size();
+  const std::size_t outer_locals = flow.locals.size();
   std::optional<Edge> edge;
   {
     const ir::Builder::Nested nested(scope.builder, code);
@@ -28,9 +29,13 @@ std::optional<Edge> expand_arm(Scope& scope, Value condition, bool holds, ir::Re
     flow.frames.pop_back();
     scope.roots.undo_journal();
   }
-  for (Destruction& temporary : std::span(flow.temporaries).subspan(outer_temporaries)) {
-    temporary.condition =
-        both(scope, holds ? condition : negate(scope, condition), temporary.condition);
+  // A temporary that a reference has bound outlives the arm as a local.
+  for (const auto built : {std::span(flow.temporaries).subspan(outer_temporaries),
+                           std::span(flow.locals).subspan(outer_locals)}) {
+    for (Destruction& object : built) {
+      object.condition =
+          both(scope, holds ? condition : negate(scope, condition), object.condition);
+    }
   }
   return edge;
 }

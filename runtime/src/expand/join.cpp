@@ -51,9 +51,10 @@ std::vector<CellAddress> Join::changed_addresses() const {
   for (const Edge& edge : edges_) {
     for (const auto& [address, cell] : edge.changes) {
       addresses.push_back(address);
-      // A variable is assigned as a whole, though an iteration may have changed only part of it.
+      // Pointers, and a loop's variables, are joined as a whole, though only a part has changed.
       const Cell& before = scope_.roots.cell(address);
-      if (kind_ != Kind::BackEdge || before.value.kind != ValueKind::Device) continue;
+      const bool is_variable = kind_ == Kind::BackEdge && before.value.kind == ValueKind::Device;
+      if (!is_variable && !is_pointer(before.value)) continue;
       for (std::uint32_t i = 0; i < size_of(before.value); ++i) {
         const std::uint32_t byte = address.byte - before.part + i;
         if (byte < scope_.roots[address.root].size) addresses.push_back({address.root, byte});
@@ -100,27 +101,43 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
   const std::size_t size = size_of(form);
   const auto bytes_on = [&](std::size_t e) { return std::span(cells[e]).first(size); };
 
-  Value value{.kind = ValueKind::Spilled};
-  bool spills = false;
-  for (std::size_t e = 0; e < edges_.size(); ++e)
-    spills |= std::ranges::any_of(bytes_on(e), is_spilled);
+  for (std::size_t e = 0; e < edges_.size(); ++e) {
+    if (std::ranges::any_of(bytes_on(e), is_spilled))
+      return join_in_memory(addresses, size, joined);
+  }
   Values values;
   for (std::size_t e = 0; e < edges_.size(); ++e) {
     const ir::Builder::Nested on_edge(scope_.builder, *edges_[e].region);
-    if (spills) {
-      store_cells(scope_, root, byte, bytes_on(e));
-    } else {
-      values.push_back(assemble(scope_, bytes_on(e), form.scalar));
-    }
+    values.push_back(assemble(scope_, bytes_on(e), form.scalar));
   }
-  if (spills) {
-    reshaped_ |= !std::ranges::all_of(bytes_on(0), is_spilled);
-  } else {
-    const Root& object = scope_.roots[root];
-    value =
-        join(values, *object.name == '\0' ? "" : path_to(object.name, *object.type, byte).c_str());
-  }
+  const Root& object = scope_.roots[root];
+  const Value value =
+      join(values, *object.name == '\0' ? "" : path_to(object.name, *object.type, byte).c_str());
   for (std::uint8_t i = 0; i < size; ++i) joined.push_back({{root, byte + i}, {value, i}});
+  return size;
+}
+
+/// Spills `size` bytes on every edge, and those after them that any edge has spilled. Gives how
+/// many.
+std::size_t Join::join_in_memory(std::span<const CellAddress> addresses, std::size_t size,
+                                 Changes& joined) {
+  const auto [root, byte] = addresses.front();
+  const auto continues = [&](CellAddress at) {
+    return at.root == root && at.byte == byte + size &&
+           std::ranges::any_of(edges_,
+                               [&](const Edge& edge) { return is_spilled(cell_on(edge, at)); });
+  };
+  while (size < addresses.size() && continues(addresses[size])) ++size;
+
+  std::vector<Cell> cells(size);
+  for (const Edge& edge : edges_) {
+    for (std::size_t i = 0; i < size; ++i) cells[i] = cell_on(edge, addresses[i]);
+    reshaped_ |= &edge == edges_.data() && !std::ranges::all_of(cells, is_spilled);
+    const ir::Builder::Nested on_edge(scope_.builder, *edge.region);
+    store_cells(scope_, root, byte, cells);
+  }
+  for (const CellAddress at : addresses.first(size))
+    joined.push_back({at, {{.kind = ValueKind::Spilled}}});
   return size;
 }
 

@@ -41,6 +41,8 @@ class Join {
   [[nodiscard]] std::vector<CellAddress> changed_addresses() const;
   [[nodiscard]] Cell cell_on(const Edge& edge, CellAddress at) const;
   std::size_t join_cells_at(std::span<const CellAddress> addresses, Changes& joined);
+  std::size_t join_in_memory(std::span<const CellAddress> addresses, std::size_t size,
+                             Changes& joined);
   Value join(const Values& values, const char* name);
   Value join_numbers(const Values& values, const char* name);
   Value join_pointers(const Values& values, const char* name);

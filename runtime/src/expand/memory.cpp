@@ -10,6 +10,8 @@ namespace cube::detail {
 namespace {
 
 constexpr std::uint32_t table_alignment = 16;
+/// From this many equal bytes on, a loop stores them: NVRTC is slow over thousands of stores.
+constexpr std::size_t looped_bytes = 1024;
 
 /// A packed struct, or a cast from bytes, may leave a number where one access cannot reach it.
 std::uint64_t usable_alignment(const Scope& scope, const MemoryAccess& access) {
@@ -30,6 +32,46 @@ Value index_in_units(Scope& scope, const Place& place, std::uint64_t size) {
   const Value scaled = multiply(scope, place.index, known_index(place.stride / size));
   return add(scope, add(scope, divide_exactly(scope, place.base, size), scaled),
              known_index(static_cast<std::uint64_t>(offset)));
+}
+
+/// How many cells, from the first, repeat one known value whole.
+std::size_t repeated_bytes(std::span<const Cell> cells) {
+  const Value value = cells.front().value;
+  if (!is_known(value)) return 0;
+  std::size_t length = 0;
+  while (length < cells.size() && cells[length].part == length % size_of(value) &&
+         same(cells[length].value, value)) {
+    ++length;
+  }
+  return length - length % size_of(value);
+}
+
+/// Joins use this, so it cannot open frames as the kernel's own loops do.
+void store_repeatedly(Scope& scope, MemoryAccess access, Value value, std::size_t count) {
+  ir::Builder& builder = scope.builder;
+  const Value index = from_ir(scope, builder.append({.op = Op::Variable, .type = {Scalar::U32}}));
+  const auto assign = [&](Value next) {
+    builder.append({.op = Op::Assign, .operands = {index.id, to_ir(scope, next)}});
+  };
+  assign(lit(0U));
+  ir::Instruction loop{.op = Op::Loop,
+                       .operands = {builder.constant(Scalar::U32, 0)},
+                       .immediate = ++scope.flow.labels};
+  {
+    const ir::Builder::Nested in_loop(builder, loop.body);
+    ir::Instruction leave{.op = Op::If,
+                          .operands = {equal(scope, index, known(Scalar::U32, count)).id}};
+    {
+      const ir::Builder::Nested in_branch(builder, leave.body);
+      builder.append({.op = Op::Exit, .immediate = loop.immediate});
+    }
+    builder.append(std::move(leave));
+    access.place.index = twin::cast(scope, index, Scalar::U64);
+    access.place.stride = access.place.modulus = size_of(value);
+    store_memory(scope, access, value);
+    assign(add(scope, index, lit(1U)));
+  }
+  builder.append(std::move(loop));
 }
 
 }  // namespace
@@ -94,8 +136,17 @@ MemoryAccess local_memory(Scope& scope, RootId id, std::uint64_t byte) {
 }
 
 void store_cells(Scope& scope, RootId root, std::uint64_t byte, std::span<const Cell> cells) {
+  std::size_t stored = 0;
   for_each_value(scope, cells, [&](std::size_t offset, Value value) {
-    store_memory(scope, local_memory(scope, root, byte + offset), value);
+    if (offset < stored) return;
+    const MemoryAccess access = local_memory(scope, root, byte + offset);
+    const std::size_t run = cells.size() < looped_bytes ? 0 : repeated_bytes(cells.subspan(offset));
+    if (run < looped_bytes) {
+      store_memory(scope, access, value);
+    } else {
+      store_repeatedly(scope, access, value, run / size_of(value));
+      stored = offset + run;
+    }
   });
 }
 

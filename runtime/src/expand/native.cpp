@@ -47,6 +47,7 @@ class Reach {
     const auto place = fixed_place(scope_, value);
     if (!place) return false;
     const Root& root = scope_.roots[place->root];
+    if (root.owner != no_root) heap_owners_.push_back(root.owner);
     if (root.kind != Root::Kind::Cells) return true;
     comptime_ |= root.comptime;
     Range range{place->root, place->extent};
@@ -68,6 +69,8 @@ class Reach {
 
   [[nodiscard]] bool is_comptime() const { return comptime_; }
   [[nodiscard]] const std::vector<Range>& ranges() const { return ranges_; }
+  /// The variables whose host memory was reached.
+  [[nodiscard]] const std::vector<RootId>& heap_owners() const { return heap_owners_; }
   [[nodiscard]] std::span<const Cell> cells_of(const Range& range) const {
     return std::span(scope_.roots[range.root].cells)
         .subspan(range.bytes.begin, range.bytes.end - range.bytes.begin);
@@ -76,6 +79,7 @@ class Reach {
  private:
   Scope& scope_;
   std::vector<Range> ranges_;
+  std::vector<RootId> heap_owners_;
   bool comptime_ = false;
 };
 
@@ -90,6 +94,15 @@ bool add_arguments(Reach& reach, const NativeCall& native, Elements arguments) {
 RootId owner_of(Scope& scope, Value pointer) {
   const RootId id = places_of(scope, pointer).places[0].root;
   return scope.roots[id].kind == Root::Kind::Host ? scope.roots[id].owner : id;
+}
+
+/// A change there would be made once, now, whichever path the device then takes.
+bool leads_to_contested_heap(Scope& scope, Value argument, const NativeParameter& parameter) {
+  Reach reach(scope);
+  reach.add(argument, parameter.type);
+  return std::ranges::any_of(reach.heap_owners(), [&](RootId owner) {
+    return !scope.host.is_borrowed(owner) && is_contested(scope, owner);
+  });
 }
 
 /// The bytes that the cells of a range stand for, with `current` where they are unset.
@@ -146,6 +159,8 @@ bool can_evaluate(Scope& scope, const NativeCall& native, Elements arguments) {
   const Value* argument = arguments.begin();
   for (const NativeParameter& parameter : native.parameters) {
     const Value value = *argument++;
+    if (parameter.leads_to_writable && leads_to_contested_heap(scope, value, parameter))
+      return false;
     if (!parameter.writable || !is_pointer(value)) continue;
     const RootId owner = owner_of(scope, value);
     const bool is_fresh = parameter.passing == Passing::Result;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <numeric>
 
 #include "cube/detail/lowering.hpp"
 #include "cube/line.hpp"
@@ -18,6 +19,9 @@ namespace {
 
 using Use = FunctionRef<Value(const Target&)>;
 using Leaves = FunctionRef<void(PartVisitor)>;
+
+/// From this size on, an object that is in memory is copied by a loop.
+constexpr std::size_t looped_copy_bytes = 2048;
 
 Root root_for(Scope& scope, const char* name, const TypeInfo& type) {
   if (type.size > limits::object_bytes) {
@@ -169,6 +173,35 @@ void copy_cells(Scope& scope, Value target, Value source, std::size_t size, Leav
   });
 }
 
+const TypeInfo& array_type(Scope& scope, const TypeInfo& item, std::uint64_t count) {
+  const TypeInfo array{.name = "array",
+                       .kind = TypeKind::Array,
+                       .size = count * item.size,
+                       .alignment = item.alignment,
+                       .element = &item};
+  return scope.array_types.try_emplace({&item, count}, array).first->second;
+}
+
+bool is_in_memory(Scope& scope, Value object, std::size_t size) {
+  return std::ranges::all_of(places_of(scope, object).places, [&](const Place& place) {
+    const Root& root = scope.roots[place.root];
+    if (root.kind != Root::Kind::Cells) return root.kind == Root::Kind::Buffer;
+    return place.is_fixed() && place.fixed_byte() + size <= root.size &&
+           std::ranges::any_of(std::span(root.cells).subspan(place.fixed_byte(), size), is_spilled);
+  });
+}
+
+void copy_in_loop(Scope& scope, Value target, Value source, const TypeInfo& type) {
+  const std::size_t word_size = std::gcd(std::gcd(type.alignment, type.data_size), std::size_t{8});
+  const TypeInfo& word = type_of(ir::unsigned_of(word_size));
+  const TypeInfo& words = array_type(scope, word, type.data_size / word_size);
+  const Value to = decay(scope, target, words);
+  const Value from = decay(scope, source, words);
+  for_each_index(scope, type.data_size / word_size, [&](Value i) {
+    copy_bytes(scope, advance(scope, to, i, word), advance(scope, from, i, word), word_size);
+  });
+}
+
 }  // namespace
 
 Value variable(Scope& scope, const char* name, const TypeInfo& type) {
@@ -198,12 +231,7 @@ Value lasting_array(Scope& scope, const TypeInfo& item, Value count) {
                  fmt::format("a local array of {} items of {} bytes is over the limit of {} bytes",
                              items, item.size, limits::object_bytes));
   }
-  const TypeInfo array{.name = "array",
-                       .kind = TypeKind::Array,
-                       .size = items * item.size,
-                       .alignment = item.alignment,
-                       .element = &item};
-  const TypeInfo& type = scope.array_types.try_emplace({&item, items}, array).first->second;
+  const TypeInfo& type = array_type(scope, item, items);
   return decay(scope, lasting_object(scope, type), type);
 }
 
@@ -247,8 +275,13 @@ Value store(Scope& scope, Value place, const TypeInfo& type, Value value) {
 
 Value copy(Scope& scope, Value target, Value source, const TypeInfo& type) {
   if (is_one_cell(type)) return store(scope, target, type, load(scope, source, type));
-  copy_cells(scope, target, source, type.data_size,
-             [&](PartVisitor visit) { for_each_leaf(type, visit); });
+  if (type.data_size > looped_copy_bytes && !holds_handles(type, {0, type.size}) &&
+      is_in_memory(scope, source, type.data_size)) {
+    copy_in_loop(scope, target, source, type);
+  } else {
+    copy_cells(scope, target, source, type.data_size,
+               [&](PartVisitor visit) { for_each_leaf(type, visit); });
+  }
   return target;
 }
 

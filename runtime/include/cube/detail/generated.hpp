@@ -4,6 +4,7 @@
 // IWYU pragma: begin_exports
 #include "cube/detail/emulated.hpp"
 #include "cube/detail/libc.hpp"
+#include "cube/detail/long_double.hpp"
 #include "cube/detail/lowering.hpp"
 #include "cube/detail/thunks.hpp"
 // IWYU pragma: end_exports

@@ -86,4 +86,25 @@ inline int strncmp(const char* a, const char* b, std::size_t size) {
 
 inline int strcmp(const char* a, const char* b) { return strncmp(a, b, ~std::size_t{0}); }
 
+inline char* strchr(const char* text, int wanted) {
+  while (*text != static_cast<char>(wanted) && *text != 0) ++text;
+  return *text == static_cast<char>(wanted) ? const_cast<char*>(text) : nullptr;
+}
+
+// As in the "C" locale.
+inline int isdigit(int c) { return c >= '0' && c <= '9'; }
+inline int islower(int c) { return c >= 'a' && c <= 'z'; }
+inline int isupper(int c) { return c >= 'A' && c <= 'Z'; }
+inline int isalpha(int c) { return islower(c) | isupper(c); }
+inline int isalnum(int c) { return isalpha(c) | isdigit(c); }
+inline int isxdigit(int c) { return isdigit(c) != 0 || ((c | ' ') >= 'a' && (c | ' ') <= 'f'); }
+inline int isblank(int c) { return c == ' ' || c == '\t'; }
+inline int isspace(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+inline int isprint(int c) { return c >= ' ' && c <= '~'; }
+inline int isgraph(int c) { return c > ' ' && c <= '~'; }
+inline int ispunct(int c) { return isgraph(c) - isalnum(c); }
+inline int iscntrl(int c) { return (c >= 0 && c < ' ') || c == 0x7f; }
+inline int tolower(int c) { return isupper(c) != 0 ? c - 'A' + 'a' : c; }
+inline int toupper(int c) { return islower(c) != 0 ? c - 'a' + 'A' : c; }
+
 }  // namespace cube::detail::libc

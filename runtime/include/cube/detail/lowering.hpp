@@ -133,8 +133,9 @@ struct NativeParameter {
   Passing passing;
   /// Null for a pointer.
   const TypeInfo* type = nullptr;
-  /// Whether the callee could change memory through it.
+  /// Whether the callee could change the object, or others that it points to.
   bool writable = false;
+  bool leads_to_writable = false;
 };
 
 struct NativeCall {
