@@ -77,8 +77,7 @@ Arguments clang_command(const Arguments& arguments, bool emits_twins) {
   if (!may_link(arguments)) return command;
   command.emplace_back("--start-no-unused-arguments");
   for (const char* library : {"libcube_matmul.a", "libcube_std.a", "libcube_runtime.a"}) {
-    const fs::path path = prefix / "lib" / library;
-    if (fs::exists(path)) command.insert(command.end(), {"-Xlinker", path});
+    command.insert(command.end(), {"-Xlinker", prefix / "lib" / library});
   }
   command.emplace_back("--end-no-unused-arguments");
   return command;

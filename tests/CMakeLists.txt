@@ -33,6 +33,7 @@ endfunction()
 
 add_subdirectory(compiler)
 add_subdirectory(docs)
+add_subdirectory(formats)
 add_subdirectory(linking)
 add_subdirectory(random)
 cube_add_tests(language)

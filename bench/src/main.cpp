@@ -5,6 +5,7 @@
 #include <set>
 
 #include "bench.hpp"
+#include "chart.hpp"
 
 namespace {
 
@@ -18,7 +19,7 @@ std::vector<std::string> suite_names() {
 
 void print_usage() {
   fmt::print(
-      "Usage: cube-bench [suite...] [--json FILE]\n\n"
+      "Usage: cube-bench [suite...] [--json FILE] [--chart FILE.svg]\n\n"
       "Times Cube against a peer, after checking its results. With no suite, runs them all.\n"
       "Suites: {}\n\n"
       "Options of matmul:\n"
@@ -30,19 +31,26 @@ void print_usage() {
       fmt::join(suite_names(), ", "));
 }
 
-void write_json(const std::string& path, const std::vector<bench::Row>& rows) {
+std::string json_of(std::span<const bench::Row> rows) {
   auto list = nlohmann::ordered_json::array();
   for (const auto& [name, peer, ours_us, peer_us] : rows) {
     list.push_back({{"name", name}, {"peer", peer}, {"ours_us", ours_us}, {"peer_us", peer_us}});
   }
-  if (!(std::ofstream(path) << list.dump(2) << '\n' << std::flush)) {
-    throw cube::Error(fmt::format("cannot write {}", path));
+  return list.dump(2) + '\n';
+}
+
+void write_files(const bench::Bench& bench) {
+  for (const auto& [option, text_of] : {std::pair{"json", &json_of}, {"chart", &bench::chart_of}}) {
+    const auto path = bench.option(option);
+    if (path && !(std::ofstream(*path) << text_of(bench.rows()) << std::flush)) {
+      throw cube::Error(fmt::format("cannot write {}", *path));
+    }
   }
 }
 
 int run(std::span<char*> words) {
-  const std::set<std::string> known_options{"--json",  "--first-launch", "--group", "--shape",
-                                            "--dtype", "--layout",       "--plans"};
+  const std::set<std::string> known_options{"--json",  "--chart", "--first-launch", "--group",
+                                            "--shape", "--dtype", "--layout",       "--plans"};
   std::map<std::string, std::string> options;
   std::set<std::string> chosen;
   for (std::size_t i = 0; i < words.size(); ++i) {
@@ -62,8 +70,7 @@ int run(std::span<char*> words) {
   }
 
   bench::Bench bench(options);
-  const auto json = bench.option("json");
-  if (json) write_json(*json, {});  // A bad path is found before the long part.
+  write_files(bench);  // A bad path is found before the long part.
   int status = 0;
   for (const auto& [name, run_suite] : Suite::all()) {
     try {
@@ -73,7 +80,7 @@ int run(std::span<char*> words) {
       status = 1;
     }
   }
-  if (json) write_json(*json, bench.rows());
+  write_files(bench);
   return status;
 }
 

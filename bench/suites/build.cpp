@@ -98,9 +98,10 @@ class Builds {
 
   void against_nvcc() {
     const std::string object = folder_ / "first_kernel.o";
-    const auto [ours, nvcc] = time_in_turns(
-        {cubecc_, "-O2", "-c", CUBE_BENCH_PROGRAMS "/first_kernel.cpp", "-o", object},
-        {CUBE_NVCC, "-O2", "-c", CUBE_BENCH_PROGRAMS "/first_kernel.cu", "-o", object});
+    const fs::path programs = CUBE_BENCH_PROGRAMS;
+    const auto [ours, nvcc] =
+        time_in_turns({cubecc_, "-O2", "-c", programs / "first_kernel.cpp", "-o", object},
+                      {CUBE_NVCC, "-O2", "-c", programs / "first_kernel.cu", "-o", object});
     bench_.record({"build/first_kernel", "nvcc", ours, nvcc});
   }
 
