@@ -91,7 +91,8 @@ TEST_F(Tune, TimingUndoesLaunchesTransfersAndOverlappingSlices) {
 
 TEST_F(Tune, AWinnerThatDoesNotFitALaterCallGivesWayToTheNext) {
   const auto double_all = [&](std::size_t k, std::size_t pitch) {
-    const cube::Tensor<int> rows(client.create(std::vector(2 * pitch, 1)), {2, k}, {pitch, 1});
+    const auto items = client.create(std::vector(2 * pitch, 1));
+    const cube::Tensor<int> rows(items, {2, k}, {pitch, 1});
     const auto with_width = [&](std::size_t width) {
       if (width == 1) adder("", true).run();
       cube::launch<double_rows>(client, 1, 2, rows.as_lines(width));
@@ -99,9 +100,10 @@ TEST_F(Tune, AWinnerThatDoesNotFitALaterCallGivesWayToTheNext) {
     const std::size_t chosen = cube::tune(client, "rows",
                                           std::vector<Candidate>{{"narrow", [&] { with_width(1); }},
                                                                  {"wide", [&] { with_width(4); }}});
-    const std::vector<int> result = client.read(rows);
-    for (std::size_t i = 0; i < result.size(); ++i)
+    const std::vector<int> result = client.read(items);
+    for (std::size_t i = 0; i < result.size(); ++i) {
       EXPECT_EQ(result[i], i % pitch < k ? 2 : 1) << i;
+    }
     return chosen;
   };
   EXPECT_EQ(double_all(64, 128), 1);
