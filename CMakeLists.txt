@@ -8,6 +8,7 @@ option(CUBE_BUILD_BENCH "Build cube-bench, which needs the CUDA toolkit" ${PROJE
 option(CUBE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(CUBE_WARNINGS_AS_ERRORS "Compile Cube's own code with -Werror" OFF)
 
+include(cmake/AddSources.cmake)
 include(cmake/BuildSettings.cmake)
 include(cmake/CubeEnable.cmake)
 include(cmake/LinkHeaders.cmake)

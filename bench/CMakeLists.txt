@@ -1,8 +1,8 @@
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp suites/*.cpp)
-add_executable(cube-bench ${sources})
+add_executable(cube-bench)
+cube_add_sources(cube-bench src suites)
 cube_enable(cube-bench)
 target_include_directories(cube-bench PRIVATE src ${PROJECT_SOURCE_DIR}/examples)
 target_compile_definitions(cube-bench PRIVATE CUBE_NVCC="${CUDAToolkit_NVCC_EXECUTABLE}"

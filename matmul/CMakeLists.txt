@@ -1,7 +1,7 @@
 find_package(fmt REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(cube_matmul STATIC ${sources})
+add_library(cube_matmul STATIC)
+cube_add_sources(cube_matmul src)
 add_library(Cube::matmul ALIAS cube_matmul)
 _cube_use_plugin(cube_matmul)
 target_include_directories(cube_matmul

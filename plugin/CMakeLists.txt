@@ -8,8 +8,8 @@ if(NOT CUBE_CLANG_INCLUDE_DIR OR NOT EXISTS ${CUBE_CLANG_INCLUDE_DIR}/llvm/Confi
                       "libclang-${CUBE_CLANG_MAJOR}-dev and llvm-${CUBE_CLANG_MAJOR}-dev.")
 endif()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(cube_plugin_code STATIC ${sources})
+add_library(cube_plugin_code STATIC)
+cube_add_sources(cube_plugin_code src)
 set_target_properties(cube_plugin_code PROPERTIES ARCHIVE_OUTPUT_DIRECTORY .)
 target_include_directories(cube_plugin_code PRIVATE src)
 target_include_directories(cube_plugin_code SYSTEM PRIVATE ${CUBE_CLANG_INCLUDE_DIR})

@@ -2,8 +2,8 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(CUBE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(cube_runtime STATIC ${sources})
+add_library(cube_runtime STATIC)
+cube_add_sources(cube_runtime src)
 add_library(Cube::runtime ALIAS cube_runtime)
 target_compile_features(cube_runtime PUBLIC cxx_std_20)
 target_include_directories(cube_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

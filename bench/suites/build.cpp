@@ -142,7 +142,7 @@ void build(Bench& bench) {
   builds.against_half("depth_of_8_loops", nested_loops(8, 80), nested_loops(4, 80), 10);
 }
 
-const Suite suite("build", build);
+const Suite build_suite("build", build);
 
 }  // namespace
 }  // namespace bench

@@ -20,7 +20,7 @@ void gelu(Bench& bench) {
              [&] { device_copy(client, output.items(), input); }, check});
 }
 
-const Suite suite("elementwise", gelu);
+const Suite elementwise_suite("elementwise", gelu);
 
 }  // namespace
 }  // namespace bench

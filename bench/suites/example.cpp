@@ -10,17 +10,17 @@ namespace {
 using cube::bf16;
 using cube::f16;
 
-constexpr std::size_t side = 4096;
+constexpr std::size_t extent = 4096;
 
 /// Times `multiply(a, b, out)` on square matrices.
 template <class T, class Out, class Multiply>
 void contest(Bench& bench, const std::string& name, double tolerance, const Multiply& multiply) {
   const cube::Client& client = bench.client();
-  const auto a = random_array<T>(client, side * side, 1);
-  const auto b = random_array<T>(client, side * side, 2);
-  const GuardedOutput<Out> out(client, side * side);
-  const auto reference = client.empty<Out>(side * side);
-  const CublasMatmul cublas(client, {side, side, side}, {cuda_type<T>, cuda_type<Out>});
+  const auto a = random_array<T>(client, extent * extent, 1);
+  const auto b = random_array<T>(client, extent * extent, 2);
+  const GuardedOutput<Out> out(client, extent * extent);
+  const auto reference = client.empty<Out>(extent * extent);
+  const CublasMatmul cublas(client, {extent, extent, extent}, {cuda_type<T>, cuda_type<Out>});
 
   const Work ours = [&] { multiply(a, b, out.items()); };
   const Work peer = [&] { cublas.run(pointer_to(a), pointer_to(b), pointer_to(reference)); };
@@ -33,11 +33,11 @@ void contest(Bench& bench, const std::string& name, double tolerance, const Mult
   bench.run({name, "cuBLAS", ours, peer, compare, true});
 }
 
-void run_suite(Bench& bench) {
+void run_examples(Bench& bench) {
   const cube::Client& client = bench.client();
   contest<f16, float>(bench, "example/matmul", 5e-3,
                       [&](const auto& a, const auto& b, const auto& out) {
-                        example::tiled::launch_matmul(client, a, b, out, side, side, side);
+                        example::tiled::launch_matmul(client, a, b, out, extent, extent, extent);
                       });
 
   if (!client.properties().has(cube::Feature::Wgmma)) {
@@ -47,12 +47,12 @@ void run_suite(Bench& bench) {
   // The sums stay below 128, where one step of bf16 is a half.
   contest<bf16, bf16>(
       bench, "example/hopper_matmul", 0.5, [&](const auto& a, const auto& b, const auto& out) {
-        const cube::Dims shape{side, side};
+        const cube::Dims shape{extent, extent};
         example::hopper::launch_matmul(client, {a, shape}, {b, shape}, {out, shape});
       });
 }
 
-const Suite suite("example", run_suite);
+const Suite example_suite("example", run_examples);
 
 }  // namespace
 }  // namespace bench

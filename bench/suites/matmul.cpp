@@ -228,7 +228,7 @@ void run_table(Bench& bench) {
   run("ampere", "bf16", usual, {.options = {.family = matmul::Family::Ampere}});
 }
 
-void run_suite(Bench& bench) {
+void run_matmul(Bench& bench) {
   const auto shapes = bench.option("shape");
   if (!shapes && !bench.option("dtype") && !bench.option("layout")) {
     run_table(bench);
@@ -243,7 +243,7 @@ void run_suite(Bench& bench) {
   }
 }
 
-const Suite suite("matmul", run_suite);
+const Suite matmul_suite("matmul", run_matmul);
 
 }  // namespace
 }  // namespace bench

@@ -211,7 +211,7 @@ void runtime(Bench& bench) {
   first_launches(bench, "matmul", true);
 }
 
-const Suite suite("runtime", runtime);
+const Suite runtime_suite("runtime", runtime);
 
 }  // namespace
 }  // namespace bench

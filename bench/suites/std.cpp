@@ -156,7 +156,7 @@ void everyday_kernels(Bench& bench) {
   contests.transpose();
 }
 
-const Suite suite("std", everyday_kernels);
+const Suite std_suite("std", everyday_kernels);
 
 }  // namespace
 }  // namespace bench

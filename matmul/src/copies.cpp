@@ -141,6 +141,7 @@ Input<T> aligned_copy(const Client& client, const Input<T>& input, MatrixOrder o
 #define CUBE_INSTANTIATE(T) \
   template Input<T> aligned_copy<T>(const Client&, const Input<T>&, MatrixOrder, bool);
 CUBE_MATMUL_EACH_ELEMENT(CUBE_INSTANTIATE)
+#undef CUBE_INSTANTIATE
 
 Output aligned_like(const Client& client, const Output& out) {
   return with_items(out, [&]<class T>(const Array<T>& /*items*/) {

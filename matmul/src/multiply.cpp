@@ -292,5 +292,6 @@ void multiply(const Client& client, const Input<T>& a, const Input<T>& b, const 
   template void multiply<T>(const Client&, const Input<T>&, const Input<T>&, const Request&, \
                             Launcher<T>);
 CUBE_MATMUL_EACH_ELEMENT(CUBE_INSTANTIATE)
+#undef CUBE_INSTANTIATE
 
 }  // namespace cube::matmul::detail

@@ -15,5 +15,6 @@ void launch_product(const Client& client, const Job<T>& job) {
 
 #define CUBE_INSTANTIATE(T) template void launch_product<T>(const Client&, const Job<T>&);
 CUBE_MATMUL_EACH_ELEMENT(CUBE_INSTANTIATE)
+#undef CUBE_INSTANTIATE
 
 }  // namespace cube::matmul::detail

@@ -4,9 +4,9 @@
 namespace cube::plugin {
 namespace {
 
-constexpr const char* kernel = "cube::kernel";
-constexpr const char* comptime = "cube::comptime";
-constexpr const char* same_on_host = "cube::same_on_host";
+constexpr const char* kernel_name = "cube::kernel";
+constexpr const char* comptime_name = "cube::comptime";
+constexpr const char* same_on_host_name = "cube::same_on_host";
 
 bool has_annotation(const Decl* declaration, StringRef name) {
   return llvm::any_of(declaration->specific_attrs<AnnotateAttr>(),
@@ -38,7 +38,7 @@ class Annotation : public ParsedAttrInfo {
 };
 
 struct KernelAttribute final : Annotation {
-  KernelAttribute() : Annotation(kernel) {}
+  KernelAttribute() : Annotation(kernel_name) {}
 
   bool diagAppertainsToDecl(Sema& sema, const ParsedAttr& attribute,
                             const Decl* declaration) const override {
@@ -58,7 +58,7 @@ struct KernelAttribute final : Annotation {
 };
 
 struct ComptimeAttribute final : Annotation {
-  ComptimeAttribute() : Annotation(comptime) {}
+  ComptimeAttribute() : Annotation(comptime_name) {}
 
   bool diagAppertainsToDecl(Sema& sema, const ParsedAttr& attribute,
                             const Decl* declaration) const override {
@@ -69,7 +69,7 @@ struct ComptimeAttribute final : Annotation {
 };
 
 struct SameOnHostAttribute final : Annotation {
-  SameOnHostAttribute() : Annotation(same_on_host) {}
+  SameOnHostAttribute() : Annotation(same_on_host_name) {}
 };
 
 /// Never written. The headers ask `__has_attribute` for it, to learn that the plugin is loaded.
@@ -78,21 +78,21 @@ struct PresenceAttribute final : ParsedAttrInfo {
   PresenceAttribute() { Spellings = spelling; }
 };
 
-const ParsedAttrInfoRegistry::Add<KernelAttribute> add_kernel(kernel, "");
-const ParsedAttrInfoRegistry::Add<ComptimeAttribute> add_comptime(comptime, "");
-const ParsedAttrInfoRegistry::Add<SameOnHostAttribute> add_same_on_host(same_on_host, "");
+const ParsedAttrInfoRegistry::Add<KernelAttribute> add_kernel(kernel_name, "");
+const ParsedAttrInfoRegistry::Add<ComptimeAttribute> add_comptime(comptime_name, "");
+const ParsedAttrInfoRegistry::Add<SameOnHostAttribute> add_same_on_host(same_on_host_name, "");
 const ParsedAttrInfoRegistry::Add<PresenceAttribute> add_presence("cube_plugin", "");
 
 }  // namespace
 
 bool is_kernel(const FunctionDecl* function) {
-  return has_annotation(function->getMostRecentDecl(), kernel);
+  return has_annotation(function->getMostRecentDecl(), kernel_name);
 }
 
-bool is_comptime(const Decl* declaration) { return has_annotation(declaration, comptime); }
+bool is_comptime(const Decl* declaration) { return has_annotation(declaration, comptime_name); }
 
 bool is_same_on_host(const FunctionDecl* function) {
-  return has_annotation(function, same_on_host);
+  return has_annotation(function, same_on_host_name);
 }
 
 }  // namespace cube::plugin

@@ -34,7 +34,7 @@
 
 namespace cube::plugin {
 
-using namespace clang;  // NOLINT(google-build-using-namespace): every file here walks its AST.
+using namespace clang;  // Every file here walks its AST.
 using llvm::function_ref;
 
 inline QualType type_of(const CXXRecordDecl* record) {

@@ -55,7 +55,8 @@ std::uint64_t bit_offset_of(const ValueDecl* field) {
 }
 
 bool is_opaque(const CXXRecordDecl* record) {
-  if (record == nullptr || (record = record->getDefinition()) == nullptr) return false;
+  if (record == nullptr || !record->hasDefinition()) return false;
+  record = record->getDefinition();
   if (!lookup(record, "__cube_type").empty()) return true;
   return record->field_empty() && record->getNumBases() == 1 && !record->isDynamicClass() &&
          is_opaque(record->bases_begin()->getType()->getAsCXXRecordDecl());

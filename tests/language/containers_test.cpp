@@ -231,7 +231,7 @@ struct Inputs {
 };
 
 template <class Finish>
-[[cube::kernel]] void combine(Array<int>& out, const Inputs& in, Finish finish) {
+[[cube::kernel]] void combine(Array<int>& out, const Inputs& in, const Finish& finish) {
   const std::size_t i = cube::unit_pos();
   const int offset = in.offset.index() == 0 ? std::get<0>(in.offset) : std::get<1>(in.offset)[i];
   out[i] = finish(in.source->at(i) + (in.bias ? (*in.bias)[i] : 0) + offset + in.pair[i]);

@@ -128,9 +128,9 @@ struct Borrowed {
 
 constexpr unsigned takes_line = __LINE__ + 2;
 template <class T>
-[[cube::kernel]] void takes(T /*argument*/) {}
+[[cube::kernel]] void takes(const T& /*argument*/) {}
 template <class T>
-[[cube::kernel]] void takes_comptime([[cube::comptime]] T /*argument*/) {}
+[[cube::kernel]] void takes_comptime([[cube::comptime]] const T& /*argument*/) {}
 
 TEST(Refusals, ArgumentsThatLeadToTheHostsMemory) {
   const int number = 0;

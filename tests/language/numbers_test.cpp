@@ -13,8 +13,8 @@ using test::u64;
 template <class T>
 u64 every_operator(T a, T b) {
   using Wrapping = std::make_unsigned_t<decltype(a + b)>;
-  const auto x = static_cast<Wrapping>(a);
-  const auto y = static_cast<Wrapping>(b);
+  const auto x = static_cast<Wrapping>(+a);
+  const auto y = static_cast<Wrapping>(+b);
   const T divisor = b == 0 || b == static_cast<T>(-1) ? 3 : b;
   const unsigned count = y % (8 * sizeof(T));
   T changed = a / 4;
@@ -110,7 +110,7 @@ TEST(Integers, SignedResultsAreTheSameForLiteralsComptimeAndDeviceValues) {
 template <class Float>
 u64 bits_of(Float number) {
   using Bits = std::conditional_t<sizeof(Float) == 4, std::uint32_t, u64>;
-  return number != number ? 1 : std::bit_cast<Bits>(number);
+  return std::isnan(number) ? 1 : std::bit_cast<Bits>(number);
 }
 
 template <class Float>
@@ -149,7 +149,7 @@ u64 exact_operations(Float a, Float b) {
              std::isfinite(a) ? exponent : 0, bits_of(rest), bits_of(whole), std::ilogb(a),
              std::fpclassify(a), std::isnan(a), std::isinf(a), std::isnormal(a),
              std::isunordered(a, b), std::isgreater(a, b), std::islessgreater(a, b),
-             b == b ? bits_of(std::copysign(a, b)) + std::signbit(b) : 0);
+             !std::isnan(b) ? bits_of(std::copysign(a, b)) + std::signbit(b) : 0);
 }
 
 TEST_AGAINST_NATIVE(Floats, ExactOperationsOnSpecialValues) {

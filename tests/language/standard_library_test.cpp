@@ -234,7 +234,7 @@ TEST_AGAINST_NATIVE(Bit, EveryFunction) {
   return mix(std::popcount(x), std::countl_zero(byte), std::countr_zero(y), std::countl_one(x),
              std::countr_one(byte), std::rotl(byte, count), std::rotr(x, count), std::bit_width(y),
              std::bit_floor(x), std::bit_ceil(y / 2), std::has_single_bit(x), bits.count(),
-             bits[5] == true);
+             static_cast<bool>(bits[5]));
 }
 
 TEST_AGAINST_NATIVE(Limits, AndOrderingsAreConstants) {

@@ -90,9 +90,7 @@ TEST(HandWrittenTwin, LoopsChecksAndCallsKernelCode) {
               test::is_error_at(collatz_line, "start {must} be positive"));
 }
 
-void set(cube::SliceMut<std::size_t> out, std::size_t i, std::size_t value) {
-  out[i] = value;
-}  // NOLINT
+void set(cube::SliceMut<std::size_t> out, std::size_t i, std::size_t value) { out[i] = value; }
 std::size_t first_of(const cube::Slice<std::size_t>& items) { return items[0]; }
 std::size_t last_lane(const Line<std::size_t>& line) { return line[line.width() - 1]; }
 

@@ -105,7 +105,7 @@ std::optional<Code> Translator::invoke_c_function(const Call& call) {
   if (!callee->param_empty() && callee->getParamDecl(0)->getType()->isAnyComplexType()) {
     const QualType complex = callee->getParamDecl(0)->getType();
     if (emulator_of(context_, complex) == "ComplexFloat") name.consume_back("f");
-    const Code result = emulate(complex, name, call.arguments, call.location);
+    Code result = emulate(complex, name, call.arguments, call.location);
     if (call.result.empty()) return result;
     perform("store", call.result, type(complex), result);
     return "";

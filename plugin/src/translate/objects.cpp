@@ -269,7 +269,7 @@ Code Translator::placement_new(const CXXNewExpr* allocation) {
     add_operand(call.arguments, [&] { return argument(passed); });
   }
   const bool is_plain = allocator->isReservedGlobalPlacementOperator();
-  const Code storage = hold(is_plain ? call.arguments[1] : invoke(call), "storage");
+  Code storage = hold(is_plain ? call.arguments[1] : invoke(call), "storage");
   const auto build = [&] {
     if (const Expr* initialiser = allocation->getInitializer()) initialise(storage, initialiser);
     return storage;

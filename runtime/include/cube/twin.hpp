@@ -23,7 +23,7 @@ class FunctionRef<Result(Arguments...)> {
  public:
   template <class Callable>
   CUBE_DETAIL_UNOPTIMISED FunctionRef(const Callable& callable)
-      : callable_(&callable), call_(&call<Callable>) {}
+      : callable_(static_cast<const void*>(&callable)), call_(&call<Callable>) {}
 
   Result operator()(Arguments... arguments) const { return call_(callable_, arguments...); }
 

@@ -13,8 +13,6 @@ namespace {
 
 using Kind = Access::Kind;
 
-constexpr std::uint64_t chunk_bytes = 16;
-
 /// The box that a tensor map's copy moves.
 class Box {
  public:

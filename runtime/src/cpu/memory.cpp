@@ -13,9 +13,6 @@ namespace {
 
 using Kind = Access::Kind;
 
-/// Shared memory is allocated in pieces of this size, and no access is wider.
-constexpr std::uint64_t chunk_bytes = 16;
-
 /// The usual sizes get a plain move.
 std::uint64_t read_bits(const std::byte* bytes, unsigned size) {
   std::uint64_t bits = 0;

@@ -7,6 +7,9 @@
 
 namespace cube::detail::cpu {
 
+/// Shared memory is allocated and swizzled in pieces of this size, and no access is wider.
+constexpr std::uint64_t chunk_bytes = 16;
+
 /// A place in any memory, as the instruction that a unit stands at reaches it.
 class Address {
  public:

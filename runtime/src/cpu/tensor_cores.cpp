@@ -14,7 +14,6 @@ namespace cube::detail::cpu {
 namespace {
 
 constexpr unsigned depth_bytes = 32;
-constexpr unsigned chunk_bytes = 16;
 
 /// A, or B transposed: each row runs along K.
 class Factor {

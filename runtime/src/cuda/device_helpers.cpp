@@ -3,7 +3,7 @@
 namespace cube::detail::cuda {
 namespace {
 
-constexpr Helper helpers[] = {
+constexpr Helper for_devices[] = {
     // The emitter defines plane_mask, which depends on the cube.
     {"sync_plane", {}, "\n__device__ void sync_plane() { __syncwarp(plane_mask()); }"},
     {"as_word", {"u64"}, R"(
@@ -214,6 +214,6 @@ __device__ __forceinline__ Packed<T, N> settle(Packed<T, N> x) {
 
 }  // namespace
 
-std::span<const Helper> device_helpers() { return helpers; }
+std::span<const Helper> device_helpers() { return for_devices; }
 
 }  // namespace cube::detail::cuda

@@ -3,7 +3,7 @@
 namespace cube::detail::cuda {
 namespace {
 
-constexpr Helper helpers[] = {
+constexpr Helper for_numbers[] = {
     {"bool", {}, ""},
     {"i8", {}, "using i8 = signed char;"},
     {"i16", {}, "using i16 = short;"},
@@ -197,6 +197,6 @@ __device__ T reverse_bits(T x) {
 
 }  // namespace
 
-std::span<const Helper> number_helpers() { return helpers; }
+std::span<const Helper> number_helpers() { return for_numbers; }
 
 }  // namespace cube::detail::cuda

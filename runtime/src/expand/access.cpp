@@ -16,8 +16,6 @@
 namespace cube::detail {
 namespace {
 
-using Use = FunctionRef<Value(const Target&)>;
-
 std::span<const Cell> cells_of(const Root& root, Extent bytes) {
   return std::span(root.cells).subspan(bytes.begin, bytes.end - bytes.begin);
 }

@@ -19,9 +19,10 @@ struct Target {
 
 enum class Intent : std::uint8_t { Read, Write };
 
+using Use = FunctionRef<Value(const Target&)>;
+
 /// Checks an access of `size` bytes, and expands `use` for each target that it may have.
-Value access(Scope& scope, const Place& place, std::uint64_t size, Intent intent,
-             FunctionRef<Value(const Target&)> use);
+Value access(Scope& scope, const Place& place, std::uint64_t size, Intent intent, Use use);
 
 /// Makes the checks of an access, and gives the condition under which it may go ahead.
 Value check_bounds(Scope& scope, const Place& place, std::uint64_t size);

@@ -66,12 +66,12 @@ Value branch(Scope& scope, Value condition, Expression then, Expression otherwis
   return result;
 }
 
-using Use = FunctionRef<Value(std::size_t)>;
+using UseIndex = FunctionRef<Value(std::size_t)>;
 using Decide = FunctionRef<Value(Scope&, Value condition, Expression then, Expression otherwise)>;
 
 /// Halves the range at each step, so that nesting stays shallow.
 Value decide_by_range(Scope& scope, Value index, std::size_t first, std::size_t end, Decide decide,
-                      Use use) {
+                      UseIndex use) {
   if (end - first == 1) return use(first);
   const std::size_t middle = first + (end - first) / 2;
   return decide(
@@ -89,7 +89,7 @@ bool is_small_choice(const Scope& scope, Value index, std::size_t count, std::si
       [&](ir::Id arm) { return is_small_choice(scope, from_ir(scope, arm), count, leaves); });
 }
 
-Value decide_as_chosen(Scope& scope, Value index, Decide decide, Use use) {
+Value decide_as_chosen(Scope& scope, Value index, Decide decide, UseIndex use) {
   if (is_known(index)) return use(index.bits);
   const auto operand = [&](std::size_t i) {
     return from_ir(scope, scope.kernel[index.id].operands[i]);
@@ -101,7 +101,7 @@ Value decide_as_chosen(Scope& scope, Value index, Decide decide, Use use) {
 
 /// Where it can, this tests the conditions that chose the index, and the index is then never built.
 /// That is what makes a reference from `std::min` as cheap as a value.
-Value decide_by_index(Scope& scope, Value index, std::size_t count, Decide decide, Use use) {
+Value decide_by_index(Scope& scope, Value index, std::size_t count, Decide decide, UseIndex use) {
   std::size_t leaves = 2 * count;
   if (count > 1 && is_small_choice(scope, index, count, leaves)) {
     return decide_as_chosen(scope, index, decide, use);

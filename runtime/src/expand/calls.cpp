@@ -97,7 +97,7 @@ Value function(Scope& scope, const SourceInfo& source, const NativeCall& native,
 }
 
 Value function_pointer(Scope& scope, ErasedTwin twin) {
-  return code_pointer(scope, std::bit_cast<const void*>(twin), 0,
+  return code_pointer(scope, reinterpret_cast<const void*>(twin), 0,
                       {.kind = Root::Kind::Function, .twin = twin});
 }
 

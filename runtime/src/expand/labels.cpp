@@ -125,8 +125,8 @@ void exit_to(Scope& scope, Frame::Kind kind, Value result, Value spared) {
 
 bool is_contested(const Scope& scope, RootId root) {
   const auto& frames = scope.flow.frames;
-  for (std::size_t level = frames.size();
-       level-- > 0 && scope.roots.is_older_than_journal(root, level);) {
+  for (std::size_t level = frames.size(); level-- > 0;) {
+    if (!scope.roots.is_older_than_journal(root, level)) break;
     if (frames[level].conditional || !frames[level].edges.empty()) return true;
   }
   return false;

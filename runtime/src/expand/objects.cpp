@@ -17,7 +17,6 @@
 namespace cube::detail {
 namespace {
 
-using Use = FunctionRef<Value(const Target&)>;
 using Leaves = FunctionRef<void(PartVisitor)>;
 
 /// From this size on, an object that is in memory is copied by a loop.
@@ -238,7 +237,7 @@ Value lasting_array(Scope& scope, const TypeInfo& item, Value count) {
 Value rebuilt_constant(Scope& scope, Value (*identity)(Scope&), const TypeInfo& type,
                        FunctionRef<void(Value)> build) {
   const auto [entry, is_new] =
-      scope.code_roots.try_emplace({std::bit_cast<const void*>(identity), 0});
+      scope.code_roots.try_emplace({reinterpret_cast<const void*>(identity), 0});
   if (is_new) {
     Root root = root_for(scope, "", type);
     root.route = 0;

@@ -49,7 +49,7 @@ void move_by(Scope& scope, Place& place, Value items, std::uint64_t item_size) {
 }
 
 /// Lines in memory are as large as their width makes them.
-std::uint64_t size_at(const Place& place, const TypeInfo& item) {
+std::uint64_t stride_at(const Place& place, const TypeInfo& item) {
   return item.kind == TypeKind::Line ? item.size * place.width : item.size;
 }
 
@@ -229,13 +229,13 @@ Value advance(Scope& scope, Value pointer, Value items, const TypeInfo& item) {
   if (is_known(items) && items.bits == 0) return pointer;
   if (!is_known(items) && pointer.kind == ValueKind::Object) scope.host.find_bounds(pointer.id);
   return transform(scope, pointer,
-                   [&](Place& place) { move_by(scope, place, items, size_at(place, item)); });
+                   [&](Place& place) { move_by(scope, place, items, stride_at(place, item)); });
 }
 
 Value distance(Scope& scope, Value to, Value from, const TypeInfo& item) {
   const Value items = select_place(scope, to, [&](const Place& a) {
     return select_place(scope, from, [&](const Place& b) {
-      return twin::cast(scope, relate(scope, Op::Sub, a, b, size_at(a, item)), Scalar::I64);
+      return twin::cast(scope, relate(scope, Op::Sub, a, b, stride_at(a, item)), Scalar::I64);
     });
   });
   return taint_if_known(items, to, from);

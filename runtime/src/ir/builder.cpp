@@ -36,7 +36,7 @@ Id Builder::create(Instruction instruction, Range range) {
   return next_id() - 1;
 }
 
-Id Builder::shared_leaf(Key key, Range range) {
+Id Builder::shared_leaf(const Key& key, Range range) {
   const auto [entry, added] = available_.try_emplace(key, next_id());
   if (added) create({.op = key.op, .type = key.type, .immediate = key.immediate}, range);
   return entry->second;

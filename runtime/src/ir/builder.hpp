@@ -90,7 +90,7 @@ class Builder {
   };
 
   Id create(Instruction instruction, Range range);
-  Id shared_leaf(Key key, Range range);
+  Id shared_leaf(const Key& key, Range range);
   Id reuse_or_append(Key key);
   void narrow(Id id, Range range);
   [[nodiscard]] Range range_of(const Key& key) const;
