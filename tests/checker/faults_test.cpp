@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cube/cube.hpp>
+#include <cube/inspect.hpp>
 #include <fstream>
 #include <optional>
 
@@ -72,6 +73,15 @@ std::string report_on(int fault, CubeCount cubes, CubeDim units, const Arguments
 TEST(Checker, FindsAnIndexOutOfRangeEvenInAnUncheckedLaunch) {
   EXPECT_THAT(report_on<reverse_twice>(4, 1, 64, counting(128)),
               reports("mirror", "index 64 is out of range for length 64"));
+}
+
+[[cube::kernel]] void search(int fault, Array<int>& items) {
+  std::size_t i = 0;
+  while (items[i] != (fault == 1 ? 99 : 3)) ++i;  // search
+}
+
+TEST(Checker, StopsASearchThatHasLeftItsArray) {
+  EXPECT_THAT(report_on<search>(1, 1, 64, counting(4)), reports("search", "out of range"));
 }
 
 TEST(Checker, FindsAValueFromSharedMemoryThatNothingWrote) {
@@ -178,6 +188,7 @@ TEST(Checker, FollowsSharedMemoryThroughFree) {
   parts[fault == 1 ? 0 : cube_pos()] = static_cast<int>(cube_pos());  // part
   if (fault != 2) fence_device();
   if (atomic_add(done[0], 1) % cube_count() != cube_count() - 1) return;
+  if (fault == 0) done[0] = 0;
   if (fault == 3) fence_cube();
   if (fault != 3) fence_device();
   for (std::size_t i = 0; i + 1 < cube_count(); ++i) parts[cube_pos()] += parts[i];  // total
@@ -194,6 +205,34 @@ TEST(Checker, FindsRacesBetweenCubes) {
                           at("part") + ", with nothing to order the two, in cube (1, 0, 0)"));
   EXPECT_THAT(report(2), reports("total", at("part")));
   EXPECT_THAT(report(3), reports("total", at("part")));
+}
+
+/// Every cube waits for all the others.
+[[cube::kernel]] void gather(int is_quiet, Array<unsigned>& arrived, Array<unsigned>& tries) {
+  if (unit_pos() != 0) return;
+  const std::size_t target = (atomic_add(arrived[0], 1) / cube_count() + 1) * cube_count();
+  while (atomic_load(arrived[0]) < target) {  // gather
+    if (is_quiet == 0) atomic_add(tries[0], 1);
+  }
+}
+
+TEST(Checker, RunsAsManyCubesAtOnceAsAGpuHasRoomFor) {
+  const auto zero = [] { return cpu().zeros<unsigned>(1); };
+  EXPECT_EQ(report_on<gather>(1, 100, 1, zero(), zero()), "");
+  const unsigned room = 2 * cpu().properties().multiprocessors;
+  launch<gather>(cpu(), room + 3, 1024, 1, zero(), zero());
+  EXPECT_THAT([] { cpu().sync(); },
+              testing::ThrowsMessage<Error>(reports("gather", "no room for 3 more of the cubes")));
+}
+
+[[cube::kernel]] void pair_up(int fault) {
+  for (unsigned round = 0; round < 2; ++round) {
+    NamedBarrier{fault == 1 ? 1 : 1 + plane_pos() / 2, 64}.sync();  // pair
+  }
+}
+
+TEST(Checker, FindsTwoTeamsOnOneNamedBarrier) {
+  EXPECT_THAT(report_on<pair_up>(1, 1, 128), reports("pair", "its last use may not have left"));
 }
 
 [[cube::kernel]] void flag_and_count(int fault, Array<int>& items) {
@@ -303,6 +342,19 @@ TEST(Checker, FindsACopysMemoryTouchedBeforeItsWait) {
   EXPECT_THAT(report_on<copy_in>(3, 1, 32, counting(32)), reports("other row", problem + "31"));
 }
 
+[[cube::kernel]] void copy_twice(int fault, Array<int>& items) {
+  SharedMemory<int> row(16);
+  copy_async(row[unit_pos() % 16], items[fault == 1 ? unit_pos() : unit_pos() % 16]);  // twice
+  commit_copies();
+  wait_copies(0);
+  sync_cube();
+  items[unit_pos()] = row[0] + static_cast<int>(unit_pos());
+}
+
+TEST(Checker, LetsUnitsCopyOneValueToOnePlace) {
+  EXPECT_THAT(report_on<copy_twice>(1, 1, 32, counting(32)), reports("twice", "before the wait"));
+}
+
 /// Squares a 64×64 matrix in place.
 [[cube::kernel]] void square(int fault, const TensorMap<f16>& map) {
   SharedMemory<f16> tile(4096 + 64, AlignedTo{1024});
@@ -366,6 +418,31 @@ TEST(Checker, FindsAnOperandOrAccumulatorTouchedBeforeItsWait) {
 TEST(Checker, FindsAMissingAsyncFence) {
   EXPECT_THAT(report_on_square(5),
               reports("store", "writes at " + at("result") + ", with no fence_async in between"));
+}
+
+[[cube::kernel]] void reload(int fault, const TensorMap<int>& map, Array<int>& items) {
+  SharedMemory<int> row(8);
+  SharedMemory<Barrier> full(1);
+  full[0].init(1);
+  if (fault != 1) row[0] = 0;
+  if (fault != 2) items[0] = 0;
+  fence_async();
+  if (fault == 1) row[0] = 0;    // late shared
+  if (fault == 2) items[0] = 0;  // late global
+  full[0].expect_and_arrive(map.box_bytes());
+  map.load(full[0], row, {0});  // reload
+  full[0].wait(0);
+}
+
+TEST(Checker, FindsAMissingAsyncFenceBeforeALoad) {
+  const auto items = counting(8);
+  const TensorMap<int> map(Tensor(items, {8}), {8});
+  EXPECT_THAT(report_on<reload>(1, 1, 1, map, items),
+              reports("reload", at("late shared") + ", with no fence_async"));
+  EXPECT_THAT(report_on<reload>(2, 1, 1, map, items),
+              reports("reload", at("late global") + ", with no fence_async"));
+  EXPECT_THAT(inspect<reload>("sm_90a", 1, 1, 0, map, items).cuda(),
+              HasSubstr("\"fence.proxy.async;"));
 }
 
 TEST(Checker, FindsABoxThatItsSwizzleDoesNotFit) {

@@ -64,6 +64,13 @@ void __expand_tensor_store(Scope& scope, Value map, Value shared, Value position
 void tensor_prefetch(const TensorMapFields* map);
 void __expand_tensor_prefetch(Scope& scope, Value map);
 
+/// Shared memory or a mutable slice, of `T` or of lines of it.
+template <class Items, class T>
+concept WritableNumbers = requires(Items& items) {
+  { items.begin() } -> std::convertible_to<void*>;
+  requires std::same_as<Lane<std::remove_reference_t<decltype(*items.begin())>>, T>;
+};
+
 }  // namespace detail
 
 /// A tensor, with the shape of the boxes that are copied from and to it. It is made on the host,
@@ -111,16 +118,14 @@ class TensorMap {
 
   /// Starts to copy a box to the start of `shared`, with zeros for what lies outside the tensor.
   /// `barrier` must be told to expect `box_bytes()` for it.
-  template <class Item>
-    requires std::same_as<Lane<Item>, T>
-  void load(Barrier& barrier, const SliceMut<Item>& shared, const BoxPosition& position) const {
+  template <detail::WritableNumbers<T> Shared>
+  void load(Barrier& barrier, Shared&& shared, const BoxPosition& position) const {
     load_multicast(barrier, shared, position, 0);
   }
 
   /// The same, to that memory and barrier in each cube of the cluster whose bit is set in `cubes`.
-  template <class Item>
-    requires std::same_as<Lane<Item>, T>
-  void load_multicast(Barrier& barrier, const SliceMut<Item>& shared, const BoxPosition& position,
+  template <detail::WritableNumbers<T> Shared>
+  void load_multicast(Barrier& barrier, Shared&& shared, const BoxPosition& position,
                       std::uint16_t cubes) const {
     detail::tensor_load(&fields_, &barrier, shared.begin(), position.data(), position.rank(),
                         cubes);
@@ -154,7 +159,7 @@ void __expand_wait_stores_read(Scope& scope, ExpandElement pending);
 void wait_stores(std::uint32_t pending = 0);
 void __expand_wait_stores(Scope& scope, ExpandElement pending);
 
-/// Lets tensor maps and `wgmma` see what this unit has written to shared memory in any other way.
+/// Lets tensor maps and `wgmma` see what this unit has written in any other way.
 /// It goes before the barrier that hands the memory over.
 void fence_async();
 void __expand_fence_async(Scope& scope);

@@ -86,6 +86,10 @@ Outcome run_atomic(Unit& unit) {
   const bool only_reads =
       instruction.op == Op::AtomicLoad ||
       (instruction.op == Op::AtomicCompareExchange && item.get(scalar).bits != unit.value(3));
+  // A unit that counts itself in after a fence has seen the earlier counts, and may reset the item.
+  if (has_result && !only_reads && unit.cube->in_cube.released.result() != nullptr) {
+    item.forget(size, Kind::AtomicWrite);
+  }
   item.touch(size, only_reads ? Kind::AtomicRead : Kind::AtomicWrite);
   const Number held = item.get(scalar);
   const bool replaces = !has_result || instruction.op == Op::AtomicExchange;

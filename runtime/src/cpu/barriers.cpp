@@ -85,6 +85,16 @@ void arrive_at_named_barrier(std::span<Unit> plane) {
   const std::uint64_t id = plane[0].value(0);
   NamedBarrierState& barrier = plane[0].cube->named_barriers[id];
   if (barrier.arrived_units == 0) barrier.units = static_cast<std::uint32_t>(plane[0].value(1));
+  for (const Stamp earlier : barrier.earlier_arrivals) {
+    const auto has_seen = [&](const Unit& unit) {
+      return unit.progress_of(earlier.agent).done >= earlier.time;
+    };
+    if (std::ranges::any_of(plane, has_seen)) continue;
+    report(
+        plane[0],
+        fmt::format("arrives at named barrier {}, which its last use may not have left yet", id));
+  }
+  barrier.arrivals.push_back(plane[0].own.stamp());
   for (Unit& unit : plane) {
     if (unit.value(0) != id) report(unit, "names another barrier than the rest of its plane");
     if (unit.value(1) != barrier.units) {
@@ -106,7 +116,7 @@ void arrive_at_named_barrier(std::span<Unit> plane) {
     unit->state = Unit::State::Running;
     ++unit->position;
   }
-  barrier = {};
+  barrier = {.earlier_arrivals = std::move(barrier.arrivals)};
 }
 
 BarrierState& barrier_at(Unit& unit, std::size_t first, Cube* cube) {

@@ -47,8 +47,10 @@ void Clock::join(const Clock& other) {
   }
 }
 
-void Clock::fence(std::uint32_t cluster) {
-  for (Progress& progress : own(part_for(cluster), 0)) progress.fenced = progress.done;
+void Clock::fence() {
+  for (Part& part : parts_) {
+    for (Progress& progress : own(part, 0)) progress.fenced = progress.done;
+  }
 }
 
 void Gathering::add(const SharedClock& clock) {

@@ -37,8 +37,8 @@ class Clock {
   [[nodiscard]] Progress of(Agent agent) const;
   void raise(Agent agent, Progress progress);
   void join(const Clock& other);
-  /// Counts all that is done in the cluster as fenced.
-  void fence(std::uint32_t cluster);
+  /// Counts all that is done as fenced.
+  void fence();
 
  private:
   using Agents = std::vector<Progress>;

@@ -91,9 +91,9 @@ void load_box_into(Unit& unit, const Box& box, Cube& cube) {
   shared.visit(arrival);
   const Scalar element = box.form.element;
   box.for_each_chunk(shared, [&](const Box::Chunk& chunk) {
-    chunk.global.check(chunk.inside, Kind::Read, unit);
+    chunk.global.check(chunk.inside, Kind::Read, unit, true);
     chunk.global.record(chunk.inside, Kind::Read, arrival);
-    chunk.shared.check(chunk_bytes, Kind::Write, unit);
+    chunk.shared.check(chunk_bytes, Kind::Write, unit, true);
     chunk.shared.record(chunk_bytes, Kind::Write, arrival);
     for (std::uint64_t at = 0; at < chunk_bytes; at += ir::size_of(element)) {
       const std::uint64_t bits = at < chunk.inside ? (chunk.global + at).get(element).bits : 0;
@@ -112,8 +112,14 @@ void copy_async(Unit& unit) {
   const std::uint64_t present = is_allowed(unit, 3) ? unit.value(6) : 0;
   const Stamp stamp = unit.timeline(Work::Copies).stamp();
   const Address target(unit, 0);
-  target.check(size, Kind::Write, unit);
-  target.record(size, Kind::Write, stamp);
+  const Kind kind = target.kind_of_write(size, [&] {
+    const std::byte* held = target.data();
+    return (present == 0 || std::equal(held, held + present, Address(unit, 3).data())) &&
+           std::all_of(held + present, held + size,
+                       [](std::byte byte) { return byte == std::byte{}; });
+  });
+  target.check(size, kind, unit);
+  target.record(size, kind, stamp);
   for (std::uint64_t at = present; at < size; ++at) (target + at).set(Scalar::U8, {});
   if (present == 0) return;
   const Address source(unit, 3);
@@ -152,7 +158,7 @@ void store_box(Unit& unit) {
     }
     chunk.shared.check(chunk_bytes, Kind::Read, unit, true);
     chunk.shared.record(chunk_bytes, Kind::Read, read);
-    chunk.global.check(chunk_bytes, Kind::Write, unit);
+    chunk.global.check(chunk_bytes, Kind::Write, unit, true);
     chunk.global.record(chunk_bytes, Kind::Write, written);
     for (std::uint64_t at = 0; at < chunk_bytes; at += ir::size_of(element)) {
       const Number number = (chunk.shared + at).get(element);
@@ -160,6 +166,15 @@ void store_box(Unit& unit) {
       (chunk.global + at).set(element, number);
     }
   });
+}
+
+void wait_for_stores(Unit& unit) {
+  unit.timeline(Work::StoreReads).wait(unit.instruction().immediate);
+  if (unit.instruction().op == Op::StoreWaitRead) return;
+  Timeline& writes = unit.timeline(Work::StoreWrites);
+  writes.wait(unit.instruction().immediate);
+  // What one tensor map writes, another sees with no fence.
+  writes.progress.fenced = writes.progress.done;
 }
 
 void fence_async(Unit& unit) {
@@ -171,7 +186,7 @@ void fence_async(Unit& unit) {
   Cluster& cluster = *unit.cube->cluster;
   if (unit.seen != cluster.fenced.first) {
     Clock fenced = *unit.seen;
-    fenced.fence(cluster.number);
+    fenced.fence();
     cluster.fenced = {unit.seen, nullptr, std::make_shared<const Clock>(std::move(fenced))};
   }
   unit.seen = cluster.fenced.result;

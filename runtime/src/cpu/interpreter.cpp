@@ -1,5 +1,5 @@
 // Decides who runs next. Faults are found from what orders accesses, not from the order that they
-// happen to run in, so one fixed schedule is enough.
+// happen to run in, so one fixed schedule is enough for the paths that it takes.
 #include "cpu/interpreter.hpp"
 
 #include <algorithm>
@@ -15,6 +15,8 @@ namespace {
 
 /// Rounds of polling with nothing changed, after which units may be waiting for a later cube.
 constexpr std::uint64_t patience = 8;
+/// The same for units that write as they poll, such as to count their tries.
+constexpr std::uint64_t busy_patience = 64;
 constexpr std::uint64_t multiprocessor_units = 2048;
 constexpr std::uint64_t multiprocessor_cubes = 32;
 
@@ -32,7 +34,7 @@ class Scheduler {
   }
 
   void run() {
-    while (!running_.empty() || admit()) {
+    while (!running_.empty() || admit_more()) {
       const std::uint64_t changes = launch_.changes;
       has_polled_ = false;
       for (const auto& cluster : running_) {
@@ -42,30 +44,34 @@ class Scheduler {
       }
       retire();
       if (launch_.changes != changes) idle_rounds_ = 0;
-      if (launch_.changes != changes || !has_polled_ || ++idle_rounds_ % patience != 0) continue;
+      if (!has_polled_) continue;
+      const bool is_idle = launch_.changes == changes && ++idle_rounds_ % patience == 0;
+      if (!is_idle && ++polling_rounds_ % busy_patience != 0) continue;
       if (launch_.unset_use) return;
-      if (admit()) {
-        idle_rounds_ = 0;
-      } else if (is_going_in_circles()) {
-        report_deadlock(*running_.front());
+      if (!admit_more() && is_idle && is_going_in_circles()) {
+        report_deadlock(*running_.front(), clusters_ - started_);
       }
     }
   }
 
  private:
-  /// Starts the next cluster, if a GPU would have room for it.
-  bool admit() {
-    if (started_ == clusters_ || running_.size() >= most_running_) return false;
-    running_.push_back(spare_ == nullptr ? make_cluster(launch_) : std::move(spare_));
-    start_cluster(*running_.back(), static_cast<std::uint32_t>(started_++));
-    return true;
+  /// Doubles the clusters that are running, as far as a GPU would have room for them.
+  bool admit_more() {
+    const std::uint64_t count = std::min({std::max<std::uint64_t>(running_.size(), 1),
+                                          most_running_ - running_.size(), clusters_ - started_});
+    for (std::uint64_t i = 0; i < count; ++i) {
+      running_.push_back(spare_ == nullptr ? make_cluster(launch_) : std::move(spare_));
+      start_cluster(*running_.back(), static_cast<std::uint32_t>(started_++));
+      idle_rounds_ = 0;
+    }
+    return count != 0;
   }
 
   void retire() {
     for (std::unique_ptr<Cluster>& cluster : running_) {
       if (cluster->living_units == 0) spare_ = std::move(cluster);
     }
-    std::erase(running_, nullptr);
+    if (std::erase(running_, nullptr) != 0) polling_rounds_ = 0;
   }
 
   /// Gives each plane a turn, and says whether any unit moved.
@@ -147,6 +153,7 @@ class Scheduler {
   std::unique_ptr<Cluster> spare_;
   bool has_polled_ = false;
   std::uint64_t idle_rounds_ = 0;
+  std::uint64_t polling_rounds_ = 0;
   std::uint64_t landmark_ = 0;
 };
 

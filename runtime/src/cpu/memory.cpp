@@ -100,6 +100,20 @@ void Address::touch(std::uint64_t size, Kind kind) const {
   if (cube_ != unit_->cube) visit(unit_->own.stamp());
 }
 
+void Address::forget(std::uint64_t size, Kind kind) const {
+  shadow()->forget(position(), size, kind);
+}
+
+// Units may all set a flag, or fill in the same entry, with no barrier between them.
+Kind Address::kind_of_write(std::uint64_t size, FunctionRef<bool()> is_there) const {
+  const Access* rival =
+      shadow() == nullptr ? nullptr : shadow()->find_race(position(), size, Kind::Write, *unit_);
+  const bool repeats = rival != nullptr && rival->kind <= Kind::Rewrite &&
+                       launch_of(*unit_).kernel[rival->instruction].op == unit_->instruction().op &&
+                       is_there();
+  return repeats ? Kind::Rewrite : Kind::Write;
+}
+
 void Address::visit(Stamp stamp) const {
   const Access made = access(Kind::Read, stamp);
   if (cube_->living_units == 0) report_early_end(*cube_, made);
@@ -139,14 +153,7 @@ void Address::store(Scalar scalar, std::span<const Number> lanes) const {
     }
     return true;
   };
-  // Units may all set a flag, or fill in the same entry, with no barrier between them.
-  const Access* rival = shadow() == nullptr ? nullptr
-                                            : shadow()->find_race(position(), size * lanes.size(),
-                                                                  Kind::Write, *unit_);
-  const bool repeats = rival != nullptr && rival->kind <= Kind::Rewrite &&
-                       launch_of(*unit_).kernel[rival->instruction].op == unit_->instruction().op &&
-                       is_there();
-  touch(size * lanes.size(), repeats ? Kind::Rewrite : Kind::Write);
+  touch(size * lanes.size(), kind_of_write(size * lanes.size(), is_there));
   for (std::size_t i = 0; i < lanes.size(); ++i) (*this + i * size).set(scalar, lanes[i]);
 }
 

@@ -44,6 +44,9 @@ class Address {
   void record(std::uint64_t size, Access::Kind kind, Stamp stamp) const;
   /// Checks and records an access by the unit itself.
   void touch(std::uint64_t size, Access::Kind kind) const;
+  void forget(std::uint64_t size, Access::Kind kind) const;
+  /// `is_there` says whether the memory already holds what is about to be written.
+  [[nodiscard]] Access::Kind kind_of_write(std::uint64_t size, FunctionRef<bool()> is_there) const;
   /// Notes that the cube that holds this memory must see `stamp` before it ends.
   void visit(Stamp stamp) const;
 

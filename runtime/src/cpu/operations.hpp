@@ -42,6 +42,7 @@ Outcome change_registers(std::span<Unit> group);
 void copy_async(Unit& unit);
 void load_box(Unit& unit);
 void store_box(Unit& unit);
+void wait_for_stores(Unit& unit);
 void fence_async(Unit& unit);
 
 // plane_ops.cpp

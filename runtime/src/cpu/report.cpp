@@ -75,10 +75,14 @@ void report_if_split(const Unit& unit) {
 std::string describe_barrier_wait(const Unit& unit) {
   const std::uint64_t byte = unit.operand(1)->bits;
   const BarrierState& barrier = unit.cube->barriers.at(unit.operand(0)->bits + byte);
-  return fmt::format("phase {} of barrier {} in {}, which lacks {} of {} arrivals and {} bytes",
+  const std::string bytes =
+      barrier.missing_bytes < 0
+          ? fmt::format("has had {} bytes more than it expects", -barrier.missing_bytes)
+          : fmt::format("{} bytes", barrier.missing_bytes);
+  return fmt::format("phase {} of barrier {} in {}, which lacks {} of {} arrivals and {}",
                      barrier.phase, byte / 8,
                      describe_memory(launch_of(unit).kernel, unit.instruction().operands[0]),
-                     barrier.missing_arrivals, barrier.arrivals, barrier.missing_bytes);
+                     barrier.missing_arrivals, barrier.arrivals, bytes);
 }
 
 /// What a unit that has not ended waits for.
@@ -164,7 +168,7 @@ void report_early_end(const Cube& cube, const Access& visit) {
                    work.empty() ? "access" : work, describe_maker(cube, visit)));
 }
 
-void report_deadlock(const Cluster& cluster) {
+void report_deadlock(const Cluster& cluster, std::uint64_t unstarted) {
   const ir::Kernel& kernel = cluster.launch->kernel;
   const Unit* first = nullptr;
   std::vector<std::string> waits;
@@ -194,6 +198,10 @@ void report_deadlock(const Cluster& cluster) {
   if (waits.size() > max_waits_shown) {
     waits.resize(max_waits_shown);
     waits.emplace_back("\n  ...");
+  }
+  if (unstarted != 0) {
+    waits.push_back(fmt::format("\n  the GPU has no room for {} more of the cubes until some end",
+                                unstarted * kernel.cluster_cubes()));
   }
   if (first == nullptr) throw InternalError("a cluster that has ended was taken for deadlocked");
   fail(*first->cube, first->instruction().location, "deadlock",

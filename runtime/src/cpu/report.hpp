@@ -36,7 +36,8 @@ std::string describe_memory(const ir::Kernel& kernel, ir::Id memory);
 /// For a cube that has ended, though it has not seen `visit` to its shared memory happen.
 [[noreturn]] void report_early_end(const Cube& cube, const Access& visit);
 
-/// For a cluster none of whose units can go on, or all of which poll in vain.
-[[noreturn]] void report_deadlock(const Cluster& cluster);
+/// For a cluster none of whose units can go on, or all of which poll in vain. They may be waiting
+/// for the `unstarted` clusters, which have no room to run.
+[[noreturn]] void report_deadlock(const Cluster& cluster, std::uint64_t unstarted = 0);
 
 }  // namespace cube::detail::cpu

@@ -35,7 +35,9 @@ const Access* Shadow::Granule::find_race(std::uint16_t bytes, Kind kind, const U
   const auto later = std::span(accesses).subspan(writes);
   const auto is_seen = [&](const Access& access) {
     const Progress progress = unit.progress_of(access.stamp.agent);
-    return (through_fence ? progress.fenced : progress.done) >= access.stamp.time;
+    const bool needs_fence =
+        through_fence && access.kind != Kind::Read && access.kind != Kind::AtomicRead;
+    return (needs_fence ? progress.fenced : progress.done) >= access.stamp.time;
   };
   for (const Access& write : std::span(accesses).first(kind == Kind::Rewrite ? 0 : writes)) {
     unsigned unseen = write.bytes & bytes;
@@ -142,6 +144,15 @@ void Shadow::record(std::uint64_t address, std::uint64_t size, Access access) {
   for_each_granule(address, size, [&](Granule& granule, std::uint16_t bytes) {
     access.bytes = bytes;
     granule.record(access);
+    return false;
+  });
+}
+
+void Shadow::forget(std::uint64_t address, std::uint64_t size, Kind kind) {
+  for_each_granule(address, size, [&](Granule& granule, std::uint16_t bytes) {
+    std::erase_if(granule.accesses, [&](const Access& access) {
+      return access.kind == kind && access.bytes == bytes;
+    });
     return false;
   });
 }

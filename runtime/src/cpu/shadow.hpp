@@ -39,6 +39,8 @@ class Shadow {
   const Access* find_race(std::uint64_t address, std::uint64_t size, Access::Kind kind,
                           const Unit& unit, bool through_fence = false);
   void record(std::uint64_t address, std::uint64_t size, Access access);
+  /// Drops the accesses to exactly these bytes of a kind other than `Write`.
+  void forget(std::uint64_t address, std::uint64_t size, Access::Kind kind);
   void clear();
 
  private:

@@ -54,7 +54,7 @@ void start_unit(Unit& unit) {
   unit.seen = nullptr;
   unit.own = {unit.cube->cluster->new_agent()};
   unit.started = {};
-  unit.cluster_arrivals = unit.cluster_waits = 0;
+  unit.cluster_arrivals = unit.cluster_waits = unit.failed_checks = 0;
 }
 
 void start_cube(Cube& cube) {

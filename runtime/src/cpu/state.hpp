@@ -69,6 +69,7 @@ struct Unit {
   std::array<std::optional<Timeline>, 4> started = {};
   ir::Id last_product = 0;
   std::uint32_t cluster_arrivals = 0, cluster_waits = 0;
+  std::uint32_t failed_checks = 0;
 
   [[nodiscard]] const Step& step() const { return program->steps[position]; }
   [[nodiscard]] const ir::Instruction& instruction() const { return *step().instruction; }
@@ -104,6 +105,8 @@ struct NamedBarrierState {
   std::uint32_t units = 0, arrived_units = 0;
   Gathering arrived = {};
   std::vector<Unit*> parked = {};
+  /// Of each plane's first unit: this time round, and the time before.
+  std::vector<Stamp> arrivals = {}, earlier_arrivals = {};
 };
 
 /// What fences and atomics have passed on, within one reach: a cube or the device.

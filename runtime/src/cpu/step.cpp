@@ -10,6 +10,8 @@ using Code = Step::Code;
 
 /// After this many iterations a unit lets others run, in case it is waiting for one of them.
 constexpr unsigned iterations_per_turn = 1U << 16;
+/// A failed read gives 0, on which a search may never end.
+constexpr unsigned max_failed_checks = 1U << 15;
 
 /// Which bits of a result have no value. Masks and shifts are followed bit by bit, since that is
 /// how fields are taken out of a word that also holds padding.
@@ -35,9 +37,11 @@ std::uint64_t unset_bits(const ir::Kernel& kernel, const Step& step, const Numbe
 }
 
 /// Keeps the check that stands first in the kernel, as a GPU does.
-void fail_check(const Unit& unit) {
+void fail_check(Unit& unit) {
+  if (unit.value(0) != 0) return;
+  if (++unit.failed_checks == max_failed_checks) report(unit, "keeps failing checks");
   std::optional<FailedCheck>& failure = launch_of(unit).failure;
-  if (unit.value(0) != 0 || (failure && failure->check <= unit.step().id)) return;
+  if (failure && failure->check <= unit.step().id) return;
   failure = {unit.step().id, unit.operand(1)->bits, unit.operand(2)->bits};
 }
 
@@ -66,9 +70,7 @@ Outcome run_effect(Unit& unit) {
       unit.timeline(Work::StoreWrites).commit();
       break;
     case Op::StoreWait:
-      unit.timeline(Work::StoreWrites).wait(instruction.immediate);
-      [[fallthrough]];
-    case Op::StoreWaitRead: unit.timeline(Work::StoreReads).wait(instruction.immediate); break;
+    case Op::StoreWaitRead: wait_for_stores(unit); break;
     case Op::FenceAsync: fence_async(unit); break;
     case Op::Settle: settle(unit); break;
     default: report(unit, "reaches an instruction that only a GPU can run");

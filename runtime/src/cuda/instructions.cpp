@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cuda/assembly.hpp"
 #include "ir/forms.hpp"
 #include "ir/text.hpp"
@@ -23,6 +25,14 @@ std::uint64_t descriptor_fields(ir::TileForm tile) {
   return leading >> 4 << 16 | stride >> 4 << 32 | mode << 62;
 }
 
+/// Other than through tensor maps.
+bool writes_global_memory(const ir::Kernel& kernel) {
+  return std::ranges::any_of(kernel.instructions, [&](const ir::Instruction& one) {
+    const bool writes = one.op == Op::Store || one.op == Op::FragmentStore || ir::is_atomic(one.op);
+    return writes && kernel.memory(one.operands[0]).space == ir::Space::Global;
+  });
+}
+
 class InstructionText {
  public:
   InstructionText(Prelude& prelude, const ir::Kernel& kernel, const ir::Instruction& instruction,
@@ -40,6 +50,8 @@ class InstructionText {
       case Op::PlaneMma: return plane_product();
       case Op::GroupMma: return group_product();
       case Op::InlinePtx: return inline_ptx();
+      case Op::FenceAsync:
+        return bare(writes_global_memory(kernel_) ? "fence.proxy.async" : spelling);
       case Op::Settle:
       case Op::SharedAddress:
       case Op::TensorPrefetch: return call(prelude_.use(spelling), texts_);
@@ -47,11 +59,14 @@ class InstructionText {
     }
     if (ir::is_approximation(instruction_.op)) return approximation(spelling);
     if (!texts_.empty()) return barrier(spelling);
-    return {fmt::format(R"(asm volatile("{};" ::: "memory"))",
-                        fmt::format(fmt::runtime(spelling), instruction_.immediate))};
+    return bare(fmt::format(fmt::runtime(spelling), instruction_.immediate));
   }
 
  private:
+  static Text bare(std::string_view ptx) {
+    return {fmt::format(R"(asm volatile("{};" ::: "memory"))", ptx)};
+  }
+
   [[nodiscard]] ir::Type type(std::size_t i) const {
     return kernel_[instruction_.operands[i]].type;
   }

@@ -113,7 +113,7 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
   const Root& object = scope_.roots[root];
   const Value value =
       join(values, *object.name == '\0' ? "" : path_to(object.name, *object.type, byte).c_str());
-  for (std::size_t i = 0; i < size; ++i) {
+  for (std::uint32_t i = 0; i < size; ++i) {
     joined.push_back({{root, byte + i}, {value, static_cast<std::uint8_t>(i)}});
   }
   return size;
