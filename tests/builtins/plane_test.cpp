@@ -161,6 +161,29 @@ TEST(Atomics, OnInt64) { expect_atomics<std::int64_t>(); }
 TEST(Atomics, OnFloat) { expect_atomics<float>(); }
 TEST(Atomics, OnDouble) { expect_atomics<double>(); }
 
+template <class T>
+[[cube::kernel]] void count_in_halves(Array<T>& global, Array<T>& tickets) {
+  SharedMemory<T> shared(2);
+  if (unit_pos() < 2) shared[unit_pos()] = T(0);
+  sync_cube();
+  atomic_sub(global[unit_pos() % 2], T(unit_pos() % 2 + 1));
+  tickets[unit_pos()] = atomic_add(shared[1], T(1));
+}
+
+template <class T>
+void expect_half_atomics() {
+  const auto global = test::zeros<T>(3);
+  const auto tickets = test::zeros<T>(64);
+  test::launch_cube<count_in_halves<T>>(64, global, tickets);
+  EXPECT_THAT(test::as_floats(test::read(global)), testing::ElementsAre(-32, -64, 0));
+  std::vector<float> each(64);
+  std::iota(each.begin(), each.end(), 0.0F);
+  EXPECT_THAT(test::as_floats(test::read(tickets)), testing::UnorderedElementsAreArray(each));
+}
+
+TEST(Atomics, AddF16) { expect_half_atomics<f16>(); }
+TEST(Atomics, AddBf16) { expect_half_atomics<bf16>(); }
+
 [[cube::kernel]] void add_at(Array<int>& items, int index) { atomic_add(items[index], 1); }
 
 TEST(Atomics, AnIndexOutOfRangeTouchesNothing) {

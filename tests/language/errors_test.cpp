@@ -53,6 +53,12 @@ TEST(Refusals, WhatOnlyTheHostCanDo) {
   EXPECT_ERROR("a bit-field of type", struct { __int128_t bits : 100; } wide; wide.bits = five);
 }
 
+TEST(Refusals, VolatileMemoryThatOtherUnitsCanReach) {
+  EXPECT_ERROR("through 'volatile'", volatile int* flag = &items[0]; while (*flag == five) {});
+  EXPECT_ERROR("through 'volatile'", cube::SharedMemory<int> shared(1); volatile int& flag = shared[0]; flag = 1);
+  EXPECT_EQ(error_of([](Array<int>& items, int five) { volatile int own = five; own = own + 1; items[0] = own; }), "no error");
+}
+
 TEST(Refusals, ADeviceValueWhereAComptimeOneIsNeeded) {
   EXPECT_ERROR("'count' must be comptime", for (const int i : cube::unroll(five)) items[i] = 0);
   EXPECT_ERROR("'n' must be comptime", [[cube::comptime]] const int n = five; items[0] = n);

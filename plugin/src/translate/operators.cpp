@@ -182,7 +182,7 @@ Code Translator::assign(const BinaryOperator* assignment) {
   const BinaryOperator* product = fusable_product(assignment, right);
   std::vector<Code> operands{value(product != nullptr ? product->getLHS() : right)};
   if (product != nullptr) add_operand(operands, [&] { return value(product->getRHS()); });
-  add_operand(operands, [&] { return hold(place(left), "target"); });
+  add_operand(operands, [&] { return hold(accessed_place(left), "target"); });
   const Code target = operands.back();
 
   Code stored = operands[0];
@@ -209,7 +209,7 @@ Code Translator::assign(const BinaryOperator* assignment) {
 Code Translator::increment(const UnaryOperator* operation) {
   const QualType changed = operation->getSubExpr()->getType();
   const SourceLocation location = operation->getExprLoc();
-  const Code target = hold(place(operation->getSubExpr()), "target");
+  const Code target = hold(accessed_place(operation->getSubExpr()), "target");
   Code before = load(target, changed);
   if (operation->isPostfix()) before = hold(before, "before");
 

@@ -47,6 +47,11 @@ Code Translator::place(const Expr* expression) {
   return operator_place(expression);
 }
 
+Code Translator::accessed_place(const Expr* object) {
+  const bool is_volatile = object->getType().isVolatileQualified();
+  return is_volatile ? with_scope("volatile_object", place(object)) : place(object);
+}
+
 Code Translator::item_place(const ArraySubscriptExpr* subscript, bool spans_rows) {
   if (!subscript->getBase()->getType()->isPointerType()) return refuse_construct(subscript);
   std::vector<Code> operands;

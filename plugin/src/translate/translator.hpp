@@ -130,6 +130,8 @@ class Translator {
 
   // places.cpp
   Code place(const Expr* expression);
+  /// The place of an object that is about to be read or written.
+  Code accessed_place(const Expr* object);
   /// With `spans_rows`, an item of `m[i]` is bounded by all of `m`. C++ does not promise that such
   /// a pointer can walk from row to row, but much code relies on it.
   Code item_place(const ArraySubscriptExpr* subscript, bool spans_rows);

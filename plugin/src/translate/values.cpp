@@ -115,7 +115,7 @@ Code Translator::read(const Expr* object) {
   if (const auto constant = constant_of(object)) {
     return literal(*constant, object->getType(), object->getExprLoc());
   }
-  Code loaded = load(place(object), object->getType());
+  Code loaded = load(accessed_place(object), object->getType());
   const auto* access = dyn_cast<MemberExpr>(object);
   if (access == nullptr || !is_comptime(access->getMemberDecl())) return loaded;
   return with_scope("comptime_value", quote(access->getMemberDecl()->getName()), loaded);

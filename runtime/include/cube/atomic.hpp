@@ -6,7 +6,7 @@
 #include <concepts>
 #include <type_traits>
 
-#include "cube/expand_element.hpp"
+#include "cube/narrow_float.hpp"
 
 namespace cube {
 namespace detail {
@@ -15,6 +15,8 @@ template <class T>
 concept AtomicNumber = std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8);
 template <class T>
 concept AtomicInteger = AtomicNumber<T> && std::integral<T>;
+template <class T>
+concept AtomicSummand = AtomicNumber<T> || std::same_as<T, f16> || std::same_as<T, bf16>;
 
 Value atomic_access(Scope& scope, Op op, Scalar scalar, Value item, Elements operands);
 
@@ -54,7 +56,7 @@ T atomic_compare_exchange(T& item, std::type_identity_t<T> expected,
     return detail::atomic<Op::op>(&item, value);   \
   }
 CUBE_DETAIL_ATOMIC(AtomicNumber, atomic_exchange, AtomicExchange)
-CUBE_DETAIL_ATOMIC(AtomicNumber, atomic_add, AtomicAdd)
+CUBE_DETAIL_ATOMIC(AtomicSummand, atomic_add, AtomicAdd)
 CUBE_DETAIL_ATOMIC(AtomicNumber, atomic_min, AtomicMin)
 CUBE_DETAIL_ATOMIC(AtomicNumber, atomic_max, AtomicMax)
 CUBE_DETAIL_ATOMIC(AtomicInteger, atomic_and, AtomicAnd)
@@ -62,7 +64,7 @@ CUBE_DETAIL_ATOMIC(AtomicInteger, atomic_or, AtomicOr)
 CUBE_DETAIL_ATOMIC(AtomicInteger, atomic_xor, AtomicXor)
 #undef CUBE_DETAIL_ATOMIC
 
-template <detail::AtomicNumber T>
+template <detail::AtomicSummand T>
 T atomic_sub(T& item, std::type_identity_t<T> value) {
   return atomic_add(item, -value);
 }

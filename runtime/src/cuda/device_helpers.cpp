@@ -85,6 +85,27 @@ __device__ T atomic_update(T* item, Update update) {
 template <class T>
 __device__ T atomic_add(T* item, T x) { return atomicAdd(item, x); }
 __device__ i64 atomic_add(i64* item, i64 x) { return atomicAdd((u64*)item, u64(x)); })"},
+    {"atomic_add_f16", {"f16"}, R"(
+__device__ f16 atomic_add_f16(f16* item, f16 x) {
+  asm volatile("atom.add.noftz.f16 %0, [%1], %0;" : "+h"(x.bits) : "l"(item) : "memory");
+  return x;
+})"},
+    {"atomic_add_bf16", {"bf16"}, R"(
+__device__ bf16 atomic_add_bf16(bf16* item, bf16 x) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("atom.add.noftz.bf16 %0, [%1], %0;" : "+h"(x.bits) : "l"(item) : "memory");
+  return x;
+#else
+  u16 seen = *(volatile u16*)item, before, sum;
+  do {
+    before = seen;
+    asm("fma.rn.bf16 %0, %1, %2, %3;" : "=h"(sum) : "h"(before), "h"(u16(0x3f80)), "h"(x.bits));
+    asm volatile("atom.cas.b16 %0, [%1], %2, %3;"
+                 : "=h"(seen) : "l"(item), "h"(before), "h"(sum) : "memory");
+  } while (seen != before);
+  return {before};
+#endif
+})"},
     {"atomic_min", {"atomic_update"}, R"(
 template <class T>
 __device__ T atomic_min(T* item, T x) {

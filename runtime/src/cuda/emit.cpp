@@ -196,6 +196,9 @@ class Emitter {
       return guarded(instruction, call(function, arguments));
     };
     const ir::OpInfo& op = ir::info(instruction.op);
+    if (instruction.op == Op::AtomicAdd && instruction.type.size() == 2) {
+      return call_on_item(prelude_.use("atomic_add_" + prelude_.type(instruction.type)));
+    }
     if (ir::is_atomic(instruction.op)) return call_on_item(prelude_.use(op.spelling));
     if (ir::counts_bytes(instruction.op) || is_spelt_as_ptx(instruction.op)) {
       return instruction_expression(prelude_, kernel_, instruction, operands);

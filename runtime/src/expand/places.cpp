@@ -207,6 +207,15 @@ Value bit_field(Scope& scope, Value byte, unsigned first_bit, unsigned bits) {
   });
 }
 
+Value volatile_object(Scope& scope, Value object) {
+  return transform(scope, object, [&](const Place& place) {
+    if (place.root == no_root || scope.roots[place.root].kind != Root::Kind::Buffer) return;
+    twin::refuse(scope,
+                 "a kernel cannot reach global or shared memory through 'volatile'; use "
+                 "cube::atomic_load and cube::atomic_store");
+  });
+}
+
 Value decay(Scope& scope, Value array, const TypeInfo& type) {
   return transform(scope, array, [&](Place& place) {
     place.valid = both(scope, place.valid, in_bounds(scope, place, type.size));
