@@ -4,6 +4,7 @@
 #include <bit>
 #include <deque>
 
+#include "cube/std/detail/plans.hpp"
 #include "cube/tune.hpp"
 #include "kernels.hpp"
 #include "numbers.hpp"
@@ -41,9 +42,7 @@ void require_agreement(const Geometry& a, const Geometry& b, const Geometry& out
   if (std::max({a.rows(), a.columns(), b.columns(), element_count(batch_shape)}) > max_extent) {
     refuse(fmt::format("m, n, k and the number of batches may each be up to {}", max_extent));
   }
-  for (std::size_t axis = 0; axis < out.rank(); ++axis) {
-    if (out.shape[axis] > 1 && out.strides[axis] == 0) refuse("the result has a stride of 0");
-  }
+  if (!out.storage.is_view) cube::detail::require_distinct_elements({out.shape, out.strides});
 }
 
 /// Only the plainest overlap is refused, since blocks of one matrix interleave without overlapping.

@@ -43,7 +43,8 @@ TEST_F(Diagnostics, HabitsFromTheHostAndFromCuda) {
 TEST_F(Diagnostics, ArgumentsThatDoNotFit) {
   EXPECT_THAT(verify(R"(
     #include <cube/matmul.hpp>
-    #include <cube/std/reduce.hpp>
+    #include <cube/std.hpp>
+    float twice(float);
     [[cube::kernel]] void k(cube::Array<float>& items, int) {}
     // expected-note@* 0+ {{}}
     void start(const cube::Client& client, cube::Tensor<float> floats, cube::Tensor<double> doubles) {
@@ -53,6 +54,9 @@ TEST_F(Diagnostics, ArgumentsThatDoNotFit) {
       cube::matmul::launch(client, floats, floats, floats, [] {});  // expected-error {{(float sum)}}
       cube::matmul::launch(client, floats, doubles, floats);  // expected-error@* {{both hold}}
       cube::reduce(client, cube::Fold{0, std::plus()}, floats);  // expected-error@* {{identity}}
+      cube::reduce(client, cube::Fold{'0', std::plus()}, client.zeros<int>(1));  // expected-error@* {{narrower}}
+      cube::map(client, &twice, floats);  // expected-error@* {{call it from a lambda}}
+      cube::quantized_view<float>(client.zeros<int>(4), floats, 4);  // expected-error@* {{packed words}}
     }
   )"),
               test::succeeds_quietly());

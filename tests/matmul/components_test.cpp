@@ -157,6 +157,22 @@ TEST(StridedStage, AdoptsMemoryThatFitsUntilItIsFreed) {
   EXPECT_THAT(adopting(256, 1024, true), HasSubstr("freed"));
 }
 
+[[cube::kernel]] void reach(unsigned buffer, unsigned column,
+                            [[cube::comptime]] const StageMemoryConfig& config) {
+  const Stage stage(StageIdent::Out, config);
+  stage.with_buffer_index(buffer).get_tile_mut({0, column}).get_line(0, 0) = 1.0F;
+}
+
+TEST(StridedStage, ChecksTheIndicesOfBuffersAndTiles) {
+  const auto reaching = [](unsigned buffer, unsigned column) {
+    return error_from(
+        [&] { launch_cube<reach>(1, buffer, column, config_with(MatrixOrder::RowMajor, {})); });
+  };
+  EXPECT_EQ(reaching(1, 1), "no error");
+  EXPECT_THAT(reaching(1U << 25, 0), HasSubstr("index 33554432 is out of range"));
+  EXPECT_THAT(reaching(0, 2), HasSubstr("index 2 is out of range for length 2"));
+}
+
 /// Adds up |a - b| and not a × b.
 struct DistanceTile : RegisterTile {
   using RegisterTile::RegisterTile;

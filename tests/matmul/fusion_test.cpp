@@ -46,6 +46,13 @@ class Fusion : public testing::Test {
   const Plan small{{Family::Ampere, {16, 16, 16}, {1, 2, 2}, 2, 1}};
 };
 
+TEST_F(Fusion, WritableViewsAndTensorsOfLinesAreMatricesToo) {
+  const auto out = client().empty_tensor<float>({m, n});
+  matmul::launch(client(), cube::ViewMut<bf16, Coords2d>(a), b.as_lines(4), out.as_lines(2),
+                 {.plan = small});
+  EXPECT_EQ(test::read(out), table(m, n, product_at));
+}
+
 TEST_F(Fusion, AnEpilogueSeesEachElementOnceOnEveryPath) {
   std::vector<Plan> plans{small, {small.blueprint, 3}};
   if (client().properties().has(cube::Feature::Wgmma)) {

@@ -300,7 +300,10 @@ TEST(Refusals, CoverAResultThatWouldRace) {
   const auto b = matrix({1, 2, 3, 4}, {2, 2});
   const Tensor<float> broadcast(test::zeros<float>(2), {2, 2}, {0, 1});
   EXPECT_THAT(error_from([&] { matmul::launch(client(), a, b, broadcast); }),
-              HasSubstr("stride of 0"));
+              HasSubstr("cannot be broadcast"));
+  const Tensor<float> folded(test::zeros<float>(3), {2, 2}, {1, 1});
+  EXPECT_THAT(error_from([&] { matmul::launch(client(), a, b, folded); }),
+              HasSubstr("overlap itself"));
   EXPECT_THAT(error_from([&] { matmul::launch(client(), a, b, b); }), HasSubstr("over an operand"));
 }
 

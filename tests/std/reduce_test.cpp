@@ -157,6 +157,19 @@ TEST(Reduce, KeepsTheAxisIfTheOutputDoes) {
               HasSubstr("the shape [2, 2, 2] has no axis -4"));
 }
 
+TEST(Reduce, RoundsOnlyToItsOutputAndKeepsOffItsInput) {
+  const auto ones = client().empty_tensor<cube::bf16>({257});
+  const auto total = client().empty_tensor<float>({});
+  cube::fill(client(), ones, 1);
+  cube::reduce_into(client(), total, cube::Sum<cube::bf16>{}, ones);
+  EXPECT_THAT(read(total), ElementsAre(257));
+  EXPECT_THAT(error_from([&] {
+                cube::reduce_into(client(), ones.slice_mut_unsafe(0, 1), cube::Sum<cube::bf16>{},
+                                  ones);
+              }),
+              HasSubstr("over its input"));
+}
+
 template <class T>
 void expect_softmax(const Tensor<T>& result, const std::vector<T>& elements, double tolerance) {
   const std::vector<T> computed = elements_of(result);

@@ -109,6 +109,23 @@ TEST(Views, MaskAHaloOfSignedCoordinates) {
   EXPECT_THAT(read(out), ElementsAre(9, 9, 9, 9, 1, 2, 9, 3, 4));
 }
 
+TEST(Views, GiveASliceOfNegativeSizeNoItems) {
+  const View<int, cube::Coords2i> image(cube::Tensor<int>(counting(9), {3, 3}));
+  EXPECT_EQ(Coords2d(image.slice({0, 0}, {9, -2}).shape()), Coords2d(3, 0));
+}
+
+TEST(Views, RefuseToSplitALine) {
+  const auto lines = cube::Tensor<int>(counting(16), {2, 8}).as_lines(4);
+  const auto right = View<Line<int>, Coords2d>(lines).slice({0, 4}, {2, 4});
+  EXPECT_THAT(read(cube::cast<int>(test::client(), right)),
+              ElementsAre(4, 5, 6, 7, 12, 13, 14, 15));
+  EXPECT_THAT(test::error_from([&] { (void)right.slice({0, 2}, {1, 2}); }),
+              HasSubstr("lines of width 4 cannot start at column 2"));
+  EXPECT_THAT(test::error_from([&] { (void)View(counting(16), cube::PlainLayout(16, 4)); }),
+              HasSubstr("lines of width 4 does not fit items of width 1"));
+  EXPECT_EQ(View(lines).shape(), 4);
+}
+
 TEST(Views, AreBuiltInAKernelOverSharedMemory) {
   const auto out = zeros<int>(7);
   for_each_unit(6, [seen = ViewMut(out)](std::size_t i) {

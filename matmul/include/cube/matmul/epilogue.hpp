@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "cube/box.hpp"
+#include "cube/std/detail/passable.hpp"
 
 namespace cube::matmul {
 
@@ -24,7 +25,9 @@ class Epilogue {
  public:
   template <EpilogueFunction Function>
     requires(!std::same_as<Function, Epilogue>)
-  Epilogue(const Function& function) : function_(Holder<Function>(function)) {}
+  Epilogue(const Function& function) : function_(Holder<std::decay_t<Function>>(function)) {
+    static_assert(cube::detail::is_passable<Function>());
+  }
 
   template <class Function>
     requires(!EpilogueFunction<Function>)

@@ -67,6 +67,7 @@ class Input {
   using Lines = View<Line<T>, Coords3d>;
 
   Input(const Tensor<T>& tensor) : geometry_(detail::geometry_of(tensor)), items_(tensor) {}
+  Input(const Tensor<Line<T>>& tensor) : Input(tensor.as_scalars()) {}
 
   /// The view holds numbers, or lines that lie along its rows.
   template <class Item, MatrixCoords C>
@@ -79,6 +80,9 @@ class Input {
               return view.read(detail::without_spare_batch<C>(pos));
             },
             view.vector_size())) {}
+  template <class Item, MatrixCoords C>
+    requires std::same_as<Lane<Item>, T>
+  Input(const ViewMut<Item, C>& view) : Input(view.as_read()) {}
 
   Input(const detail::Geometry& geometry, const Array<T>& items)
       : geometry_(geometry), items_(items) {}
@@ -109,6 +113,8 @@ class Input {
 
 template <class Item, class C>
 Input(View<Item, C>) -> Input<Lane<Item>>;
+template <class Item, class C>
+Input(ViewMut<Item, C>) -> Input<Lane<Item>>;
 
 /// A tensor or a view with its last two axes exchanged, as for weights that are stored n × k.
 template <class Matrices>
@@ -127,6 +133,8 @@ class Output {
   template <Element T>
   Output(const Tensor<T>& tensor)
       : geometry_(detail::geometry_of(tensor)), target_(Array<T>(tensor)) {}
+  template <Element T>
+  Output(const Tensor<Line<T>>& tensor) : Output(tensor.as_scalars()) {}
 
   template <class T>
   __attribute__((unavailable("a result holds float, f16, bf16, e4m3 or e5m2"))) Output(

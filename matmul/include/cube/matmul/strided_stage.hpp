@@ -162,10 +162,10 @@ class StridedStage {
   }
 
   [[nodiscard]] StridedTile<ES> get_tile(TileIndex tile) const {
-    return {lines(), TilingLayout::place(tile, config_), config_.order, config_.swizzle};
+    return {lines(), place(tile), config_.order, config_.swizzle};
   }
   [[nodiscard]] StridedTileMut<ES> get_tile_mut(TileIndex tile) const {
-    return {lines(), TilingLayout::place(tile, config_), config_.order, config_.swizzle};
+    return {lines(), place(tile), config_.order, config_.swizzle};
   }
 
   /// The current buffer, as lines of a comptime width.
@@ -224,7 +224,14 @@ class StridedStage {
     return (config.buffers - 1) * pitch + config.buffer_lines();
   }
 
+  [[nodiscard]] TilePlacement place(TileIndex tile) const {
+    cube::detail::require_index(tile.row, config_.rows_of_tiles);
+    cube::detail::require_index(tile.column, config_.columns_of_tiles);
+    return TilingLayout::place(tile, config_);
+  }
+
   [[nodiscard]] SliceMut<Line<ES>> lines() const {
+    cube::detail::require_index(buffer_, config_.buffers);
     const std::size_t first = buffer_ * pitch_;
     return smem_.slice_mut_unsafe(first, first + config_.buffer_lines());
   }

@@ -50,6 +50,12 @@ class Coords : detail::AxisByAxis<Coords<T, Rank>> {
     requires(sizeof...(Numbers) == Rank)
   constexpr Coords(Numbers... numbers) : numbers_{static_cast<T>(numbers)...} {}
 
+  /// Between signed and unsigned coordinates.
+  template <class Other>
+  explicit Coords(const Coords<Other, Rank>& other) {
+    for (const std::size_t axis : unroll(Rank)) numbers_[axis] = static_cast<T>(other[axis]);
+  }
+
   static constexpr std::size_t size() { return Rank; }
   constexpr T& operator[](std::size_t axis) { return numbers_[axis]; }
   constexpr T operator[](std::size_t axis) const { return numbers_[axis]; }
@@ -173,6 +179,14 @@ C least(C a, const C& b) {
   return a;
 }
 
+template <class C>
+C greatest(C a, const C& b) {
+  for (const std::size_t axis : axes_of(a, b)) {
+    if (along(a, axis) < along(b, axis)) along(a, axis) = along(b, axis);
+  }
+  return a;
+}
+
 }  // namespace detail
 
 /// Whether 0 ≤ `pos` < `shape` on every axis.
@@ -195,11 +209,8 @@ C min(const C& a, const std::type_identity_t<C>& b) {
 
 template <class C>
   requires detail::has_axes<C>
-C max(C a, const std::type_identity_t<C>& b) {
-  for (const std::size_t axis : detail::axes_of(a, b)) {
-    if (a[axis] < b[axis]) a[axis] = b[axis];
-  }
-  return a;
+C max(const C& a, const std::type_identity_t<C>& b) {
+  return detail::greatest(a, b);
 }
 
 }  // namespace cube

@@ -18,6 +18,10 @@ namespace cube {
 ///
 ///     bool is_in_bounds(C pos) const;
 ///     CheckedPos<S> to_source_pos_checked(C pos) const;
+///
+/// One that counts numbers, and leads to lines, says how wide it takes those to be:
+///
+///     std::size_t line_width() const;
 template <class L>
 concept Layout = requires(const L& layout) { layout.to_source_pos(layout.shape()); };
 
@@ -60,6 +64,15 @@ concept HasOwnBounds = requires(const L& layout) { layout.is_in_bounds(layout.sh
 template <class L>
 concept HasCheckedForm =
     requires(const L& layout) { layout.to_source_pos_checked(layout.shape()); };
+
+template <Layout L>
+std::size_t line_width_of(const L& layout) {
+  if constexpr (requires { layout.line_width(); }) {
+    return layout.line_width();
+  } else {
+    return 1;
+  }
+}
 
 /// Views ask this first and map only what is accepted, since mapping may divide or read memory.
 template <Layout L>

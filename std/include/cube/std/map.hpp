@@ -7,6 +7,7 @@
 
 #include "cube/launch.hpp"
 #include "cube/std/detail/operands.hpp"
+#include "cube/std/detail/passable.hpp"
 
 namespace cube {
 namespace detail {
@@ -82,6 +83,7 @@ template <KernelOutput Output, class Function, KernelInput... Inputs>
   requires std::is_invocable_v<const Function&, detail::ElementOf<Inputs>...>
 void map_into(const Client& client, const Output& output, const Function& function,
               const Inputs&... inputs) {
+  static_assert(detail::is_passable<Function>());
   detail::map_operands(client, detail::target(output), function, detail::operand(inputs)...);
 }
 
@@ -97,9 +99,10 @@ auto map(const Client& client, const Function& function, const Inputs&... inputs
   return output;
 }
 
-template <KernelOutput Output>
-void fill(const Client& client, const Output& output, detail::ElementOf<Output> value) {
-  map_into(client, output, detail::Constant<detail::ElementOf<Output>>{value});
+template <KernelOutput Output, class Value = detail::ElementOf<Output>>
+void fill(const Client& client, const Output& output, const Value& value) {
+  using T = detail::ElementOf<Output>;
+  map_into(client, output, detail::Constant<T>{static_cast<T>(value)});
 }
 
 }  // namespace cube

@@ -38,17 +38,20 @@ void require_whole_lines(const C& shape, const C& strides, std::size_t width) {
 /// `count` numbers with no gaps.
 class PlainLayout : public LayoutBase<PlainLayout, Coords1d, Coords1d> {
  public:
-  explicit PlainLayout(std::size_t count, [[cube::comptime]] std::size_t width = 1) {
+  explicit PlainLayout(std::size_t count, [[cube::comptime]] std::size_t width = 1)
+      : width_(width) {
     detail::require_multiple(count, width);
     lines_ = count / width;
     narrow_ = detail::is_narrow(lines_);
   }
 
+  [[nodiscard]] std::size_t line_width() const { return width_; }
   [[nodiscard]] Coords1d shape() const { return detail::narrowed(lines_, narrow_); }
   [[nodiscard]] static Coords1d to_source_pos(Coords1d pos) { return pos; }
 
  private:
   std::size_t lines_;
+  [[cube::comptime]] std::size_t width_;
   [[cube::comptime]] bool narrow_;
 };
 
@@ -56,7 +59,8 @@ class PlainLayout : public LayoutBase<PlainLayout, Coords1d, Coords1d> {
 class StridedLayout : public LayoutBase<StridedLayout, Coords1d, Coords1d> {
  public:
   StridedLayout(std::size_t rows, std::size_t columns, std::size_t pitch,
-                [[cube::comptime]] std::size_t width = 1) {
+                [[cube::comptime]] std::size_t width = 1)
+      : width_(width) {
     detail::require_multiple(columns, width);
     detail::require_multiple(pitch, width);
     lines_ = rows * (columns / width);
@@ -66,6 +70,7 @@ class StridedLayout : public LayoutBase<StridedLayout, Coords1d, Coords1d> {
               detail::is_narrow(rows * pitch | rows * columns);
   }
 
+  [[nodiscard]] std::size_t line_width() const { return width_; }
   [[nodiscard]] Coords1d shape() const { return detail::narrowed(lines_, narrow_); }
 
   [[nodiscard]] Coords1d to_source_pos(Coords1d pos) const {
@@ -79,6 +84,7 @@ class StridedLayout : public LayoutBase<StridedLayout, Coords1d, Coords1d> {
   detail::Divisor row_;
   /// It wraps around if the rows overlap, and so does the sum that it is part of.
   std::size_t padding_;
+  [[cube::comptime]] std::size_t width_;
   [[cube::comptime]] bool narrow_;
 };
 
@@ -92,7 +98,7 @@ class PermutedLayout : public LayoutBase<PermutedLayout, Coords1d, Coords1d> {
   /// In the order of `reference`. Axes of size 1, and missing outer axes, broadcast.
   PermutedLayout(const CoordsDyn& shape, const CoordsDyn& strides, const CoordsDyn& reference,
                  [[cube::comptime]] std::size_t width = 1)
-      : rank_(reference.size()) {
+      : rank_(reference.size()), width_(width) {
     detail::require_whole_lines(shape, strides, width);
     detail::require_comptime(shape.size() <= rank_, "a shape of {} axes cannot broadcast to {}",
                              shape.size(), rank_);
@@ -123,6 +129,7 @@ class PermutedLayout : public LayoutBase<PermutedLayout, Coords1d, Coords1d> {
   PermutedLayout(const Tensor<T>& tensor, const CoordsDyn& reference)
       : PermutedLayout(tensor.shape(), tensor.strides(), reference, tensor.line_width()) {}
 
+  [[nodiscard]] std::size_t line_width() const { return width_; }
   [[nodiscard]] Coords1d shape() const { return detail::narrowed(lines_, narrow_); }
 
   [[nodiscard]] Coords1d to_source_pos(Coords1d pos) const {
@@ -143,7 +150,7 @@ class PermutedLayout : public LayoutBase<PermutedLayout, Coords1d, Coords1d> {
     return offset;
   }
 
-  [[cube::comptime]] std::size_t rank_;
+  [[cube::comptime]] std::size_t rank_, width_;
   [[cube::comptime]] bool narrow_;
   // These three count lines.
   std::size_t lines_ = 1;
@@ -182,6 +189,7 @@ class LinearLayout : public LayoutBase<LinearLayout, Coords1d, Coords1d> {
       : LinearLayout(tensor.shape(), tensor.strides(), reference, tensor.line_width()) {}
 
   [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] std::size_t line_width() const { return permuted_.line_width(); }
   [[nodiscard]] Coords1d shape() const { return permuted_.shape(); }
 
   [[nodiscard]] Coords1d to_source_pos(Coords1d pos) const {
@@ -219,6 +227,8 @@ class FixedDimLayout : public LayoutBase<FixedDimLayout<C>, C, Coords1d> {
       : FixedDimLayout(detail::coords_from<C>(tensor.shape(), tensor.rank()),
                        detail::coords_from<C>(tensor.strides(), tensor.rank()),
                        tensor.line_width()) {}
+
+  [[nodiscard]] std::size_t line_width() const { return width_; }
 
   [[nodiscard]] C shape() const {
     C shape = shape_;

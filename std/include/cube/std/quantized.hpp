@@ -23,14 +23,18 @@ namespace detail {
 /// Both the computation of a quantized view, and the layout that says where it can be read.
 template <class Real, class Stored, class Scale, class C>
 class Dequantizer {
+  static_assert(
+      sizeof(Lane<Stored>) == 1,
+      "quantized values are std::int8_t, Int4x2, e4m3 or e5m2; upload packed words as those");
+
  public:
   Dequantizer(const View<Stored, C>& values, const View<Scale, C>& scales, const C& block)
       : values_(values), scales_(scales), block_(block) {
     const C extents = in_numbers(shape());
     const C given = scales.shape();
     const std::size_t rank = axes_of(extents, block).last;
-    require_comptime(along(block, rank - 1) % width() == 0,
-                     "lines of {} values do not divide a block of {}", width(),
+    require_comptime(along(block, rank - 1) % line_width() == 0,
+                     "lines of {} values do not divide a block of {}", line_width(),
                      along(block, rank - 1));
     for (const std::size_t axis : axes_of(extents, given)) {
       const std::size_t side = along(block, axis);
@@ -40,7 +44,7 @@ class Dequantizer {
     }
   }
 
-  [[nodiscard]] std::uint32_t width() const { return values_.vector_size() * packed; }
+  [[nodiscard]] std::uint32_t line_width() const { return values_.vector_size() * packed; }
 
   [[nodiscard]] C shape() const {
     C extents = values_.shape();
@@ -57,8 +61,8 @@ class Dequantizer {
     using Product = std::conditional_t<std::is_same_v<Real, double>, double, float>;
     const Line<Lane<Stored>> stored = values_.read_unchecked(value_pos(pos));
     const auto scale = static_cast<Product>(scales_.read_unchecked(scale_pos(pos)));
-    auto line = Line<Real>::filled(width(), Real{});
-    for (const std::uint32_t lane : unroll(width())) {
+    auto line = Line<Real>::filled(line_width(), Real{});
+    for (const std::uint32_t lane : unroll(line_width())) {
       line[lane] = static_cast<Real>(value_of(stored[lane / packed], lane % packed) * scale);
     }
     return line;
@@ -77,7 +81,7 @@ class Dequantizer {
 
   /// A lone index counts lines, and several axes count numbers.
   [[nodiscard]] C in_numbers(C pos) const {
-    if constexpr (!has_axes<C>) pos *= width();
+    if constexpr (!has_axes<C>) pos *= line_width();
     return pos;
   }
 
@@ -107,14 +111,22 @@ class Dequantizer {
 /// `values` is a tensor, array or view of `std::int8_t`, `Int4x2`, `e4m3` or `e5m2`, or of lines of
 /// them. `Int4x2` doubles the last extent and the width. `scales` has one number for each `block`,
 /// whose sides count values; a side of 0 stands for the whole axis.
-template <Number Real, class C, class Values, class Scales>
+template <Number Real, class C = Coords2d, class Values, class Scales>
+  requires(!std::is_same_v<C, int>)
 View<Line<Real>, C> quantized_view(const Values& values, const Scales& scales,
                                    [[cube::comptime]] const C& block) {
   const detail::Dequantizer<Real, typename Values::value_type, typename Scales::value_type, C>
       dequantizer(values, scales, block);
-  return computed_view(dequantizer.shape(), dequantizer, dequantizer.width())
+  return computed_view(dequantizer.shape(), dequantizer, dequantizer.line_width())
       .unchecked()
       .view(dequantizer);
+}
+
+/// The same along one axis, so that the block may be a plain number.
+template <Number Real, class Values, class Scales>
+View<Line<Real>> quantized_view(const Values& values, const Scales& scales,
+                                [[cube::comptime]] int block) {
+  return quantized_view<Real>(values, scales, static_cast<Coords1d>(block));
 }
 
 /// The same with one scale for all: a number, or an array that holds it.

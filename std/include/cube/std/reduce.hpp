@@ -34,10 +34,7 @@ TotalOf<Operator> lifted(const Operator& op, T element, std::size_t index) {
   } else if constexpr (requires { op.lift(element); }) {
     return op.lift(element);
   } else {
-    static_assert(
-        std::is_integral_v<T> || !std::is_integral_v<TotalOf<Operator>>,
-        "an integer identity would cut these floats short; write it as a float, as in 0.0F");
-    return static_cast<TotalOf<Operator>>(element);
+    return widened<TotalOf<Operator>>(element);
   }
 }
 
@@ -49,6 +46,14 @@ auto finished(const Operator& op, const TotalOf<Operator>& total, std::size_t co
     return total;
   }
 }
+
+template <class Operator>
+struct ResultOf : std::type_identity<decltype(finished(std::declval<Operator>(),
+                                                       std::declval<TotalOf<Operator>>(), 0))> {};
+
+template <class Operator>
+  requires requires { typename Operator::Result; }
+struct ResultOf<Operator> : std::type_identity<typename Operator::Result> {};
 
 /// Combines one unit's share of a span into `totals`, which has one item for each lane.
 template <class Operator, class T, class Total>
@@ -129,6 +134,11 @@ void reduce_operand(const Client& client, const Output& output, const Operator& 
   if (!axis && TakesIndex<Operator, T>) traversal.order = row_major_order(traversal.shape.size());
   const Reduction reduction = plan_reduction(traversal, shape_of(output), axis);
   if (reduction.outer == 0 || reduction.inner == 0) return;
+  if constexpr (InMemory<Output> && InMemory<Input>) {
+    if (reduction.len > 1 && output.device_address() == input.device_address()) {
+      throw Error("a reduction cannot write its results over its input");
+    }
+  }
   if (reduction.len == 0 && requires { requires Operator::needs_an_element; }) {
     throw Error("the shape " + traversal.shape.to_string() +
                 " has no element to give the index of");
@@ -164,7 +174,7 @@ void reduce_into(const Client& client, const Output& output, const Operator& op,
 template <Reducer Operator, KernelInput Input>
 auto reduce(const Client& client, const Operator& op, const Input& input,
             std::optional<int> axis = {}) {
-  using Result = decltype(detail::finished(op, op.identity(), 0));
+  using Result = typename detail::ResultOf<Operator>::type;
   const Dims shape = detail::shape_of(detail::operand(input));
   auto output = client.empty_tensor<Result>(detail::reduced_shape(shape, axis));
   reduce_into(client, output, op, input, axis);

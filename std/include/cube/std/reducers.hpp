@@ -3,7 +3,8 @@
 //     Total identity() const;
 //     Total combine(Total a, Total b) const;          associative and commutative
 //     Total lift(T element) const;                    optional; it may take the index too
-//     Result finish(Total total, size_t count) const; optional
+//     auto finish(Total total, size_t count) const;   optional
+//     using Result = ...;                             optional: what a new tensor holds
 //
 // `Total` is a number, or any trivially copyable struct.
 #pragma once
@@ -14,6 +15,7 @@
 #include <type_traits>
 
 #include "cube/scalar.hpp"
+#include "cube/std/detail/passable.hpp"
 
 namespace cube {
 namespace detail {
@@ -25,6 +27,17 @@ using Working = std::conditional_t<std::is_class_v<T>, float, T>;
 template <Number T>
 using WideInteger = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
 
+template <class Total, class T>
+Total widened(T element) {
+  static_assert(
+      std::is_integral_v<T> || !std::is_integral_v<Total>,
+      "an integer identity would cut these floats short; write it as a float, as in 0.0F");
+  static_assert(
+      !std::is_integral_v<Total> || std::is_same_v<Total, bool> || sizeof(Total) >= sizeof(T),
+      "the identity's type is narrower than these integers; give it theirs");
+  return static_cast<Total>(element);
+}
+
 /// Sums and products of integers have 64 bits, and those of floats keep their type.
 template <Number T>
 struct Accumulating {
@@ -32,11 +45,14 @@ struct Accumulating {
   /// Unsigned, so that no order of evaluation overflows.
   using Total = std::conditional_t<std::is_integral_v<T>, std::uint64_t, Working<T>>;
 
-  static Result finish(Total total, std::size_t /*count*/) { return static_cast<Result>(total); }
+  static Working<Result> finish(Total total, std::size_t /*count*/) {
+    return static_cast<Working<Result>>(total);
+  }
 };
 
 template <Number T, bool Greatest>
 struct Extreme {
+  using Result = T;
   using Total = Working<T>;
 
   static constexpr Total identity() {
@@ -48,7 +64,6 @@ struct Extreme {
     }
   }
   static Total combine(Total a, Total b) { return beats(b, a) ? b : a; }
-  static T finish(Total total, std::size_t /*count*/) { return static_cast<T>(total); }
 
   /// A NaN beats every number.
   static bool beats(Total a, Total b) {
@@ -71,7 +86,10 @@ struct ExtremeIndex {
   static constexpr bool needs_an_element = true;
 
   static constexpr Total identity() { return {Values::identity(), ~std::size_t{0}}; }
-  static Total lift(T element, std::size_t index) { return {element, index}; }
+  template <class Element>
+  static Total lift(Element element, std::size_t index) {
+    return {widened<Working<T>>(element), index};
+  }
   static Total combine(const Total& a, const Total& b) {
     const bool wins_tie = !Values::beats(a.value, b.value) && b.index < a.index;
     const bool is_b = Values::beats(b.value, a.value) || wins_tie;
@@ -106,9 +124,7 @@ struct Mean {
 
   static constexpr Total identity() { return 0; }
   static Total combine(Total a, Total b) { return a + b; }
-  static Result finish(Total total, std::size_t count) {
-    return static_cast<Result>(total / static_cast<Total>(count));
-  }
+  static Total finish(Total total, std::size_t count) { return total / static_cast<Total>(count); }
 };
 
 /// These give NaN if any element is one.
@@ -126,6 +142,8 @@ struct ArgMax : detail::ExtremeIndex<T, true> {};
 /// The operator of a function, as in `Fold{0U, std::bit_or()}`. The total has the identity's type.
 template <class Total, class Function>
 struct Fold {
+  static_assert(detail::is_passable<Function>());
+
   [[nodiscard]] Total identity() const { return neutral; }
   [[nodiscard]] Total combine(const Total& a, const Total& b) const { return function(a, b); }
 

@@ -55,10 +55,14 @@ class View {
   View(const View<E, S>& source, const L& layout)
       : backing_(source.backing_),
         locator_(detail::LayoutLocator<L, S>(source.locator_, source.unchecked_, layout)),
-        vector_size_(source.vector_size_) {
+        vector_size_(source.vector_size_),
+        layout_width_(detail::line_width_of(layout)) {
     static_assert(std::is_same_v<CoordsOf<L>, C>, "the layout has other coordinates than the view");
     static_assert(std::is_convertible_v<SourceCoordsOf<L>, S>,
                   "the layout's to_source_pos must give the coordinates of what lies under it");
+    detail::require_comptime(layout_width_ == 1 || layout_width_ == vector_size_,
+                             "a layout for lines of width {} does not fit items of width {}",
+                             layout_width_, vector_size_);
   }
 
   /// For the library's own backings.
@@ -104,11 +108,22 @@ class View {
     return {*this, layout};
   }
 
-  /// The box of `size` at `pos`, clamped to the shape.
+  /// The box of `size` at `pos`, clamped to the shape. It cannot start within a line.
   [[nodiscard]] View slice(const C& pos, const C& size) const {
     const C whole = shape();
     const C start = detail::least(pos, whole);
-    return {*this, SliceLayout<C>(start, detail::least(size, whole - start))};
+    C extents = detail::least(size, whole - start);
+    if constexpr (std::is_signed_v<detail::Coordinate<C>>) extents = detail::greatest(extents, C{});
+    if (detail::has_axes<C> && layout_width_ != 1) {
+      const auto column =
+          static_cast<std::size_t>(detail::along(start, detail::rank_of(start) - 1));
+      detail::require_that(column % layout_width_ == 0,
+                           "a slice of lines of width {} cannot start at column {}", layout_width_,
+                           column);
+    }
+    View part(*this, SliceLayout<C>(start, extents));
+    part.layout_width_ = layout_width_;
+    return part;
   }
   [[nodiscard]] View slice_unchecked(const C& pos, const C& size) const {
     return slice(pos, size).unchecked();
@@ -138,9 +153,8 @@ class View {
 
   /// Starts to copy the box whose corner is at `pos`, as `TensorMap::load` does. Only the corner
   /// goes through the layouts, so a slice moves the box and does not clip it.
-  template <class Item>
-    requires std::same_as<Lane<Item>, E>
-  void tensor_map_load(Barrier& barrier, const SliceMut<Item>& shared, const C& pos) const {
+  template <detail::WritableNumbers<E> Shared>
+  void tensor_map_load(Barrier& barrier, Shared&& shared, const C& pos) const {
     const auto& map = *static_cast<const TensorMap<E>*>(backing_->tensor_map());
     map.load(barrier, shared, corner(pos, map.rank()));
   }
@@ -165,6 +179,7 @@ class View {
       : backing_(backing),
         locator_(other.locator_),
         vector_size_(other.vector_size_),
+        layout_width_(other.layout_width_),
         unchecked_(other.unchecked_) {
     detail::require_comptime(detail::is_line<E> || vector_size_ == 1,
                              "a view of lines of width {} maps only to another of lines",
@@ -201,6 +216,8 @@ class View {
   Box<detail::Backing<E>> backing_;
   Box<detail::Locator<C>> locator_;
   [[cube::comptime]] std::uint32_t vector_size_;
+  /// Above 1, the outermost layout counts numbers and not lines.
+  [[cube::comptime]] std::uint32_t layout_width_ = 1;
   [[cube::comptime]] bool unchecked_ = false;
 };
 
@@ -282,9 +299,8 @@ class ViewMut {
   [[nodiscard]] Slice<E> as_linear_slice() const { return view_.as_linear_slice(); }
   [[nodiscard]] SliceMut<E> as_linear_slice_mut() const { return {{}, view_.as_linear_slice()}; }
 
-  template <class Item>
-    requires std::same_as<Lane<Item>, E>
-  void tensor_map_load(Barrier& barrier, const SliceMut<Item>& shared, const C& pos) const {
+  template <detail::WritableNumbers<E> Shared>
+  void tensor_map_load(Barrier& barrier, Shared&& shared, const C& pos) const {
     view_.tensor_map_load(barrier, shared, pos);
   }
 
@@ -312,6 +328,8 @@ class ViewMut {
 
 template <class E>
 View(Slice<E>) -> View<E>;
+template <class E>
+View(Tensor<E>) -> View<E>;
 template <class E, Layout L>
 View(Slice<E>, L) -> View<E, CoordsOf<L>>;
 template <class E, Layout L>
