@@ -13,6 +13,8 @@ namespace {
 constexpr double latency = 1200;
 constexpr double launch = 3900;
 constexpr double cluster_launch = 3300;
+constexpr double box_row = 1.5;
+constexpr double missing_box_row = 5.7;
 // In bytes for each cycle.
 constexpr double memory_rate = 12.5;
 constexpr double box_cache_rate = 81;
@@ -58,7 +60,9 @@ double CostModel::cycles() const {
                              ? overlapped(multiplied, loading_boxes(busy_share))
                              : overlapped(multiplied + loading_lines() / 4, loading_lines());
   const double step = std::max(working, waiting() / together);
-  const double own = turns * (divide_up(steps(), splits_) * step + writing());
+  // Some multiprocessor takes a block at the edge, and the launch lasts as long as the slowest.
+  const double at_edge = std::max(overlapped(multiplied, loading_edge()) - step, 0.0);
+  const double own = divide_up(steps(), splits_) * (turns * step + at_edge) + turns * writing();
   const double bytes =
       operand_bytes(problem_.m) + operand_bytes(problem_.n) + results() * problem_.result_bytes;
   return overlapped(own, bytes / (memory_rate * multiprocessors_)) + other_kernels();
@@ -67,9 +71,11 @@ double CostModel::cycles() const {
 CostModel::Reading CostModel::reading(const Storage& storage, bool is_lhs) const {
   const Supply supply = supply_of(is_lhs ? StageIdent::Lhs : StageIdent::Rhs, problem_, blueprint_);
   const Storage copy{supply.order, row_bytes, line_bytes / problem_.element_bytes};
-  const double block = is_lhs ? blueprint_.block_m() : blueprint_.block_n();
-  const double rows = std::min<double>(block, is_lhs ? problem_.m : problem_.n);
+  const std::size_t block = is_lhs ? blueprint_.block_m() : blueprint_.block_n();
+  const std::size_t extent = is_lhs ? problem_.m : problem_.n;
+  const double rows = std::min(block, extent);
   return {supply.is_copied ? copy : storage, rows, block - rows,
+          static_cast<double>(round_up(extent, block) - extent),
           (is_lhs ? blueprint_.cluster_n : blueprint_.cluster_m) != 1};
 }
 
@@ -102,11 +108,25 @@ double CostModel::loading_boxes(double busy_share) const {
   double engine = 0;
   double cache = 0;
   for (const Reading& operand : {lhs_, rhs_}) {
-    engine += 1.5 * operand.rows + 5.7 * operand.missing_rows;
+    engine += box_row * operand.rows + missing_box_row * operand.missing_rows;
     cache += operand.rows * row_bytes / box_cache_rate * straddling(operand.storage) *
              (operand.is_shared ? 0.65 : 1);
   }
   return blueprint_.partition.k * std::max(engine, cache * busy_share);
+}
+
+/// The same for a block that reaches past an operand's end. Only tall boxes were seen to suffer.
+double CostModel::loading_edge() const {
+  if (blueprint_.family != Family::Hopper) return 0;
+  double most_missing = 0;
+  for (const Reading& operand : {lhs_, rhs_}) {
+    const bool counts = operand.storage.order == MatrixOrder::RowMajor && operand.rows > 128 &&
+                        operand.missing_rows == 0;
+    if (counts) most_missing = std::max(most_missing, operand.missing_at_edge);
+  }
+  if (most_missing == 0) return 0;
+  return blueprint_.partition.k *
+         (box_row * (lhs_.rows + rhs_.rows) + missing_box_row * most_missing);
 }
 
 double CostModel::loading_lines() const {
@@ -130,9 +150,12 @@ double CostModel::waiting() const {
 }
 
 double CostModel::writing() const {
-  if (delivery_of(problem_, blueprint_) != Delivery::Lines) return 190 + sums() / 12;
-  const bool in_numbers =
-      problem_.out.order != MatrixOrder::RowMajor || (splits_ == 1 && problem_.out.line_width == 1);
+  const bool transposes = problem_.out.order != MatrixOrder::RowMajor;
+  if (delivery_of(problem_, blueprint_) != Delivery::Lines) {
+    if (!transposes) return 190 + sums() / 12;
+    if (splits_ == 1) return 190 + sums() / (4 + transposed_box_rows(blueprint_) / 8.0);
+  }
+  const bool in_numbers = transposes || (splits_ == 1 && problem_.out.line_width == 1);
   return 190 + sums() / (in_numbers ? 2 : 4);
 }
 

@@ -21,6 +21,8 @@ class CostModel {
     Storage storage;
     /// How many of a block's rows lie inside the operand, and how many past its end.
     double rows, missing_rows;
+    /// The rows that the last block lacks.
+    double missing_at_edge;
     bool is_shared;
   };
 
@@ -29,6 +31,7 @@ class CostModel {
   // Of one step.
   [[nodiscard]] double multiplying(double together) const;
   [[nodiscard]] double loading_boxes(double busy_share) const;
+  [[nodiscard]] double loading_edge() const;
   [[nodiscard]] double loading_lines() const;
   [[nodiscard]] double waiting() const;
 

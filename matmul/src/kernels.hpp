@@ -50,8 +50,8 @@ void copy_back(const Client& client, const Output& from, const Output& to);
 /// Writes runs of `run_width` to `out`, or to its transpose as it is stored.
 Box<Writer> line_writer(const Output& out, std::uint32_t run_width, bool transposes);
 
-/// For `teams` groups that hold their sums as `wgmma` does. `out` must suit a tensor map.
-Box<Writer> box_writer(const Output& out, std::uint32_t teams);
+/// For a plan of the hopper family whose delivery is in boxes.
+Box<Writer> box_writer(const Output& out, const Plan& plan);
 
 /// The epilogues for `alpha` and `beta`, if they do anything, and then the caller's.
 Sequence<Epilogue> epilogues_for(const Request& request);

@@ -182,7 +182,7 @@ class Execution {
     written.out.order = problem_.out.order;
     if (delivery_of(written, plan_.blueprint) == Delivery::Boxes &&
         has_mappable_batches(geometry, geometry.batch_shape())) {
-      return box_writer(out, plan_.blueprint.teams());
+      return box_writer(out, plan_);
     }
     return line_writer(out, run_width(plan_.blueprint.family), plan_.transposes);
   }

@@ -148,16 +148,25 @@ Supply supply_of(StageIdent ident, const Problem& problem, const Blueprint& blue
           storage.order};
 }
 
+std::uint32_t transposed_box_rows(const Blueprint& blueprint) {
+  for (const std::uint32_t rows : {64, 48, 32}) {
+    if (blueprint.tile.n % rows == 0) return rows;
+  }
+  return 0;
+}
+
 Delivery delivery_of(const Problem& problem, const Blueprint& blueprint) {
   const Storage& out = problem.out;
-  if (blueprint.family != Family::Hopper || out.is_view || out.order != MatrixOrder::RowMajor ||
-      blueprint.tile.n * problem.result_bytes % row_bytes != 0) {
-    return Delivery::Lines;
-  }
+  const bool transposes = out.order != MatrixOrder::RowMajor;
+  const bool fills_boxes = transposes
+                               ? problem.result_bytes == 2 && transposed_box_rows(blueprint) != 0
+                               : blueprint.tile.n * problem.result_bytes % row_bytes == 0;
+  if (blueprint.family != Family::Hopper || out.is_view || !fills_boxes) return Delivery::Lines;
   // A tensor map overwrites the rest of the 16 bytes in which a row ends.
   if (out.line_width * problem.result_bytes == line_bytes) return Delivery::Boxes;
   const bool is_large = problem.batches * problem.m * problem.n >= 16 * worth_copying;
-  return is_large && out.line_width == 1 && out.alignment != 0 && problem.n >= row_bytes
+  return is_large && out.line_width == 1 && out.alignment != 0 &&
+                 (transposes ? problem.m : problem.n) >= row_bytes
              ? Delivery::BoxesThenCopy
              : Delivery::Lines;
 }

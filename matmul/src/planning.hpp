@@ -37,6 +37,10 @@ enum class Delivery : std::uint8_t {
 };
 Delivery delivery_of(const Problem& problem, const Blueprint& blueprint);
 
+/// The rows of the boxes in which a tile's sums leave, if the plan transposes. Each row of 64
+/// halves is one of the tile's columns. It is 0 if they cannot leave that way.
+std::uint32_t transposed_box_rows(const Blueprint& blueprint);
+
 /// How many sums a unit holds side by side.
 constexpr std::uint32_t run_width(Family family) { return family == Family::Registers ? 4 : 2; }
 

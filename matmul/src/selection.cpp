@@ -11,6 +11,11 @@ namespace {
 
 constexpr std::uint32_t least_stages = 3;
 
+/// Such a tile fills no box of halves unless it is transposed, and is listed only for that.
+bool is_only_transposed(const Blueprint& blueprint) {
+  return blueprint.family == Family::Hopper && blueprint.tile.n > 64 && blueprint.tile.n % 64 != 0;
+}
+
 /// How many stages fit in one cube's part of a multiprocessor's shared memory.
 std::size_t stages_that_fit(const Blueprint& blueprint, const Problem& problem,
                             const DeviceProperties& device) {
@@ -18,8 +23,9 @@ std::size_t stages_that_fit(const Blueprint& blueprint, const Problem& problem,
   const std::size_t own =
       (device.max_shared_bytes + drivers_share) / blueprint.resident_cubes - drivers_share;
   // For the barriers, and the slabs through which the sums leave.
+  const std::size_t slab_rows = is_only_transposed(blueprint) ? transposed_box_rows(blueprint) : 64;
   const std::size_t reserved =
-      blueprint.family == Family::Hopper ? 2048 + blueprint.teams() * 16384 : 0;
+      blueprint.family == Family::Hopper ? 2048 + blueprint.teams() * 2 * slab_rows * row_bytes : 0;
   const std::size_t stage =
       (blueprint.block_m() + blueprint.block_n()) * blueprint.block_k() * problem.element_bytes;
   return (own - reserved) / stage;
@@ -61,6 +67,13 @@ void add_hopper_blueprints(const Problem& problem, std::vector<Blueprint>& all) 
   if (promotes) return;
   add(3, 1, 192);
   add(3, 1, 128);
+  // Sizes in between let the blocks fill their last turn on the multiprocessors.
+  if (problem.element_bytes != 2 || problem.result_bytes != 2) return;
+  for (const std::uint32_t n : {240, 224, 160, 144, 96}) add(2, 1, n);
+  for (const std::uint32_t n : {160, 144}) {
+    add(2, 2, n);
+    add(3, 1, n);
+  }
 }
 
 void add_ampere_blueprints(const Problem& problem, std::vector<Blueprint>& all) {
@@ -125,6 +138,16 @@ void add_with_splits(Plan plan, const Problem& problem, const DeviceProperties& 
   }
 }
 
+void add_transposed(const Blueprint& blueprint, const Problem& problem,
+                    const DeviceProperties& device, std::vector<Ranked>& all) {
+  const Plan plan{blueprint, 1, true};
+  const CostModel model(problem, plan, device);
+  // Over many turns the operands outgrow the cache, and small blocks then lose more than they gain.
+  const bool is_small = blueprint.block_m() * blueprint.block_n() < 128 * 192;
+  if (!is_small || model.blocks() <= 3 * device.multiprocessors)
+    all.push_back({model.cycles(), plan});
+}
+
 }  // namespace
 }  // namespace detail
 
@@ -137,6 +160,10 @@ std::vector<Plan> plans_for(const Problem& problem, const DeviceProperties& devi
   }
   std::vector<Ranked> all;
   for (const Blueprint& blueprint : detail::blueprints_for(multiplied, device)) {
+    if (detail::is_only_transposed(blueprint)) {
+      detail::add_transposed(blueprint, multiplied, device, all);
+      continue;
+    }
     detail::add_with_splits({blueprint, 1, false}, multiplied, device, all);
     // Transposing is for putting the problem's short side along the block's.
     const bool suits = blueprint.block_n() < blueprint.block_m()

@@ -1,6 +1,7 @@
 // How sums reach a result of each type.
 #include "kernels.hpp"
 #include "numbers.hpp"
+#include "planning.hpp"
 
 namespace cube::matmul::detail {
 namespace {
@@ -27,34 +28,39 @@ class LineWriter final : public Writer {
   [[cube::comptime]] bool transposes_;
 };
 
-/// Each team cuts its sums into slabs of 64 rows of 128 bytes. It lays one out in shared memory
+/// Each team cuts its sums into slabs whose rows have 128 bytes. It lays one out in shared memory
 /// while a tensor map stores the one before.
 template <class T>
 class BoxWriter final : public Writer {
  public:
-  BoxWriter(const Array<T>& items, const Geometry& geometry, std::uint32_t teams)
-      : matrices_(items, geometry, geometry.batch_shape(), wgmma::rows), teams_(teams) {}
+  BoxWriter(const Array<T>& items, const Geometry& geometry, const Plan& plan)
+      : teams_(plan.blueprint.teams()),
+        transposes_(plan.transposes),
+        slab_rows_(transposes_ ? transposed_box_rows(plan.blueprint) : wgmma::rows),
+        matrices_(items, geometry, geometry.batch_shape(), slab_rows_) {}
 
   void write(const Sequence<Run>& runs, std::uint32_t slot) const override {
     cube::detail::drop_checks();
-    [[cube::comptime]] const StageMemoryConfig config = staging_config(teams_);
+    [[cube::comptime]] const StageMemoryConfig config = staging_config(teams_, slab_rows_);
     const StridedStage<T, ContiguousTiling<MatrixOrder::RowMajor>> staging(StageIdent::Out, config);
     const std::uint32_t team = unit_pos() / wgmma::group_units;
     const NamedBarrier barrier{team + 1, wgmma::group_units};
+    const std::uint32_t slab_runs = slab_rows_ * slab_columns / wgmma::group_units / 2;
 
     for (const std::size_t slab : unroll(runs.len() / slab_runs)) {
       const auto tile = staging.with_buffer_index(slab % 2).get_tile_mut({team, 0});
       // The last block may have ended in either buffer.
       if (leads()) wait_stores_read(slab == 0 ? 0 : 1);
       barrier.sync();
-      lay_out(&runs[slab * slab_runs], tile);
+      lay_out(&runs[slab * slab_runs], slab_runs, tile);
       fence_async();
       barrier.sync();
       if (leads()) {
         const Run& corner = runs[slab * slab_runs];
         const std::size_t start = tile.start();
-        matrices_.map().store(tile.slice().slice(start, start + wgmma::rows * tile.stride()),
-                              matrices_.at(slot, corner.row, corner.column));
+        matrices_.map().store(tile.slice().slice(start, start + slab_rows_ * tile.stride()),
+                              transposes_ ? matrices_.at(slot, corner.column, corner.row)
+                                          : matrices_.at(slot, corner.row, corner.column));
         commit_stores();
       }
     }
@@ -66,13 +72,12 @@ class BoxWriter final : public Writer {
 
  private:
   static constexpr std::uint32_t slab_columns = MatrixMap<T>::box_columns;
-  static constexpr std::uint32_t slab_runs = slab_columns / 4;
   static constexpr bool stores_matrices = sizeof(T) == 2;
 
   static bool leads() { return unit_pos() % wgmma::group_units == 0; }
 
-  static StageMemoryConfig staging_config(std::uint32_t teams) {
-    return {.tile_rows = wgmma::rows,
+  static StageMemoryConfig staging_config(std::uint32_t teams, std::uint32_t slab_rows) {
+    return {.tile_rows = slab_rows,
             .tile_columns = slab_columns,
             .rows_of_tiles = teams,
             .buffers = 2,
@@ -80,25 +85,32 @@ class BoxWriter final : public Writer {
             .swizzle = Swizzle::bytes128()};
   }
 
-  static void lay_out(const Run* runs, const StridedTileMut<T>& tile) {
+  void lay_out(const Run* runs, std::uint32_t count, const StridedTileMut<T>& tile) const {
     if constexpr (stores_matrices) {
-      const std::uint32_t row = plane_pos() % 4 * 16 + unit_pos_plane() % 16;
-      for (const std::uint32_t quad : unroll(slab_runs / 4)) {
+      // A plane stores a square of 16 at a time, in quarters. Each unit names a row of one.
+      const std::uint32_t plane = plane_pos() % 4;
+      const std::uint32_t unit = unit_pos_plane();
+      for (const std::uint32_t quad : unroll(count / 4)) {
         auto sums = Line<float>::filled(8, 0);
         for (const std::uint32_t lane : unroll(8U))
           sums[lane] = runs[4 * quad + lane / 2].sums[lane % 2];
-        mma::store_matrices(tile.get_line(row, 2 * quad + unit_pos_plane() / 16), Line<T>(sums));
+        auto& row = transposes_ ? tile.get_line(16 * quad + unit / 16 * 8 + unit % 8,
+                                                2 * plane + unit / 8 % 2)
+                                : tile.get_line(16 * plane + unit % 16, 2 * quad + unit / 16);
+        mma::store_matrices(row, Line<T>(sums), transposes_);
       }
     } else {
-      for (const std::uint32_t i : unroll(slab_runs)) {
+      for (const std::uint32_t i : unroll(count)) {
         const mma::Position at = wgmma::Accumulator<float>::position(2 * i);
         tile.get_line(at.row, at.column / 2) = Line<T>(runs[i].sums);
       }
     }
   }
 
-  MatrixMap<T> matrices_;
   [[cube::comptime]] std::uint32_t teams_;
+  [[cube::comptime]] bool transposes_;
+  [[cube::comptime]] std::uint32_t slab_rows_;
+  MatrixMap<T> matrices_;
 };
 
 /// Adds `beta` times what the result held.
@@ -156,9 +168,9 @@ Box<Writer> line_writer(const Output& out, std::uint32_t run_width, bool transpo
   });
 }
 
-Box<Writer> box_writer(const Output& out, std::uint32_t teams) {
+Box<Writer> box_writer(const Output& out, const Plan& plan) {
   return with_items(out, [&]<class T>(const Array<T>& items) -> Box<Writer> {
-    return BoxWriter<T>(items, out.geometry(), teams);
+    return BoxWriter<T>(items, out.geometry(), plan);
   });
 }
 

@@ -88,6 +88,21 @@ TEST(Hopper, TransposesASkinnyProductAndSplitsK) {
   expect_right({with({Types::Bf16, 1, 136, 136}, plan), with({Types::Bf16, 3, 72, 320}, split)});
 }
 
+TEST(Hopper, StoresTransposedTilesInBoxesOfEachHeight) {
+  SKIP_WITHOUT_HOPPER();
+  const auto transposing = [](std::uint32_t n, std::uint32_t teams, std::uint32_t tiles) {
+    Plan plan = hopper(n, 64, teams);
+    plan.blueprint.partition.m = tiles;
+    plan.transposes = true;
+    return plan;
+  };
+  Case scaled{Types::Bf16, 136, 72, 16, {}, {}, flipped};
+  scaled.options = {.alpha = 0.25F, .beta = -1};
+  expect_right({with({Types::Bf16, 170, 264, 24}, transposing(160, 2, 2)),
+                with({Types::F16, 150, 200, 24, {}, flipped}, transposing(144, 3, 1)),
+                with(scaled, transposing(64, 1, 1))});
+}
+
 TEST(Hopper, CopiesWhatIsUnaligned) {
   SKIP_WITHOUT_HOPPER();
   // Only a large result is worth copying back.

@@ -68,7 +68,7 @@ struct Plan {
   Blueprint blueprint;
   /// Up to this many cubes share each block's k. A second kernel adds their sums, in order.
   std::uint32_t splits = 1;
-  /// Multiplies Bᵀ × Aᵀ, so that a short m becomes a tile's n, which can be narrow.
+  /// Multiplies Bᵀ × Aᵀ, so that m becomes a tile's n, which comes in finer sizes.
   bool transposes = false;
 
   /// Such as "hopper 128x256x64 of 64x256x64 by 2x1 teams, 4 stages".
