@@ -255,6 +255,20 @@ TEST(LocalArray, HasAComptimeLengthAndTakesDeviceIndices) {
   EXPECT_THAT(read(items), ElementsAre(4, 1, 0, 6, 9));
 }
 
+[[cube::kernel]] void initial_of_length(Array<int>& items,
+                                        [[cube::comptime]] const std::list<std::string>& words) {
+  int& item = items[cube::unit_pos()];
+  const auto found = std::ranges::find(words, static_cast<std::size_t>(item),
+                                       [](const std::string& word) { return word.size(); });
+  item = found == words.end() ? 0 : found->front();
+}
+
+TEST(Comptime, ADeviceValueMayChooseAContainersEnd) {
+  const auto items = test::array_of<int>({2, 3, 1});
+  launch_cube<initial_of_length>(3, items, std::list<std::string>{"a", "bb"});
+  EXPECT_THAT(read(items), ElementsAre('b', 0, 'a'));
+}
+
 [[cube::kernel]] void gather(Array<int>& out, const cube::Sequence<Array<int>>& inputs,
                              unsigned pick) {
   cube::Sequence<int> values{-1};

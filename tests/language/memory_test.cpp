@@ -1,6 +1,7 @@
 // Pointers, references, arrays, unions and the bytes of objects.
 #include <bit>
 #include <cstring>
+#include <string_view>
 
 #include "support/native.hpp"
 
@@ -313,6 +314,16 @@ TEST(Structs, LiveInGlobalAndSharedMemory) {
   for (int i = 0; i < 3; ++i) particles[i].position[i] += 1;
   std::ranges::reverse(particles);
   EXPECT_EQ(test::read(array), particles);
+}
+
+TEST_AGAINST_NATIVE(Pointers, MayBeBuiltInRawStorageAtADeviceIndex) {
+  char text[8];
+  std::strcpy(text, "storage");
+  alignas(std::string_view) std::byte storage[4 * sizeof(std::string_view)];
+  auto* const words = reinterpret_cast<std::string_view*>(storage);
+  u64 count = 0;
+  for (; count <= x % 4; ++count) new (words + count) std::string_view(text + count, count + 1);
+  return mix(words[y % count].size(), words[y % count].back());
 }
 
 [[cube::kernel]] void add_one_twice(const cube::Array<int>& input, cube::Array<int>& output) {

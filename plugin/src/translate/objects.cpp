@@ -269,7 +269,9 @@ Code Translator::placement_new(const CXXNewExpr* allocation) {
     add_operand(call.arguments, [&] { return argument(passed); });
   }
   const bool is_plain = allocator->isReservedGlobalPlacementOperator();
-  Code storage = hold(is_plain ? call.arguments[1] : invoke(call), "storage");
+  Code storage = hold(with_scope("storage_for", is_plain ? call.arguments[1] : invoke(call),
+                                 type(allocation->getAllocatedType())),
+                      "storage");
   const auto build = [&] {
     if (const Expr* initialiser = allocation->getInitializer()) initialise(storage, initialiser);
     return storage;

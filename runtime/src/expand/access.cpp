@@ -34,6 +34,12 @@ std::optional<std::string> known_bytes(const Root& root, Extent extent) {
   return bytes;
 }
 
+bool may_hold_handles(const Root& root, Extent extent) {
+  return holds_handles(*root.type, extent) ||
+         std::ranges::count(root.raw_storage, extent.begin) != 0 ||
+         std::ranges::any_of(cells_of(root, extent), is_pointer, &Cell::value);
+}
+
 /// Memory cannot hold pointers or lines, so each item that the index may name gets a branch.
 Value select_item(Scope& scope, const Place& place, std::uint64_t size, Value valid, Use use) {
   const auto modulus = static_cast<std::int64_t>(std::max<std::uint64_t>(place.modulus, 1));
@@ -67,9 +73,9 @@ Value access_indexed(Scope& scope, Place place, std::uint64_t size, Intent inten
   if (place.extent.end == 0) {
     twin::refuse(scope,
                  "a device value indexes comptime memory whose length is not known; use "
-                 "an array or a contiguous standard container");
+                 "an array or a contiguous standard container that is marked comptime");
   }
-  if (root.kind == Root::Kind::Cells ? holds_handles(*root.type, place.extent)
+  if (root.kind == Root::Kind::Cells ? may_hold_handles(root, place.extent)
                                      : root.holds_pointers && size >= sizeof(void*)) {
     return select_item(scope, place, size, valid, use);
   }
@@ -95,6 +101,11 @@ Value access_fixed(Scope& scope, const Place& place, std::uint64_t size, Intent 
   const auto nowhere = [&] { return use({}); };
   const auto there = [&] { return use({place.root, byte}); };
   if (root.size != 0 && (byte > root.size || size > root.size - byte)) return nowhere();
+  if (root.kind == Root::Kind::Host && root.size == 0 &&
+      !HostMemory::is_mapped(root.host + byte, size)) {
+    guard(scope, lit(false), "access through a null, dangling or unset pointer");
+    return nowhere();
+  }
   return intent == Intent::Read ? there() : choose(scope, valid, there, nowhere);
 }
 

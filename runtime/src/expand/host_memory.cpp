@@ -1,5 +1,8 @@
 #include "expand/host_memory.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -93,6 +96,11 @@ Value HostMemory::read(const std::byte* bytes, const TypeInfo& type, RootId owne
                                       : known(type.scalar, bits & ir::mask_of(type.scalar));
   value.comptime = comptime;
   return value;
+}
+
+bool HostMemory::is_mapped(const std::byte* bytes, std::size_t size) {
+  const std::uint64_t in_page = address_of(bytes) % getpagesize();
+  return msync(std::bit_cast<void*>(address_of(bytes) - in_page), in_page + size, MS_ASYNC) == 0;
 }
 
 RootId HostMemory::enclosing(RootId root, std::uint64_t& byte) const {

@@ -207,6 +207,18 @@ Value bit_field(Scope& scope, Value byte, unsigned first_bit, unsigned bits) {
   });
 }
 
+Value storage_for(Scope& scope, Value storage, const TypeInfo& type) {
+  if (!is_pointer(storage) || !holds_handles(type, {0, type.size})) return storage;
+  for (const Place& place : places_of(scope, storage).places) {
+    Root& root = scope.roots[place.root];
+    if (root.kind == Root::Kind::Cells && !holds_handles(*root.type, place.extent) &&
+        std::ranges::count(root.raw_storage, place.extent.begin) == 0) {
+      root.raw_storage.push_back(place.extent.begin);
+    }
+  }
+  return storage;
+}
+
 Value volatile_object(Scope& scope, Value object) {
   return transform(scope, object, [&](const Place& place) {
     if (place.root == no_root || scope.roots[place.root].kind != Root::Kind::Buffer) return;

@@ -59,7 +59,9 @@ struct Root {
   bool is_container = false;
   /// Whether host memory holds pointers, which cannot be copied to the device.
   bool holds_pointers = false;
-  /// The same for the roots that one declaration makes each time that a loop is expanded.
+  /// Where each array starts in which placement `new` has put something that holds pointers.
+  std::vector<std::uint64_t> raw_storage = {};
+  /// Equal for the roots that one declaration makes each time that a loop is expanded.
   std::uint64_t route = 0;
 };
 

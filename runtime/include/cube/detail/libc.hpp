@@ -86,6 +86,11 @@ inline int strncmp(const char* a, const char* b, std::size_t size) {
 
 inline int strcmp(const char* a, const char* b) { return strncmp(a, b, ~std::size_t{0}); }
 
+inline char* strcpy(char* target, const char* source) {
+  for (std::size_t i = 0; i == 0 || source[i - 1] != 0; ++i) target[i] = source[i];
+  return target;
+}
+
 inline char* strchr(const char* text, int wanted) {
   while (*text != static_cast<char>(wanted) && *text != 0) ++text;
   return *text == static_cast<char>(wanted) ? const_cast<char*>(text) : nullptr;

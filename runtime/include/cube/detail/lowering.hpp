@@ -55,6 +55,8 @@ ExpandElement member_or_null(Scope& scope, ExpandElement pointer, std::ptrdiff_t
 ExpandElement member_at(Scope& scope, ExpandElement object, ExpandElement offset);
 ExpandElement comptime_member(ExpandElement object, std::ptrdiff_t offset);
 ExpandElement bit_field(Scope& scope, ExpandElement byte, unsigned first_bit, unsigned bits);
+/// Where placement `new` is about to build a `type`.
+ExpandElement storage_for(Scope& scope, ExpandElement storage, const TypeInfo& type);
 /// Refuses memory that other units can reach. Elsewhere, `volatile` makes no difference.
 ExpandElement volatile_object(Scope& scope, ExpandElement object);
 /// A pointer to the first item of `array`, bounded by that array.
