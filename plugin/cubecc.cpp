@@ -53,7 +53,12 @@ std::string_view language_of(const Arguments& arguments) {
 /// A library counts as an input, and so would add a link to a precompiled header, or to a bare
 /// question such as -v. Clang itself knows every other way not to link.
 bool may_link(const Arguments& arguments) {
-  const auto is_input = [](std::string_view word) { return !word.starts_with('-') || word == "-"; };
+  const auto is_input = [](std::string_view word) {
+    const bool is_header = word.ends_with(".h") || word.ends_with(".hpp");
+    std::error_code unreadable;
+    return word == "-" ||
+           (!word.starts_with('-') && !is_header && !fs::is_directory(word, unreadable));
+  };
   const auto is_precompiled = [](std::string_view word) {
     return word.ends_with(".pch") || word.ends_with(".gch");
   };

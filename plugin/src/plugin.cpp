@@ -21,6 +21,8 @@ class Appender final : public ASTConsumer {
  public:
   Appender(CompilerInstance& compiler, bool prints)
       : compiler_(compiler), preprocessor_(compiler.getPreprocessor()), prints_(prints) {
+    // Source coverage asks for the tokens of directives too, which are not the parser's.
+    preprocessor_.setPreprocessToken(false);
     // The token is the parser's own, and is not const there.
     preprocessor_.setTokenWatcher([this](const Token& token) { watch(const_cast<Token&>(token)); });
   }

@@ -67,8 +67,9 @@ Code source_info(Unit& unit, const FunctionDecl* function) {
   const PresumedLoc start = unit.context.getSourceManager().getPresumedLoc(function->getLocation());
   // A function with no body is refused at the line that calls it.
   const bool is_skipped = is_library(function) || !function->hasBody() || function->isImplicit();
-  return concat("{", quote(describe(function)), ", ",
-                unit.file_name(start.isValid() ? start.getFilename() : "<built-in>"), ", ",
+  SmallString<256> file(start.isValid() ? start.getFilename() : "<built-in>");
+  unit.context.getLangOpts().remapPathPrefix(file);
+  return concat("{", quote(describe(function)), ", ", unit.file_name(file), ", ",
                 start.isValid() ? start.getLine() : 0, is_skipped ? ", true}" : "}");
 }
 

@@ -89,6 +89,15 @@ TEST_F(Builds, PreprocessedTextAndStandardInput) {
               succeeds_quietly());
 }
 
+TEST_F(Builds, SourceCoverageAndMappedPathsAndALoneHeader) {
+  write("lone.hpp", "#include <cstddef>\n");
+  EXPECT_THAT(run(R"("$CUBECC" -fprofile-instr-generate -fcoverage-mapping -c k.cpp &&
+                     ! nm -Cu k.o | grep generated &&
+                     "$CUBECC" "-ffile-prefix-map=$PWD=." -c "$PWD/k.cpp" && ! grep -F "$PWD" k.o &&
+                     "$CUBECC" lone.hpp)"),
+              succeeds_quietly());
+}
+
 TEST_F(Builds, ResponseFilesLtoAndALaterStandard) {
   write("options", "-std=c++23 -O1 -flto -fuse-ld=lld -fno-rtti\nk.cpp -o 'the program'");
   SKIP_WITHOUT("ld.lld-" + std::to_string(__clang_major__));

@@ -166,7 +166,7 @@ TEST_F(Identity, AnEditedHelperGivesTheNewResultWithTheOldCaches) {
 class Disk : public testing::Test {
  protected:
   static std::string name(int number) {
-    return DiskCache::name_for(std::to_string(number), "test");
+    return DiskCache::name_for(std::to_string(number), "cubin");
   }
 
   test::TemporaryFolder root;
@@ -211,7 +211,7 @@ TEST_F(Disk, StaysWithinItsBoundAndEvictsWhatWasUsedLongestAgo) {
     fs::last_write_time(cache.folder() / name(i),
                         std::chrono::file_clock::now() - std::chrono::minutes(99 - i));
     ASSERT_TRUE(cache.load(name(0)));
-    ASSERT_LE(root.files(".test").size() * 1032, 10'000);
+    ASSERT_LE(root.files(".cubin").size() * 1032, 10'000);
   }
   EXPECT_FALSE(cache.load(name(1)));
   EXPECT_TRUE(cache.load(name(38)));
@@ -219,6 +219,18 @@ TEST_F(Disk, StaysWithinItsBoundAndEvictsWhatWasUsedLongestAgo) {
   cache.store(name(40), {0, std::string(10'000, 'x')});
   EXPECT_FALSE(cache.load(name(40)));
   EXPECT_TRUE(cache.load(name(0)));
+}
+
+TEST_F(Disk, LeavesOtherFilesWholeThoughTheirNamesAreLikeItsOwn) {
+  const std::string digits(32, 'a');
+  const std::array<std::string, 4> names{digits + ".mp4", digits + ".cubin.bak", "a.cubin", "size"};
+  const std::string content(20'000, '7');
+  fs::create_directories(cache.folder());
+  for (const std::string& other : names) std::ofstream(cache.folder() / other) << content;
+  for (int i = 0; i < 20; ++i) cache.store(name(i), {0, std::string(1000, 'x')});
+  for (const std::string& other : names)
+    EXPECT_TRUE(test::contents_of(cache.folder() / other) == content) << other;
+  EXPECT_THAT(root.files(".cubin"), SizeIs(testing::Le(10)));
 }
 
 TEST_F(Disk, TheEnvironmentChoosesTheFolder) {

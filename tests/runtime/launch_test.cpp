@@ -1,5 +1,6 @@
 // Launches and memory, on one stream.
 #include <atomic>
+#include <cfenv>
 #include <latch>
 #include <numeric>
 #include <thread>
@@ -316,6 +317,22 @@ TEST(Open, AWrongNameListsTheRightOnes) {
   EXPECT_THAT([] { cube::Client::open("cuda:-1"); }, throws("unknown device"));
   const std::string past_the_last = "cuda:" + std::to_string(cube::Client::gpu_count());
   EXPECT_THROW(cube::Client::open(past_the_last), cube::Error);
+}
+
+[[cube::kernel]] void thirds(cube::Array<float>& items) {
+  float one = 1;
+  items[0] /= 3;
+  items[1] = one / 3;
+}
+
+TEST(Launch, RoundsToNearestWhateverTheHostDoes) {
+  const cube::Client client = test::fresh_client();
+  const auto items = client.create(std::vector{1.0F, 0.0F});
+  std::fesetround(FE_DOWNWARD);
+  cube::launch<thirds>(client, 1, 1, items);
+  EXPECT_EQ(std::fegetround(), FE_DOWNWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_THAT(client.read(items), testing::Each(0x1.555556p-2F));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cube/inspect.hpp>
 #include <cube/tune.hpp>
 #include <thread>
 
@@ -80,6 +81,21 @@ TEST_F(Tune, TimingUndoesLaunchesTransfersAndOverlappingSlices) {
   EXPECT_THAT(client.read(items), ElementsAre(1, 2, 3, 4, 5, 6, 7, 8));
   EXPECT_THAT(std::span(host), Each(9));
   EXPECT_THAT(cache.files(".tune"), IsEmpty());
+}
+
+TEST_F(Tune, PrecompilingTakesEveryCandidateAndHidesNoFailure) {
+  if (!cube::has_nvrtc()) GTEST_SKIP() << "this needs NVRTC";
+  const std::vector candidates{adder("slow", true), adder("fast")};
+  cube::tune(client, "add", candidates);
+  const std::size_t before = cache.files(".cubin").size();
+  restart();
+  const test::Setting target("CUBE_PRECOMPILE", "sm_86");
+  cube::tune(client, "add", candidates);
+  EXPECT_THAT(cache.files(".cubin"), SizeIs(before + 2));
+
+  restart();
+  const test::Setting no_target("CUBE_PRECOMPILE", "sm_1");
+  EXPECT_THAT([&] { cube::tune(client, "add", candidates); }, throws("sm_1"));
 }
 
 [[cube::kernel]] void double_rows(cube::Tensor<cube::Line<int>>& rows) {

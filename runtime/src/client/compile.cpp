@@ -76,7 +76,7 @@ CompiledKernel compile(Device& device, const TimedExpansion& expanded) {
 /// Puts the kernel in the disk cache for each architecture in `CUBE_PRECOMPILE` that can run it.
 void precompile(const CompileRequest& request, Workers& workers) {
   std::istringstream list{std::string(environment("CUBE_PRECOMPILE"))};
-  for (std::string name; std::getline(list, name, ',');) {
+  for (std::string name; std::getline(list >> std::ws, name, ',');) {
     try {
       const DeviceProperties properties = properties_of(name);
       workers.start([kernel = expand_for(request, properties, false).kernel,
@@ -86,7 +86,7 @@ void precompile(const CompileRequest& request, Workers& workers) {
                         was_there ? "already in the cache" : "precompiled", architecture));
       });
     } catch (const UnsupportedError& error) {
-      log(fmt::format("not compiled for {}: {}", name, error.what()));
+      warn(fmt::format("not compiled for {}: {}", name, error.what()));
     }
   }
 }
@@ -108,12 +108,12 @@ void compile_soon(const CompileRequest& request) {
   std::pair id{request.device.shared_from_this(), std::string(request.key)};
   if (preparation->started.contains(id)) return;
   TimedExpansion expanded = expand_for_device(request);
+  precompile(request, preparation->workers);
   const auto* started = &*preparation->started.insert(std::move(id)).first;
   preparation->workers.start([started, expanded = std::move(expanded)] {
     Device& device = *started->first;
     device.kernels().find_or_compile(started->second, [&] { return compile(device, expanded); });
   });
-  precompile(request, preparation->workers);
 }
 
 }  // namespace cube::detail

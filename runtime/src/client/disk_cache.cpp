@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fnmatch.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,6 +25,9 @@ namespace fs = std::filesystem;
 constexpr std::uint32_t format_version = 1;
 constexpr std::uint32_t default_megabytes = 512;
 constexpr std::size_t name_digits = 32;
+constexpr std::size_t count_digits = 20;
+/// Far more than any cubin. A longer file is damaged.
+constexpr std::uint64_t max_entry_bytes = 256 << 20;
 
 struct Header {
   std::array<char, 8> magic{'C', 'U', 'B', 'E', 'C', 'A', 'C', 'H'};
@@ -57,10 +61,10 @@ class File {
   File& operator=(const File&) = delete;
   ~File() { close(descriptor_); }
 
-  [[nodiscard]] std::string read() const {
+  [[nodiscard]] std::string read(std::uint64_t most) const {
     struct stat status{};
     if (fstat(descriptor_, &status) != 0) throw_errno();
-    std::string bytes(status.st_size, '\0');
+    std::string bytes(std::min<std::uint64_t>(status.st_size, most), '\0');
     const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), 0);
     if (count < 0) throw_errno();
     bytes.resize(count);
@@ -86,8 +90,9 @@ class File {
 
 /// Whether it is an entry, or the part of one that a writer left. Nothing else is ever removed.
 bool is_ours(const fs::directory_entry& file) {
+  constexpr const char* pattern = "+([0-9a-f]).@(cubin|tune)?(.+([0-9a-f]).tmp)";
   const std::string name = file.path().filename();
-  return name.find_first_not_of("0123456789abcdef") == name_digits && name[name_digits] == '.';
+  return name.find('.') == name_digits && fnmatch(pattern, name.c_str(), FNM_EXTMATCH) == 0;
 }
 
 fs::path root_from_environment() {
@@ -111,7 +116,7 @@ DiskCache DiskCache::from_environment() {
   const std::string_view text = environment("CUBE_CACHE_MAX_MB");
   const auto [end, error] = std::from_chars(text.begin(), text.end(), megabytes);
   if (!text.empty() && (error != std::errc{} || end != text.end())) {
-    throw Error(fmt::format("CUBE_CACHE_MAX_MB is '{}': expected a whole number", text));
+    throw Error(fmt::format("CUBE_CACHE_MAX_MB is '{}': expected a whole number below 2^32", text));
   }
   return {root_from_environment(), std::uint64_t{megabytes} << 20};
 }
@@ -129,7 +134,7 @@ std::optional<DiskCache::Entry> DiskCache::load(const std::string& name) const {
   if (folder_.empty()) return std::nullopt;
   try {
     const File file(folder_ / name, O_RDONLY);
-    std::string bytes = file.read();
+    std::string bytes = file.read(max_entry_bytes);
     Header header;
     std::memcpy(&header, bytes.data(), std::min(bytes.size(), sizeof(Header)));
     bytes.erase(0, sizeof(Header));
@@ -146,7 +151,7 @@ std::optional<DiskCache::Entry> DiskCache::load(const std::string& name) const {
 
 void DiskCache::store(const std::string& name, const Entry& entry) const {
   const std::uint64_t size = sizeof(Header) + entry.content.size();
-  if (size > max_bytes_) return;
+  if (size > std::min(max_bytes_, max_entry_bytes)) return;
   if (folder_.empty()) return warn_once("HOME is not set");
 
   // Readers see all of an entry or none. After a power cut it is the checksum that tells.
@@ -170,11 +175,13 @@ void DiskCache::store(const std::string& name, const Entry& entry) const {
 void DiskCache::make_room(std::uint64_t size) const {
   const File count(folder_ / "size", O_RDWR | O_CREAT | O_NOFOLLOW);
   count.lock();
-  const std::string text = count.read();
+  const std::string text = count.read(count_digits + 2);
   std::uint64_t total = max_bytes_;
-  std::from_chars(text.data(), text.data() + text.size(), total);
+  const bool is_count =
+      text.size() == count_digits + 1 && text.find_first_not_of("0123456789") == count_digits;
+  if (is_count) std::from_chars(text.data(), text.data() + text.size(), total);
   if (total > max_bytes_ - size) total = evict(std::min(max_bytes_ / 4 * 3, max_bytes_ - size));
-  count.write(fmt::format("{:020}\n", total + size));
+  if (is_count || text.empty()) count.write(fmt::format("{:0{}}\n", total + size, count_digits));
 }
 
 /// Removes the files that were used longest ago, and returns the size of the rest.

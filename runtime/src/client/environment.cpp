@@ -27,6 +27,8 @@ bool is_logging() {
   return !level.empty() && level != "0";
 }
 
+bool is_precompiling() { return !environment("CUBE_PRECOMPILE").empty(); }
+
 void log(std::string_view line) {
   if (is_logging()) warn(line);
 }

@@ -18,6 +18,9 @@ bool is_logging();
 /// As `warn`, if `CUBE_LOG` is set.
 void log(std::string_view line);
 
+/// Whether `CUBE_PRECOMPILE` names any architecture.
+bool is_precompiling();
+
 /// Writes the kernel's IR, CUDA and, if NVRTC is installed, PTX to `CUBE_DUMP_DIR`, if that is set.
 void dump(const ir::Kernel& kernel, std::string_view architecture);
 

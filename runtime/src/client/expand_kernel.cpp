@@ -8,6 +8,7 @@
 #include "client/keep_loaded.hpp"
 #include "cube/error.hpp"
 #include "expand/numbers.hpp"
+#include "ir/default_float_mode.hpp"
 #include "ir/passes.hpp"
 
 namespace cube::detail {
@@ -110,6 +111,7 @@ class Binder {
 
 ir::Kernel expand_kernel(const KernelInfo& kernel, HostArguments arguments,
                          const DeviceProperties& properties, const ExpansionOptions& options) {
+  const DefaultFloatMode float_mode;
   Scope scope(properties, options);
   scope.kernel.name = kernel.source.function;
   scope.kernel.cube_dim = options.cube_dim;

@@ -177,7 +177,12 @@ class CpuQueue final : public Queue {
   /// As on a GPU, a queue joins a capture by waiting for one of its events.
   void wait(const Marker& marker) override {
     const std::scoped_lock lock(cpu_->work_mutex);
-    if (marker.is_captured) recording_ = static_cast<const CpuMarker&>(marker).recording;
+    if (!marker.is_captured) return;
+    const auto recording = static_cast<const CpuMarker&>(marker).recording.lock();
+    if (recording == nullptr || !recording->is_open) {
+      throw Error("cannot wait for an event of a capture that has ended");
+    }
+    recording_ = recording;
   }
 
   void sync() override {

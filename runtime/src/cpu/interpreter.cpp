@@ -9,6 +9,7 @@
 #include "cpu/report.hpp"
 #include "cpu/step.hpp"
 #include "cube/error.hpp"
+#include "ir/default_float_mode.hpp"
 
 namespace cube::detail::cpu {
 namespace {
@@ -161,6 +162,7 @@ class Scheduler {
 
 void interpret(const ir::Kernel& kernel, const Program& program, const DeviceProperties& device,
                const Grid& cubes, std::span<const std::uint64_t> slots) {
+  const DefaultFloatMode float_mode;
   Launch launch{kernel, program, cubes, slots};
   try {
     Scheduler(launch, device).run();

@@ -13,6 +13,7 @@
 #include "cuda/instructions.hpp"
 #include "cuda/names.hpp"
 #include "cuda/placement.hpp"
+#include "ir/default_float_mode.hpp"
 #include "ir/text.hpp"
 
 namespace cube::detail::cuda {
@@ -391,7 +392,10 @@ class Emitter {
 
 }  // namespace
 
-Source emit(const ir::Kernel& kernel) { return Emitter(kernel).run(); }
+Source emit(const ir::Kernel& kernel) {
+  const DefaultFloatMode float_mode;
+  return Emitter(kernel).run();
+}
 
 std::string with_exact_lines(std::string_view text) {
   std::string exact;

@@ -11,6 +11,7 @@
 #include "client/slow_notice.hpp"
 #include "cube/inspect.hpp"
 #include "cuda/shared_library.hpp"
+#include "ir/default_float_mode.hpp"
 
 namespace cube::detail::cuda {
 namespace {
@@ -20,7 +21,7 @@ using Program = struct OpaqueProgram*;
 SharedLibrary open_nvrtc() {
   if (const std::string path(environment("CUBE_NVRTC")); !path.empty()) {
     return {{path.c_str()},
-            fmt::format("NVRTC was not found at {}, which CUBE_NVRTC names", path).c_str()};
+            fmt::format("NVRTC cannot be loaded from {}, which CUBE_NVRTC names", path).c_str()};
   }
   return {{"libnvrtc.so.13", "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so"},
           "NVRTC was not found: install the CUDA toolkit, version 12 or 13, or set CUBE_NVRTC to "
@@ -84,6 +85,7 @@ std::string save_rejected(const Source& source) {
 }
 
 Binary compile_or_throw(const Source& source, std::string_view architecture, bool verbose) {
+  const DefaultFloatMode float_mode;
   const Nvrtc& api = nvrtc();
   Program program = nullptr;
   check(api.CreateProgram(&program, with_exact_lines(source.text).c_str(),

@@ -24,7 +24,9 @@ class SharedLibrary {
   template <class Function>
   Function* find(const char* name) const {
     void* symbol = dlsym(handle_, name);
-    if (symbol == nullptr) throw Error(std::string("CUDA is too old: it has no ") + name);
+    if (symbol == nullptr)
+      throw Error(std::string("CUDA is too old, or its library is the wrong one: it has no ") +
+                  name);
     return reinterpret_cast<Function*>(symbol);
   }
 

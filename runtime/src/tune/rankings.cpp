@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "client/disk_cache.hpp"
+#include "client/environment.hpp"
 
 namespace cube::detail {
 namespace {
@@ -15,6 +16,8 @@ std::string file_name(const std::string& key) { return DiskCache::name_for(key, 
 
 /// Empty if there is none that this version can use.
 Ranking load(const std::string& key, std::size_t candidate_count) {
+  // A cache to ship needs every candidate, and only timing them compiles them all.
+  if (is_precompiling()) return {};
   const auto entry = DiskCache::from_environment().load(file_name(key));
   if (!entry || entry->producer != format_version) return {};
   Ranking ranking;
