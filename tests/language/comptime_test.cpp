@@ -255,17 +255,17 @@ TEST(LocalArray, HasAComptimeLengthAndTakesDeviceIndices) {
   EXPECT_THAT(read(items), ElementsAre(4, 1, 0, 6, 9));
 }
 
-[[cube::kernel]] void initial_of_length(Array<int>& items,
-                                        [[cube::comptime]] const std::list<std::string>& words) {
+[[cube::kernel]] void last_of_length(Array<int>& items,
+                                     [[cube::comptime]] const std::list<std::string>& words) {
   int& item = items[cube::unit_pos()];
   const auto found = std::ranges::find(words, static_cast<std::size_t>(item),
                                        [](const std::string& word) { return word.size(); });
-  item = found == words.end() ? 0 : found->front();
+  item = found == words.end() ? 0 : (*found)[item - 1];
 }
 
 TEST(Comptime, ADeviceValueMayChooseAContainersEnd) {
   const auto items = test::array_of<int>({2, 3, 1});
-  launch_cube<initial_of_length>(3, items, std::list<std::string>{"a", "bb"});
+  launch_cube<last_of_length>(3, items, std::list<std::string>{"a", "cb"});
   EXPECT_THAT(read(items), ElementsAre('b', 0, 'a'));
 }
 

@@ -34,6 +34,11 @@ std::optional<std::string> known_bytes(const Root& root, Extent extent) {
   return bytes;
 }
 
+bool is_wild(const Root& root, const Place& place, std::uint64_t size) {
+  return root.kind == Root::Kind::Host && root.size == 0 &&
+         !HostMemory::is_mapped(root.host + (place.is_fixed() ? place.fixed_byte() : 0), size);
+}
+
 bool may_hold_handles(const Root& root, Extent extent) {
   return holds_handles(*root.type, extent) ||
          std::ranges::count(root.raw_storage, extent.begin) != 0 ||
@@ -101,11 +106,6 @@ Value access_fixed(Scope& scope, const Place& place, std::uint64_t size, Intent 
   const auto nowhere = [&] { return use({}); };
   const auto there = [&] { return use({place.root, byte}); };
   if (root.size != 0 && (byte > root.size || size > root.size - byte)) return nowhere();
-  if (root.kind == Root::Kind::Host && root.size == 0 &&
-      !HostMemory::is_mapped(root.host + byte, size)) {
-    guard(scope, lit(false), "access through a null, dangling or unset pointer");
-    return nowhere();
-  }
   return intent == Intent::Read ? there() : choose(scope, valid, there, nowhere);
 }
 
@@ -190,7 +190,7 @@ void write_cells(Scope& scope, RootId id, std::uint64_t byte, std::span<const Ce
 }  // namespace
 
 Value check_bounds(Scope& scope, const Place& place, std::uint64_t size) {
-  if (place.root == no_root) {
+  if (place.root == no_root || is_wild(scope.roots[place.root], place, size)) {
     return guard(scope, lit(false), "access through a null, dangling or unset pointer");
   }
   const Value inner = guard(scope, in_bounds(scope, place, size),
