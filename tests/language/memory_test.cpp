@@ -2,6 +2,7 @@
 #include <bit>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "support/native.hpp"
 
@@ -324,6 +325,24 @@ TEST_AGAINST_NATIVE(Pointers, MayBeBuiltInRawStorageAtADeviceIndex) {
   u64 count = 0;
   for (; count <= x % 4; ++count) new (words + count) std::string_view(text + count, count + 1);
   return mix(words[y % count].size(), words[y % count].back());
+}
+
+TEST_AGAINST_NATIVE(Pointers, LeadBackFromAMemberOfAnIntrusiveList) {
+  struct Hook {
+    Hook* next;
+  };
+  struct Item {
+    u64 visits;
+    Hook hook;
+  };
+  Item items[3] = {{1, {&items[1].hook}}, {2, {&items[2].hook}}, {3, {&items[0].hook}}};
+  Hook* at = &items[y % 3].hook;
+  for (u64 step = 0; step < x % 7; ++step) {
+    auto* item = reinterpret_cast<Item*>(reinterpret_cast<char*>(at) - offsetof(Item, hook));
+    item->visits += step;
+    at = std::exchange(at->next, &item->hook);
+  }
+  return mix(items[0].visits, items[1].visits, items[2].visits);
 }
 
 [[cube::kernel]] void add_one_twice(const cube::Array<int>& input, cube::Array<int>& output) {

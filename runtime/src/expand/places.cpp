@@ -38,7 +38,9 @@ void move_by(Scope& scope, Place& place, Value items, std::uint64_t item_size) {
     place.lane = add(scope, place.lane, items);
     return;
   }
-  if (item_size % place.stride != 0) restride_to_bytes(scope, place);
+  // A step back from a member undoes its offset, which would otherwise grow each time round a loop.
+  const bool leaves_member = place.stride == 1 && place.offset != 0;
+  if (item_size % place.stride != 0 || leaves_member) restride_to_bytes(scope, place);
   place.index =
       add(scope, place.index, multiply(scope, items, known_index(item_size / place.stride)));
   if (is_known(items)) {
