@@ -55,6 +55,31 @@ TEST(Unroll, ThePragmaIsPassedOn) {
   EXPECT_THAT(cube::inspect<hinted>("sm_80", 1, 1, out).cuda(), HasSubstr("#pragma unroll 4"));
 }
 
+int nth(const std::list<int>& items, int index) {
+  for (const int item : items) {
+    if (index-- == 0) return item;
+  }
+  return std::array<int, 1>{}.at(1);
+}
+
+[[cube::kernel]] void look_up_late(Array<int>& out, [[cube::comptime]] const std::list<int>& table,
+                                   [[cube::comptime]] int chosen) {
+  int index = -1;
+  for (int i = 0; i < 3; ++i) {
+    if (i == 2) out[0] = nth(table, index);
+    if (i == 1) index = chosen;
+  }
+}
+
+TEST(DeviceLoop, ComptimeCodeThrowsOnlyOverValuesThatStayKnown) {
+  const auto out = zeros<int>(1);
+  const std::list table{5, 6, 7};
+  launch_cube<look_up_late>(1, out, table, 1);
+  EXPECT_THAT(read(out), ElementsAre(6));
+  EXPECT_THAT(test::error_from([&] { launch_cube<look_up_late>(1, out, table, -1); }),
+              HasSubstr("comptime code threw an exception: array::at"));
+}
+
 enum class Step : std::uint8_t { Add, Multiply, Negate };
 
 struct Program {

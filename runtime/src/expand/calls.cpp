@@ -152,6 +152,7 @@ void device_only(const char* name) {
 namespace cube::twin {
 
 void refuse(Scope& scope, std::string_view message) {
+  if (scope.loops.held_refusal) throw Error(*scope.loops.held_refusal);  // The likely cause.
   throw Error(scope.calls.depth() == 0 ? std::string(message) : scope.calls.explain(message));
 }
 

@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "cube/detail/lowering.hpp"
@@ -59,8 +58,6 @@ struct Flow {
   std::vector<Destruction> locals;
   std::vector<Destruction> temporaries;
   std::uint64_t labels = ir::kernel_label;
-  /// By each loop's route: what its passes have changed.
-  std::unordered_map<std::uint64_t, std::vector<Changes>> loop_changes;
 };
 
 void open_frame(Scope& scope, Frame::Kind kind, bool conditional);
@@ -71,11 +68,19 @@ void emit_pending_exit(Scope& scope);
 /// Closes the innermost frame, a label, and joins the paths to it. Gives their result.
 Value close_label(Scope& scope);
 
-/// Takes the innermost frame's code out of the current region.
-ir::Region take_code(Scope& scope, const Frame& frame);
+struct UndoneFrame {
+  Frame frame;
+  ir::Region code;
+};
+
+/// Closes the innermost frame, takes its code out of the current region, and undoes what that did.
+UndoneFrame undo_frame(Scope& scope);
 
 /// Leaves the innermost frame of this kind, destroying the locals within it but for `spared`.
 void exit_to(Scope& scope, Frame::Kind kind, Value result = {}, Value spared = {});
+
+/// Counts a call or an iteration against the limit.
+void count_step(Scope& scope);
 
 /// Whether a write to the root now would happen on some of the device's paths and not on others.
 bool is_contested(const Scope& scope, RootId root);

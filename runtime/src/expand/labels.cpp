@@ -75,11 +75,15 @@ void emit_pending_exit(Scope& scope) {
       {scope.roots.changes_since(exit->level), exit->result, &scope.kernel[id].body});
 }
 
-ir::Region take_code(Scope& scope, const Frame& frame) {
+UndoneFrame undo_frame(Scope& scope) {
+  Frame frame = std::move(scope.flow.frames.back());
+  scope.flow.frames.pop_back();
+  scope.roots.undo_journal();
+  scope.builder.forget(frame.lessons);
   ir::Region& region = scope.builder.region();
   ir::Region code(region.begin() + static_cast<std::ptrdiff_t>(frame.start), region.end());
   region.resize(frame.start);
-  return code;
+  return {std::move(frame), std::move(code)};
 }
 
 Value close_label(Scope& scope) {
@@ -98,13 +102,10 @@ Value close_label(Scope& scope) {
   }
 
   emit_pending_exit(scope);
-  Frame frame = std::move(flow.frames.back());
-  flow.frames.pop_back();
-  ir::Region code = take_code(scope, frame);
   const bool runs_off_end = !std::exchange(flow.exited, false);
-  if (runs_off_end) frame.edges.push_back({scope.roots.changes_since(level), result, &code});
-  scope.roots.undo_journal();
-  scope.builder.forget(frame.lessons);
+  Changes at_end = runs_off_end ? scope.roots.changes_since(level) : Changes();
+  auto [frame, code] = undo_frame(scope);
+  if (runs_off_end) frame.edges.push_back({std::move(at_end), result, &code});
 
   if (const auto conditions = runs_off_end ? flatten_returns(scope, code, frame) : std::nullopt) {
     return select_edge(scope, frame.edges, *conditions);

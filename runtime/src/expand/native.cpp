@@ -135,11 +135,16 @@ void copy_back(Scope& scope, const Reach::Range& range) {
   }
 }
 
+/// A pass over a loop that is later dropped may know too much, and so make a call that no iteration
+/// makes. If that throws and changes nothing, its result is left zero until the pass is kept.
 void run_thunk(Scope& scope, const NativeCall& native, void* result, void* const* arguments) {
   try {
     native.thunk(result, arguments);
   } catch (const std::exception& error) {
-    twin::refuse(scope, fmt::format("comptime code threw an exception: {}", error.what()));
+    const std::string message = fmt::format("comptime code threw an exception: {}", error.what());
+    const bool writes = std::ranges::any_of(native.parameters, &NativeParameter::writable);
+    if (scope.loops.depth == 0 || writes) twin::refuse(scope, message);
+    if (!scope.loops.held_refusal) scope.loops.held_refusal = scope.calls.explain(message);
   }
 }
 

@@ -19,7 +19,4 @@ std::optional<std::uint64_t> host_address(Scope& scope, Value pointer);
 
 [[noreturn]] void refuse_contested(Scope& scope, RootId root);
 
-/// Counts a call or an iteration against the limit.
-void count_step(Scope& scope);
-
 }  // namespace cube::detail

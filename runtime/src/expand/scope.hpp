@@ -8,6 +8,7 @@
 #include "expand/call_stack.hpp"
 #include "expand/flow.hpp"
 #include "expand/host_memory.hpp"
+#include "expand/loops.hpp"
 #include "expand/places.hpp"
 #include "expand/roots.hpp"
 #include "expand/shared_layout.hpp"
@@ -56,6 +57,7 @@ class Scope {
   detail::HostMemory host{roots};
   std::deque<detail::Pointer> pointers;
   detail::Flow flow;
+  detail::LoopNest loops;
   detail::CallStack calls;
   detail::SharedLayout shared;
   /// Whether the kernel has declared the shape of its clusters, or relied on it.

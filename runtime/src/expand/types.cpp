@@ -4,6 +4,16 @@
 #include <bit>
 
 namespace cube::detail {
+namespace {
+
+const FieldInfo* field_at(const TypeInfo& type, std::size_t offset) {
+  const auto field = std::ranges::find_if(type.fields, [&](const FieldInfo& candidate) {
+    return offset - candidate.offset < candidate.type->data_size;
+  });
+  return field == type.fields.end() ? nullptr : &*field;
+}
+
+}  // namespace
 
 void for_each_part(const TypeInfo& type, PartVisitor visit) {
   for (const FieldInfo& field : type.fields) {
@@ -62,16 +72,22 @@ std::string path_to(std::string_view name, const TypeInfo& type, std::size_t off
   if (type.kind == TypeKind::Array && type.element->size != 0) {
     return path_to(name, *type.element, offset % type.element->size);
   }
-  const auto field = std::ranges::find_if(type.fields, [&](const FieldInfo& candidate) {
-    return offset - candidate.offset < candidate.type->data_size;
-  });
+  const FieldInfo* field = field_at(type, offset);
   std::string path(name);
-  if (field == type.fields.end()) return path;
+  if (field == nullptr) return path;
   // A name with an underscore in front is the standard library's, and says little.
   std::string_view step = field->name;
   if (step.ends_with('_')) step.remove_suffix(1);
   if (!step.empty() && !step.starts_with('_')) path.append("_").append(step);
   return path_to(path, *field->type, offset - field->offset);
+}
+
+bool may_vary(const TypeInfo& type, std::size_t offset) {
+  if (type.kind == TypeKind::Union) return !holds_handles(type, {0, type.size});
+  if (is_one_cell(type)) return !is_pointer_like(type);
+  if (type.kind == TypeKind::Array) return may_vary(*type.element, offset % type.element->size);
+  const FieldInfo* field = field_at(type, offset);
+  return field != nullptr && !field->comptime && may_vary(*field->type, offset - field->offset);
 }
 
 bool holds_handles(const TypeInfo& type, Extent bytes) {

@@ -1,0 +1,242 @@
+// Finds what a device loop's variables are.
+//
+// A loop is expanded with all that is known on entry. If an iteration changes something that is not
+// yet a variable, the pass is dropped, and the next starts with that made a variable.
+//
+// Were each pass to expand the loops within it, the time would grow with the square of the depth.
+// So an inner loop's later passes take those to do what they did last time. That can only make too
+// much known, and one more pass over the outermost loop, with nothing left out, puts it right.
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "cube/error.hpp"
+#include "expand/join.hpp"
+#include "expand/limits.hpp"
+#include "expand/loops.hpp"
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+#include "expand/types.hpp"
+
+namespace cube::detail {
+namespace {
+
+/// After this many rounds no loop is left out, so that there is a last one.
+constexpr std::size_t sketched_rounds = 8;
+
+/// When a loop around this one is expanded again, its declarations make new roots.
+void move_to_successors(Scope& scope, Changes& changes) {
+  const Roots& roots = scope.roots;
+  for (auto& [address, cell] : changes) {
+    address.root = roots.successor(address.root);
+    if (cell.value.kind == ValueKind::Object) cell.value.id = roots.successor(cell.value.id);
+    if (cell.value.kind != ValueKind::Pointer) continue;
+    for (Place& place : scope.pointers[cell.value.id].places) {
+      place.root = roots.successor(place.root);
+    }
+  }
+  std::erase_if(changes, [](const Change& change) { return change.address.root == no_root; });
+  std::ranges::sort(changes, {}, &Change::address);
+}
+
+/// Makes the numbers unlike what was there before, so that all become variables at once. A window
+/// of zeros that slides by one item would otherwise take a pass for each.
+void forget_numbers(Scope& scope, Changes& changes) {
+  ir::Region unused;
+  const ir::Builder::Nested nested(scope.builder, unused);
+  Value unknown;
+  for (auto& [address, cell] : changes) {
+    const Root& root = scope.roots[address.root];
+    const bool is_number = is_known(cell.value) || cell.value.kind == ValueKind::Device;
+    if (!is_number || !root.raw_storage.empty() || !may_vary(*root.type, address.byte)) continue;
+    const ir::Type type = type_of(scope, cell.value);
+    if (is_unset(unknown) || type_of(scope, unknown) != type) {
+      unknown = from_ir(scope, scope.builder.append({.op = Op::Variable, .type = type}));
+    }
+    cell.value = unknown;
+  }
+}
+
+/// The part of the scope that a pass may change and that no journal records.
+class Checkpoint {
+ public:
+  explicit Checkpoint(Scope& scope)
+      : scope_(scope),
+        shared_bytes_(scope.kernel.shared_bytes),
+        shared_blocks_(scope.shared.taken),
+        held_refusal_(scope.loops.held_refusal) {
+    for (const Frame& frame : scope.flow.frames) edge_counts_.push_back(frame.edges.size());
+  }
+
+  void restore() {
+    Flow& flow = scope_.flow;
+    for (std::size_t i = 0; i < edge_counts_.size(); ++i) {
+      flow.frames[i].edges.resize(edge_counts_[i]);
+    }
+    flow.exited = false;
+    flow.pending_exit.reset();
+    scope_.kernel.shared_bytes = shared_bytes_;
+    scope_.shared.taken = shared_blocks_;
+    scope_.loops.held_refusal = held_refusal_;
+  }
+
+ private:
+  Scope& scope_;
+  std::uint64_t shared_bytes_;
+  std::vector<SharedLayout::Block> shared_blocks_;
+  std::optional<std::string> held_refusal_;
+  std::vector<std::size_t> edge_counts_;
+};
+
+class DeviceLoop {
+ public:
+  DeviceLoop(Scope& scope, unsigned hint, Body iteration)
+      : scope_(scope),
+        builder_(scope.builder),
+        nest_(scope.loops),
+        hint_(hint),
+        iteration_(iteration),
+        history_(nest_.histories[scope.calls.next_route()]),
+        call_(scope.calls.top()) {}
+
+  void expand_outermost() {
+    for (nest_.round = 0; !try_pass(); ++nest_.round) nest_.is_sketch = false;
+    if (nest_.held_refusal) throw Error(*nest_.held_refusal);
+  }
+
+  void expand_inner() {
+    if (nest_.is_retrying && nest_.round < sketched_rounds && history_.effect) {
+      move_to_successors(scope_, *history_.effect);
+      scope_.roots.apply(*history_.effect);
+      nest_.is_sketch = true;
+      return;
+    }
+    const bool was_retrying = nest_.is_retrying;
+    while (!try_pass()) nest_.is_retrying = true;
+    nest_.is_retrying = was_retrying;
+  }
+
+ private:
+  bool try_pass() {
+    Flow& flow = scope_.flow;
+    Checkpoint checkpoint(scope_);
+    // The outer frame is there only so that the entry can be undone.
+    open_frame(scope_, Frame::Kind::Arm, false);
+    enter();
+    open_frame(scope_, Frame::Kind::Break, true);
+    ++nest_.depth;
+    expand_iteration(scope_, iteration_);
+    --nest_.depth;
+    scope_.calls.top() = call_;
+    at(scope_, call_.line);
+
+    const bool repeats = !flow.exited;
+    if (!repeats) close_label(scope_);
+    if ((repeats && !close_loop()) || (nest_.depth == 0 && nest_.is_sketch)) {
+      undo_frame(scope_);
+      checkpoint.restore();
+      return false;
+    }
+    close_label(scope_);
+    return true;
+  }
+
+  /// Makes a variable of everything that an earlier pass saw change.
+  void enter() {
+    variables_.clear();
+    if (history_.iterations.empty()) return;
+    ir::Region unused;
+    std::vector<Edge> edges{{.region = &builder_.region()}};
+    for (Changes& changes : history_.iterations) {
+      move_to_successors(scope_, changes);
+      edges.push_back({.changes = changes, .region = &unused});
+    }
+    const auto unite = [&](ir::Type type, auto values, const char* name) {
+      const Value variable =
+          unite_in_variable(scope_, std::span(edges).first(1), type, values, name);
+      variables_.insert(variable.id);
+      return variable;
+    };
+    scope_.roots.apply(Join(scope_, Join::Kind::LoopEntry, edges, unite).cells());
+  }
+
+  /// False if the loop has not settled.
+  bool close_loop() {
+    const std::size_t level = scope_.flow.frames.size() - 1;
+    Changes changes = scope_.roots.changes_since(level);
+    auto [frame, code] = undo_frame(scope_);
+    if (!repeat(changes, code)) {
+      learn(std::move(changes));
+      return false;
+    }
+    if (!frame.edges.empty()) {
+      join_edges(scope_, frame.edges);
+      if (nest_.depth != 0) history_.effect = scope_.roots.changes_since(level - 1);
+    }
+    builder_.append({.op = Op::Loop,
+                     .operands = {builder_.constant(Scalar::U32, hint_)},
+                     .immediate = frame.label,
+                     .body = std::move(code)});
+    return true;
+  }
+
+  /// Assigns the variables for the next iteration. False if they cannot hold all that changed.
+  bool repeat(const Changes& changes, ir::Region& code) {
+    std::vector<std::pair<ir::Id, ir::Id>> assignments;
+    bool fits = true;
+    const auto unite = [&](ir::Type, auto values, const char*) {
+      const ir::Id top = values[0] ? *values[0] : values[1].value();
+      fits &= values[0] && variables_.contains(top);
+      if (values[1]) assignments.emplace_back(top, *values[1]);
+      return from_ir(scope_, top);
+    };
+    ir::Region unused;
+    const std::array edges{Edge{.region = &unused}, Edge{.changes = changes, .region = &code}};
+    Join join(scope_, Join::Kind::BackEdge, edges, unite);
+    join.cells();
+    if (!fits || join.reshaped()) return false;
+
+    // The assignments happen at once, so a variable that another takes is read before them all.
+    const ir::Builder::Nested at_end(builder_, code);
+    for (auto& [variable, value] : assignments) {
+      if (!variables_.contains(value)) continue;
+      value =
+          builder_.append({.op = Op::Snapshot, .type = builder_.type(value), .operands = {value}});
+    }
+    for (const auto& [variable, value] : assignments) {
+      builder_.append({.op = Op::Assign, .operands = {variable, value}});
+    }
+    return true;
+  }
+
+  void learn(Changes changes) {
+    if (++unsettled_passes_ == limits::loop_passes) {
+      twin::refuse(scope_, "a pointer in this loop leads to a new object in every iteration");
+    }
+    if (unsettled_passes_ >= limits::exact_loop_passes) forget_numbers(scope_, changes);
+    history_.iterations.push_back(std::move(changes));
+  }
+
+  Scope& scope_;
+  ir::Builder& builder_;
+  LoopNest& nest_;
+  unsigned hint_;
+  Body iteration_;
+  LoopHistory& history_;
+  CallStack::Call call_;
+  std::unordered_set<ir::Id> variables_;
+  std::size_t unsettled_passes_ = 0;
+};
+
+}  // namespace
+
+void device_loop(Scope& scope, unsigned hint, Body iteration) {
+  DeviceLoop loop(scope, hint, iteration);
+  if (scope.loops.depth == 0) {
+    loop.expand_outermost();
+  } else {
+    loop.expand_inner();
+  }
+}
+
+}  // namespace cube::detail

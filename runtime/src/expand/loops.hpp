@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "cube/twin.hpp"
+#include "expand/roots.hpp"
+
+namespace cube::detail {
+
+/// What the passes over one device loop have shown.
+struct LoopHistory {
+  /// What an iteration changed, in each pass that was dropped for it.
+  std::vector<Changes> iterations;
+  /// What the whole loop changed, when it last settled.
+  std::optional<Changes> effect;
+};
+
+/// The device loops around the point of expansion.
+struct LoopNest {
+  /// By each loop's route.
+  std::unordered_map<std::uint64_t, LoopHistory> histories;
+  unsigned depth = 0;
+  /// How many passes over the outermost loop have been dropped.
+  std::size_t round = 0;
+  /// Whether an inner loop is on a pass after its first.
+  bool is_retrying = false;
+  /// Whether this round has left a loop out, and so cannot be the last.
+  bool is_sketch = false;
+  /// The message of a refusal that stands only if the passes that it came from are kept.
+  std::optional<std::string> held_refusal;
+};
+
+void expand_iteration(Scope& scope, Body iteration);
+
+/// Expands a loop that the device runs. `hint` is its `#pragma unroll`.
+void device_loop(Scope& scope, unsigned hint, Body iteration);
+
+}  // namespace cube::detail
