@@ -46,9 +46,7 @@ bool leads_to_writable(const ASTContext& context, QualType type,
     const auto* item = find<TypedefNameDecl>(record, "value_type");
     if (item != nullptr) return leads_on(item->getUnderlyingType());
   }
-  const auto part_leads_on = [&](const auto* part) { return leads_on(part->getType()); };
-  return llvm::any_of(record->fields(), part_leads_on) ||
-         llvm::any_of(llvm::make_pointer_range(record->bases()), part_leads_on);
+  return any_part(record, leads_on);
 }
 
 Code native_parameter(Unit& unit, QualType type, StringRef passing) {

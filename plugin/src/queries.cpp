@@ -66,12 +66,14 @@ bool has_only_handles_to_drop(const ASTContext& context, QualType type) {
   const CXXRecordDecl* record = context.getBaseElementType(type)->getAsCXXRecordDecl();
   if (record == nullptr || record->hasTrivialDestructor() || is_opaque(record)) return true;
   const CXXDestructorDecl* destructor = record->getDestructor();
-  const auto is_plain = [&](const auto* part) {
-    return has_only_handles_to_drop(context, part->getType());
-  };
   return (destructor == nullptr || destructor->isDefaulted()) &&
-         llvm::all_of(record->fields(), is_plain) &&
-         llvm::all_of(llvm::make_pointer_range(record->bases()), is_plain);
+         !any_part(record, [&](QualType part) { return !has_only_handles_to_drop(context, part); });
+}
+
+bool any_part(const CXXRecordDecl* record, function_ref<bool(QualType)> holds) {
+  const auto holds_of = [&](const auto* part) { return holds(part->getType()); };
+  return llvm::any_of(record->fields(), holds_of) ||
+         llvm::any_of(llvm::make_pointer_range(record->bases()), holds_of);
 }
 
 std::vector<const FieldDecl*> fields_of(const RecordDecl* record) {
@@ -123,6 +125,32 @@ std::string virtual_signature(const CXXMethodDecl* method) {
   return concat(method->getDeclName(), "(", comma_list(parameters), ")",
                 method->getMethodQualifiers().getAsString(),
                 std::string(method->getRefQualifier(), '&'));
+}
+
+const Expr* unwrap(const Expr* expression) {
+  while (true) {
+    expression = expression->IgnoreParens();
+    if (const auto* full = dyn_cast<FullExpr>(expression)) {
+      expression = full->getSubExpr();
+    } else if (const auto* bound = dyn_cast<CXXBindTemporaryExpr>(expression)) {
+      expression = bound->getSubExpr();
+    } else if (const auto* argument = dyn_cast<CXXDefaultArgExpr>(expression)) {
+      expression = argument->getExpr();
+    } else if (const auto* initialiser = dyn_cast<CXXDefaultInitExpr>(expression)) {
+      expression = initialiser->getExpr();
+    } else if (const auto* parameter = dyn_cast<SubstNonTypeTemplateParmExpr>(expression)) {
+      expression = parameter->getReplacement();
+    } else if (const auto* rewritten = dyn_cast<CXXRewrittenBinaryOperator>(expression)) {
+      expression = rewritten->getSemanticForm();
+    } else if (const auto* indexed = dyn_cast<PackIndexingExpr>(expression)) {
+      expression = indexed->getSelectedExpr();
+    } else if (const auto* list = dyn_cast<InitListExpr>(expression);
+               list && list->getNumInits() == 1 && list->isTransparent()) {
+      expression = list->getInit(0);
+    } else {
+      return expression;
+    }
+  }
 }
 
 DeclContextLookupResult lookup(const DeclContext* context, StringRef name) {

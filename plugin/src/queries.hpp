@@ -1,4 +1,4 @@
-// Questions about types and declarations.
+// Questions about types, declarations and expressions.
 #pragma once
 
 #include "text.hpp"
@@ -26,6 +26,9 @@ bool is_opaque(const CXXRecordDecl* record);
 /// Whether destroying the object would do no more than drop opaque parts, which is nothing.
 bool has_only_handles_to_drop(const ASTContext& context, QualType type);
 
+/// Whether `holds` is true of the type of any field or direct base.
+bool any_part(const CXXRecordDecl* record, function_ref<bool(QualType)> holds);
+
 /// The fields that hold something, which an unnamed bit-field does not.
 std::vector<const FieldDecl*> fields_of(const RecordDecl* record);
 
@@ -44,6 +47,9 @@ bool takes_this(const FunctionDecl* function);
 
 /// What a virtual function shares with its overriders, in every file.
 std::string virtual_signature(const CXXMethodDecl* method);
+
+/// Skips the nodes that only wrap another.
+const Expr* unwrap(const Expr* expression);
 
 DeclContextLookupResult lookup(const DeclContext* context, StringRef name);
 

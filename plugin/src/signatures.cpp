@@ -10,10 +10,6 @@ namespace {
 
 constexpr std::size_t max_line_length = 100;
 
-std::string handle_to(Unit& unit, QualType type) {
-  return concat("ExpandElementTyped<", unit.aliases.type(type.getUnqualifiedType()), ">");
-}
-
 std::string handle_to_place(Unit& unit, QualType type) {
   if (type->isReferenceType()) type = unit.context.getPointerType(type.getNonReferenceType());
   return handle_to(unit, unit.context.getLValueReferenceType(type));
@@ -53,6 +49,10 @@ Lines signature(Unit& unit, const Twin& twin, StringRef prefix, StringRef qualif
 }
 
 }  // namespace
+
+std::string handle_to(Unit& unit, QualType type) {
+  return concat("ExpandElementTyped<", unit.aliases.type(type.getUnqualifiedType()), ">");
+}
 
 bool returns_in_place(const FunctionDecl* function) {
   return form_of(function->getASTContext(), function->getReturnType()) == Form::Object;

@@ -5,6 +5,9 @@
 
 namespace cube::plugin {
 
+/// The `ExpandElementTyped` for a type.
+std::string handle_to(Unit& unit, QualType type);
+
 /// Whether the caller passes a place for the function's result.
 bool returns_in_place(const FunctionDecl* function);
 

@@ -12,12 +12,24 @@
 namespace cube {
 namespace detail {
 
-void require_broadcast(const Dims& shape, const Dims& target) {
+namespace {
+
+std::vector<std::size_t> axes_in_order(std::size_t rank) {
+  std::vector<std::size_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+}  // namespace
+
+bool broadcasts_to(const Dims& shape, const Dims& target) {
   const auto fits = [](std::size_t own, std::size_t wanted) { return own == 1 || own == wanted; };
-  if (shape.size() <= target.size() &&
-      std::equal(shape.begin(), shape.end(), target.end() - shape.size(), fits)) {
-    return;
-  }
+  return shape.size() <= target.size() &&
+         std::equal(shape.begin(), shape.end(), target.end() - shape.size(), fits);
+}
+
+void require_broadcast(const Dims& shape, const Dims& target) {
+  if (broadcasts_to(shape, target)) return;
   throw Error(
       fmt::format("the shape {} does not broadcast to {}", shape.to_string(), target.to_string()));
 }
@@ -87,22 +99,16 @@ std::size_t axis_index(const Dims& shape, int axis) {
   return axis < 0 ? axis + rank : axis;
 }
 
-Dims row_major_order(std::size_t rank) {
-  std::vector<std::size_t> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
+Dims row_major_order(std::size_t rank) { return axes_in_order(rank); }
 
 Dims swapping(const Dims& shape, int first, int second) {
-  std::vector<std::size_t> order(shape.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = axes_in_order(shape.size());
   std::swap(order[axis_index(shape, first)], order[axis_index(shape, second)]);
   return order;
 }
 
 Dims memory_order(const Axes& axes) {
-  std::vector<std::size_t> order(axes.shape.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = axes_in_order(axes.shape.size());
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t axis) {
     const bool leads_nowhere = axes.shape[axis] == 1 || axes.strides[axis] == 0;
     return leads_nowhere ? ~std::size_t{0} : axes.strides[axis];

@@ -55,11 +55,10 @@ Lines plan_lines(const Storage& storage, const Traversal& traversal, std::size_t
 
 void require_distinct_elements(const Axes& output) {
   const Axes axes = merged(output);
-  std::size_t span = 1;
-  for (std::size_t axis = 0; axis < axes.shape.size(); ++axis)
-    span += (axes.shape[axis] - 1) * axes.strides[axis];
   const std::size_t count = element_count(axes.shape);
-  if (count == 0 || (count <= span && std::ranges::count(axes.strides, 0) == 0)) return;
+  if (count == 0 ||
+      (count <= span_of(axes.shape, axes.strides) && std::ranges::count(axes.strides, 0) == 0))
+    return;
   throw Error(fmt::format(
       "an output cannot be broadcast or overlap itself, and this has shape {} and strides {}",
       output.shape.to_string(), output.strides.to_string()));

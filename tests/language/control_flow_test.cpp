@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "support/native.hpp"
 
 namespace {
@@ -138,6 +140,29 @@ TEST_AGAINST_NATIVE(ControlFlow, DividesByZeroOnlyInABranchThatNeverRuns) {
   int zero = 0;
   const int& divisor = zero;
   return x % 2 == 2 ? 1 / divisor : y;
+}
+
+float halved(float x) { return x / 2; }
+float never_returns() { __builtin_unreachable(); }
+
+struct Shape {
+  [[nodiscard]] virtual float area() const = 0;
+
+ protected:
+  ~Shape() = default;
+};
+
+TEST_AGAINST_NATIVE(ControlFlow, UsesTheResultOfAFailingCallOnlyInABranchThatNeverRuns) {
+  float (*function)(float) = nullptr;
+  const Shape* shape = nullptr;
+  float sum = 0;
+  for (u64 i = 0; i < 3; ++i) {
+    if (x % 2 + 1 <= i) sum += std::sqrt(function(32));
+    if (x % 4 + y % 4 == 5 && x % 4 < 2)
+      sum = std::sqrt(shape->area()) + std::sqrt(never_returns());
+    function = halved;
+  }
+  return static_cast<u64>(sum);
 }
 
 #define FOUR_TIMES(...) __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ __VA_ARGS__

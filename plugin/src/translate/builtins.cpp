@@ -61,7 +61,7 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
     mark_line(location);
     perform("fail", quote(concat("'", describe(callee), "' was called")));
     if (describe(callee) == "device_only") twin_.traits |= UsesDevice;
-    return no_value;
+    return typed_if_number(no_value, callee->getReturnType());
   }
   if (uses_the_heap(callee)) {
     return refuse(location,

@@ -70,8 +70,9 @@ Code Translator::call_through_pointer(const CallExpr* expression, const Code& re
   const Code pointer = std::exchange(*position, "");
   operands.insert(operands.begin(), result);
   mark_line(expression->getExprLoc());
-  return finish_call(with_scope("call_pointer", pointer, concat("{", comma_list(operands), "}")),
-                     expression->getCallReturnType(context_), "called");
+  const QualType returned = expression->getCallReturnType(context_);
+  const Code code = with_scope("call_pointer", pointer, concat("{", comma_list(operands), "}"));
+  return finish_call(typed_if_number(code, returned), returned, "called");
 }
 
 Code Translator::invoke(const Call& call) {
@@ -110,11 +111,12 @@ Code Translator::invoke_virtual(const Call& call) {
   std::vector<Code> arguments{call.result, call.self};
   llvm::append_range(arguments, call.arguments);
   const auto* method = cast<CXXMethodDecl>(call.callee);
-  return finish_call(
+  const QualType returned = method->getReturnType();
+  const Code code =
       with_scope("call_virtual", quote(virtual_signature(method)),
                  define_native_call(unit_, method, !isa<CXXDestructorDecl>(method)),
-                 call.result.empty() ? 0 : 1, concat("{", comma_list(arguments), "}")),
-      method->getReturnType(), stem_of(method));
+                 call.result.empty() ? 0 : 1, concat("{", comma_list(arguments), "}"));
+  return finish_call(typed_if_number(code, returned), returned, stem_of(method));
 }
 
 Code Translator::invoke_generated(const Call& call) {
@@ -154,9 +156,7 @@ Code Translator::invoke_hand_written(const Call& call, const HandWrittenTwin& tw
     Code& passed = arguments[i];
     if (is_place[i] && !seen[i]->isReferenceType())
       passed = with_scope("load", passed, type(seen[i]));
-    if (twin.needs_types) {
-      passed = concat("ExpandElementTyped<", unit_.aliases.type(seen[i]), ">(", passed, ")");
-    }
+    if (twin.needs_types) passed = concat(handle_to(unit_, seen[i]), "(", passed, ")");
   }
   arguments.insert(arguments.begin(), "scope");
   const Code code = concat(spell(twin, callee, unit_.aliases), "(", comma_list(arguments), ")");
@@ -167,6 +167,10 @@ Code Translator::invoke_hand_written(const Call& call, const HandWrittenTwin& tw
       constructs ? type_of(cast<CXXMethodDecl>(callee)->getParent()) : callee->getReturnType();
   perform("store", constructs ? call.self : call.result, type(built), declare("built", code));
   return "";
+}
+
+Code Translator::typed_if_number(const Code& code, QualType result) {
+  return form(result) == Form::Number ? concat(handle_to(unit_, result), "(", code, ")") : code;
 }
 
 Code Translator::finish_call(const Code& code, QualType result, StringRef stem) {

@@ -13,11 +13,7 @@ bool holds_member_pointer(const ASTContext& context, QualType type) {
   type = context.getBaseElementType(type);
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   if (record == nullptr) return type->isMemberDataPointerType();
-  const auto holds = [&](const auto* part) {
-    return holds_member_pointer(context, part->getType());
-  };
-  return llvm::any_of(record->fields(), holds) ||
-         llvm::any_of(llvm::make_pointer_range(record->bases()), holds);
+  return any_part(record, [&](QualType part) { return holds_member_pointer(context, part); });
 }
 
 /// Such as `2.0i`, whose operator takes a `long double`.

@@ -115,32 +115,6 @@ Code Translator::refuse_construct(const Stmt* construct) {
                 "a kernel cannot use " + what);
 }
 
-const Expr* unwrap(const Expr* expression) {
-  while (true) {
-    expression = expression->IgnoreParens();
-    if (const auto* full = dyn_cast<FullExpr>(expression)) {
-      expression = full->getSubExpr();
-    } else if (const auto* bound = dyn_cast<CXXBindTemporaryExpr>(expression)) {
-      expression = bound->getSubExpr();
-    } else if (const auto* argument = dyn_cast<CXXDefaultArgExpr>(expression)) {
-      expression = argument->getExpr();
-    } else if (const auto* initialiser = dyn_cast<CXXDefaultInitExpr>(expression)) {
-      expression = initialiser->getExpr();
-    } else if (const auto* parameter = dyn_cast<SubstNonTypeTemplateParmExpr>(expression)) {
-      expression = parameter->getReplacement();
-    } else if (const auto* rewritten = dyn_cast<CXXRewrittenBinaryOperator>(expression)) {
-      expression = rewritten->getSemanticForm();
-    } else if (const auto* indexed = dyn_cast<PackIndexingExpr>(expression)) {
-      expression = indexed->getSelectedExpr();
-    } else if (const auto* list = dyn_cast<InitListExpr>(expression);
-               list && list->getNumInits() == 1 && list->isTransparent()) {
-      expression = list->getInit(0);
-    } else {
-      return expression;
-    }
-  }
-}
-
 Code at_offset(const Code& object, std::int64_t offset) {
   return offset == 0 ? object : concat("member(", object, ", ", offset, ")");
 }

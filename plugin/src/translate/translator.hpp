@@ -92,15 +92,19 @@ class Translator {
   Exits scoped(function_ref<Exits()> body);
   Exits if_statement(const IfStmt* branch);
   Exits return_statement(const ReturnStmt* statement);
-  Exits switch_statement(const SwitchStmt* statement);
-  Exits loop_statement(const Stmt* statement, ArrayRef<const Attr*> attributes);
-  Exits range_loop(const CXXForRangeStmt* loop, const Code& hint);
-  Exits loop(const Code& options, Emit before, const Stmt* body, Emit after);
-  void loop_while(const Expr* condition);
   /// Destroys the temporaries that `body` makes, after evaluating what it gives.
   Code full_expression(Produce body);
   void expression_statement(const Expr* expression);
   const Expr* start_statement_expression(const StmtExpr* expression);
+
+  // loops.cpp
+  Exits loop_statement(const Stmt* statement, ArrayRef<const Attr*> attributes);
+  Exits range_loop(const CXXForRangeStmt* loop, const Code& hint);
+  Exits loop(const Code& options, Emit before, const Stmt* body, Emit after);
+  void loop_while(const Expr* condition);
+
+  // switches.cpp
+  Exits switch_statement(const SwitchStmt* statement);
 
   // values.cpp. The value of an emulated type, such as `__int128`, is a temporary that holds it.
   Code value(const Expr* expression);
@@ -178,6 +182,8 @@ class Translator {
   Code invoke_virtual(const Call& call);
   Code invoke_generated(const Call& call);
   Code invoke_hand_written(const Call& call, const HandWrittenTwin& twin);
+  /// For a result that may be unset, and then would not know its type.
+  Code typed_if_number(const Code& code, QualType result);
   Code finish_call(const Code& code, QualType result, StringRef stem);
 
   // builtins.cpp
@@ -215,13 +221,12 @@ class Translator {
   Code array_index_;
 };
 
-/// Skips the nodes that only wrap another.
-const Expr* unwrap(const Expr* expression);
-
 /// A part of an object, `offset` bytes in.
 Code at_offset(const Code& object, std::int64_t offset);
 
 /// What stands for a value after a refusal.
 inline constexpr const char* no_value = "Value{}";
+
+inline constexpr const char* leave_if_exited = "if (exited(scope)) return;";
 
 }  // namespace cube::plugin

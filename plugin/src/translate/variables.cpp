@@ -16,9 +16,8 @@ bool holds_pointers(const ASTContext& context, QualType type) {
   if (form_of(context, type) == Form::Pointer) return true;
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   if (record == nullptr) return false;
-  const auto holds = [&](const auto* part) { return holds_pointers(context, part->getType()); };
-  return record->isDynamicClass() || llvm::any_of(record->fields(), holds) ||
-         llvm::any_of(llvm::make_pointer_range(record->bases()), holds);
+  return record->isDynamicClass() ||
+         any_part(record, [&](QualType part) { return holds_pointers(context, part); });
 }
 
 }  // namespace

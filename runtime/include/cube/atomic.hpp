@@ -16,7 +16,7 @@ concept AtomicNumber = std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) =
 template <class T>
 concept AtomicInteger = AtomicNumber<T> && std::integral<T>;
 template <class T>
-concept AtomicSummand = AtomicNumber<T> || std::same_as<T, f16> || std::same_as<T, bf16>;
+concept AtomicSummand = AtomicNumber<T> || is_half<T>;
 
 Value atomic_access(Scope& scope, Op op, Scalar scalar, Value item, Elements operands);
 

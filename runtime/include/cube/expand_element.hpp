@@ -55,7 +55,12 @@ class ExpandElementTyped : public ExpandElement {
 
  public:
   constexpr ExpandElementTyped() = default;
-  constexpr ExpandElementTyped(ExpandElement element) : ExpandElement(element) {}
+  constexpr ExpandElementTyped(ExpandElement element) : ExpandElement(element) {
+    // A call that is sure to fail gives no value, but what follows it is expanded all the same.
+    if constexpr (Number<T>) {
+      if (kind == detail::ValueKind::Unset) scalar = scalar_of<T>();
+    }
+  }
 
   template <Number From>
     requires Number<T>

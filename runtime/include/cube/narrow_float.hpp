@@ -45,23 +45,13 @@ ExpandElementTyped<T> __expand_narrow_arithmetic(Scope& scope, ExpandElementType
   return twin::apply(scope, Operation, a, b);
 }
 
-constexpr const TypeInfo& narrow_type(Scalar format) {
-  switch (format) {
-    case Scalar::E4M3: return type::e4m3;
-    case Scalar::E5M2: return type::e5m2;
-    case Scalar::F16: return type::f16;
-    case Scalar::BF16: return type::bf16;
-    default: return type::tf32;
-  }
-}
-
 }  // namespace detail
 
 /// Widens to `float` implicitly, and is made from other numbers explicitly. Arithmetic between two
 /// of one format stays in that format.
 template <Scalar Format>
 class NarrowFloat {
-  using Bits = detail::Bits<detail::narrow_type(Format).size>;
+  using Bits = detail::Bits<detail::type_of(Format).size>;
 
  public:
   static constexpr Scalar format = Format;
@@ -91,7 +81,7 @@ class NarrowFloat {
     return __builtin_bit_cast(NarrowFloat, static_cast<Bits>(__builtin_bit_cast(Bits, a) ^ sign));
   }
 
-  static constexpr detail::TypeInfo __cube_type() { return detail::narrow_type(Format); }
+  static constexpr detail::TypeInfo __cube_type() { return detail::type_of(Format); }
 
  private:
   [[maybe_unused]] Bits bits_;

@@ -70,6 +70,8 @@ namespace detail {
 /// The number of elements. Throws `Error` if it overflows.
 std::size_t element_count(const Dims& shape);
 Dims compact_strides(const Dims& shape);
+/// The items from the first element to the last, or the largest number if that overflows.
+std::size_t span_of(const Dims& shape, const Dims& strides);
 /// Throws `Error` unless every element lies among `len` of them.
 void require_within(const Dims& shape, const Dims& strides, std::size_t len);
 /// Whether the elements lie in row-major order with no gaps.
@@ -79,6 +81,12 @@ void require_compact(const Dims& shape, const Dims& strides, std::size_t len);
 /// What must be a multiple of a line's width. It is 1 unless the last axis is contiguous.
 std::size_t line_granularity(const Dims& shape, const Dims& strides);
 void require_line_width(const Dims& shape, const Dims& strides, std::size_t width);
+
+/// As many whole lines as the memory has.
+template <class T>
+Array<Line<T>> whole_lines(const Array<T>& numbers, std::size_t width) {
+  return Array<T>(numbers.slice_mut_unsafe(0, numbers.len() / width * width)).as_lines(width);
+}
 
 }  // namespace detail
 
@@ -119,9 +127,7 @@ class Tensor : public Array<T> {
   /// other strides and the offset.
   [[nodiscard]] Tensor<Line<Lane<T>>> as_lines(std::size_t width) const {
     detail::require_line_width(shape_, strides_, width);
-    const auto numbers = Array<T>::as_scalars();
-    const Array<Lane<T>> whole_lines(numbers.slice_mut_unsafe(0, numbers.len() / width * width));
-    return {whole_lines.as_lines(width), shape_, strides_};
+    return {detail::whole_lines(Array<T>::as_scalars(), width), shape_, strides_};
   }
   [[nodiscard]] Tensor<Lane<T>> as_scalars() const {
     return {Array<T>::as_scalars(), shape_, strides_};

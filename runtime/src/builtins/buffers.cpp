@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "cube/detail/buffer.hpp"
-#include "expand/limits.hpp"
+#include "expand/line_width.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
 
@@ -17,11 +17,7 @@ constexpr std::uint64_t usual_alignment = 128;
 
 std::uint16_t checked_width(Scope& scope, Value width) {
   const std::uint64_t lanes = require_known(scope, width, "the width of a line");
-  if (!std::has_single_bit(lanes) || lanes > limits::line_width) {
-    twin::refuse(scope, fmt::format("the width of lines in memory must be a power of two up to {}, "
-                                    "and is {}",
-                                    limits::line_width, lanes));
-  }
+  if (const auto problem = problem_with_width(lanes)) twin::refuse(scope, *problem);
   return static_cast<std::uint16_t>(lanes);
 }
 

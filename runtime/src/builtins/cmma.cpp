@@ -4,7 +4,7 @@
 #include "expand/access.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
-#include "ir/fragment_form.hpp"
+#include "ir/forms.hpp"
 
 namespace cube::detail {
 namespace {
@@ -65,11 +65,8 @@ Value fragment_filled(Scope& scope, FragmentForm form, Value value) {
 Value fragment_load(Scope& scope, FragmentForm form, Value source, Value stride) {
   require_teams(scope, ir::plane_units, "a tensor-core fragment");
   return branch_on_place(scope, source, [&](const Place& place) {
-    return from_ir(scope,
-                   scope.builder.append({.op = Op::FragmentLoad,
-                                         .type = ir::type_of(form),
-                                         .operands = matrix_operands(scope, form, place, stride),
-                                         .immediate = ir::pack(form)}));
+    return perform(scope, Op::FragmentLoad, ir::type_of(form),
+                   matrix_operands(scope, form, place, stride), ir::pack(form));
   });
 }
 
@@ -78,9 +75,7 @@ void fragment_store(Scope& scope, FragmentForm form, Value target, Value stride,
   branch_on_place(scope, target, [&](const Place& place) {
     std::vector<ir::Id> operands = matrix_operands(scope, form, place, stride);
     operands.push_back(fragment_operand(scope, form, form.role, fragment));
-    scope.builder.append(
-        {.op = Op::FragmentStore, .operands = std::move(operands), .immediate = ir::pack(form)});
-    return Value{};
+    return perform(scope, Op::FragmentStore, ir::no_type, std::move(operands), ir::pack(form));
   });
 }
 
@@ -90,10 +85,7 @@ Value fragment_product(Scope& scope, FragmentForm form, Value a, Value b, Value 
                                fragment_operand(scope, form, cmma::Role::B, b),
                                fragment_operand(scope, form, cmma::Role::Accumulator, c)};
   const ir::Type type = scope.builder.type(operands.back());
-  return from_ir(scope, scope.builder.append({.op = Op::FragmentMma,
-                                              .type = type,
-                                              .operands = std::move(operands),
-                                              .immediate = ir::pack(form)}));
+  return perform(scope, Op::FragmentMma, type, std::move(operands), ir::pack(form));
 }
 
 }  // namespace cube::detail

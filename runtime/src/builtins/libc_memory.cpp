@@ -14,15 +14,8 @@ namespace {
 constexpr std::uint64_t max_unrolled_bytes = 1024;
 
 /// A power of two, up to 8, that an integer is sure to be a multiple of.
-std::uint64_t known_factor(const Scope& scope, Value number) {
-  if (is_known(number)) return std::gcd(number.bits, std::uint64_t{8});
-  const ir::Instruction& value = scope.kernel[number.id];
-  const auto factor = [&](std::size_t i) {
-    return known_factor(scope, from_ir(scope, value.operands[i]));
-  };
-  if (value.op == Op::Cast && ir::is_integer(scope.builder.type(value.operands[0]).scalar))
-    return factor(0);
-  return value.op == Op::Mul ? std::max(factor(0), factor(1)) : 1;
+std::uint64_t known_factor(Scope& scope, Value number) {
+  return 1U << std::min(scope.builder.zero_bits(to_ir(scope, number)), 3U);
 }
 
 /// The widest integer that the bytes can be handled as.
@@ -35,19 +28,6 @@ const TypeInfo& word_for(Scope& scope, Elements pointers, Value size) {
     }
   }
   return type_of(ir::unsigned_of(word));
-}
-
-/// Runs `body` with each index below `count`, until it gives false. Gives the index reached.
-Value count_up(Scope& scope, Value count, bool unrolled, FunctionRef<Value(Value)> body) {
-  const Value counter = temporary(scope, type::u64, known_index(0));
-  loop(scope, {.unrolled = unrolled}, [&] {
-    const Value index = load(scope, counter, type::u64);
-    if (twin::loop_while(scope, less(scope, index, count)) &&
-        twin::loop_while(scope, body(index))) {
-      store(scope, counter, type::u64, add(scope, index, known_index(1)));
-    }
-  });
-  return load(scope, counter, type::u64);
 }
 
 Value byte_at(Scope& scope, Value bytes, Value index) {

@@ -1,4 +1,3 @@
-// What the units of a group do together: products, and handing registers over.
 #include "cube/wgmma.hpp"
 
 #include <fmt/format.h>
@@ -7,7 +6,6 @@
 #include <cstddef>
 
 #include "builtins/operands.hpp"
-#include "cube/registers.hpp"
 #include "ir/forms.hpp"
 
 namespace cube {
@@ -18,11 +16,10 @@ namespace {
 constexpr unsigned core_rows = 8;
 constexpr unsigned depth_bytes = 32;
 constexpr unsigned max_columns = 256;
-constexpr unsigned max_resident_cubes = 32;
 
-void require_groups(Scope& scope, std::string_view what, Feature feature = Feature::Wgmma) {
-  require_feature(scope, feature, what);
-  require_teams(scope, wgmma::group_units, what);
+void require_groups(Scope& scope) {
+  require_feature(scope, Feature::Wgmma, "wgmma");
+  require_teams(scope, wgmma::group_units, "wgmma");
 }
 
 /// The operand at a pointer to a `GroupOperand`, which reaches `extent` along M or N.
@@ -107,23 +104,10 @@ class TileOperand {
   Value valid_;
 };
 
-void change_registers(Scope& scope, Op op, Value registers) {
-  require_groups(scope, "handing registers over", Feature::RegisterHandover);
-  const std::uint64_t count = require_known(scope, registers, "the number of registers");
-  if (count % 8 != 0 || count < 24 || count > 256) {
-    twin::refuse(
-        scope,
-        fmt::format("a unit can have a multiple of 8 from 24 to 256 registers, not {}", count));
-  }
-  // Without a bound, the compiler would not know how many registers there are to start with.
-  scope.kernel.resident_cubes = std::max(scope.kernel.resident_cubes, 1U);
-  perform(scope, op, ir::no_type, {}, count);
-}
-
 }  // namespace
 
 Value group_zeros(Scope& scope, Value zero, Value columns) {
-  require_groups(scope, "wgmma");
+  require_groups(scope);
   const std::uint64_t n = require_known(scope, columns, "the columns of an accumulator");
   const unsigned step = zero.scalar == Scalar::I32 && n > 32 ? 16 : core_rows;
   if (n == 0 || n > max_columns || n % step != 0) {
@@ -166,7 +150,7 @@ Value group_product(Scope& scope, Scalar a_type, Scalar b_type, Value a, Value b
 
 void group_fence() { device_only("wgmma::fence"); }
 void __expand_group_fence(Scope& scope) {
-  require_groups(scope, "wgmma");
+  require_groups(scope);
   perform(scope, Op::GroupFence);
 }
 
@@ -174,34 +158,14 @@ void __expand_group_fence(Scope& scope) {
 
 void wgmma::commit() { detail::device_only("wgmma::commit"); }
 void wgmma::__expand_commit(Scope& scope) {
-  detail::require_groups(scope, "wgmma");
+  detail::require_groups(scope);
   detail::perform(scope, Op::GroupCommit);
 }
 
 void wgmma::wait(std::uint32_t /*pending*/) { detail::device_only("wgmma::wait"); }
 void wgmma::__expand_wait(Scope& scope, ExpandElement pending) {
-  detail::require_groups(scope, "wgmma");
+  detail::require_groups(scope);
   detail::perform_wait(scope, Op::GroupWait, pending);
-}
-
-void launch_bounds(std::uint32_t /*cubes*/) { detail::device_only("launch_bounds"); }
-void __expand_launch_bounds(Scope& scope, ExpandElement cubes) {
-  const std::uint64_t count = detail::require_known(scope, cubes, "the number of cubes");
-  if (count == 0 || count > detail::max_resident_cubes) {
-    twin::refuse(scope, fmt::format("a multiprocessor holds from 1 to {} cubes, not {}",
-                                    detail::max_resident_cubes, count));
-  }
-  scope.kernel.resident_cubes = static_cast<std::uint32_t>(count);
-}
-
-void shrink_registers(std::uint32_t /*registers*/) { detail::device_only("shrink_registers"); }
-void __expand_shrink_registers(Scope& scope, ExpandElement registers) {
-  detail::change_registers(scope, Op::ShrinkRegisters, registers);
-}
-
-void grow_registers(std::uint32_t /*registers*/) { detail::device_only("grow_registers"); }
-void __expand_grow_registers(Scope& scope, ExpandElement registers) {
-  detail::change_registers(scope, Op::GrowRegisters, registers);
 }
 
 }  // namespace cube

@@ -1,10 +1,8 @@
 #include <fmt/format.h>
 
-#include <bit>
-
 #include "client/device.hpp"
 #include "cube/error.hpp"
-#include "expand/limits.hpp"
+#include "expand/line_width.hpp"
 
 namespace cube::detail {
 
@@ -17,11 +15,7 @@ BufferView BufferView::slice(std::size_t first, std::size_t last, std::size_t la
 }
 
 BufferView BufferView::with_width(std::size_t new_width, std::size_t lane_size) const {
-  if (!std::has_single_bit(new_width) || new_width > limits::line_width) {
-    throw Error(
-        fmt::format("the width of lines in memory must be a power of two up to {}, and is {}",
-                    limits::line_width, new_width));
-  }
+  if (const auto problem = problem_with_width(new_width)) throw Error(*problem);
   const std::size_t lanes = len * width;
   // Memory that was wrapped may start anywhere, so its offset counts from an aligned address.
   const std::uint64_t start =

@@ -189,7 +189,7 @@ void Client::read_elements(const View& source, const Dims& shape, const Dims& st
     }
     return item * element_size;
   };
-  std::vector<std::byte> memory(byte_of(count - 1) + element_size);
+  std::vector<std::byte> memory(detail::span_of(shape, strides) * element_size);
   read_bytes(source, memory.data(), memory.size());
   for (std::size_t i = 0; i < count; ++i) {
     std::memcpy(static_cast<std::byte*>(elements) + i * element_size, &memory[byte_of(i)],

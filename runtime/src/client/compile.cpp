@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <map>
 #include <set>
 #include <sstream>
 #include <utility>
@@ -16,6 +17,7 @@
 #include "cube/error.hpp"
 #include "cuda/cubin_cache.hpp"
 #include "cuda/nvrtc.hpp"
+#include "scoped_value.hpp"
 
 namespace cube::detail {
 
@@ -52,11 +54,7 @@ TimedExpansion expand_for(const CompileRequest& request, const DeviceProperties&
   return {std::move(kernel), seconds_since(start)};
 }
 
-TimedExpansion expand_for_device(const CompileRequest& request) {
-  return expand_for(request, request.device.properties(), request.device.always_checks());
-}
-
-CompiledKernel compile(Device& device, const TimedExpansion& expanded) {
+CompiledKernel compile_for(Device& device, const TimedExpansion& expanded) {
   const ir::Kernel& kernel = *expanded.kernel;
   dump(kernel, cuda::architecture_name(device.properties().architecture));
   const auto start = Clock::now();
@@ -73,46 +71,63 @@ CompiledKernel compile(Device& device, const TimedExpansion& expanded) {
   return compiled;
 }
 
-/// Puts the kernel in the disk cache for each architecture in `CUBE_PRECOMPILE` that can run it.
-void precompile(const CompileRequest& request, Workers& workers) {
+/// A kernel as the device sees it, and as each architecture in `CUBE_PRECOMPILE` that can run it
+/// does.
+struct Expansions {
+  TimedExpansion own;
+  std::map<std::string, std::shared_ptr<const ir::Kernel>> by_architecture = {};
+};
+
+Expansions expand_all(const CompileRequest& request) {
+  const Device& device = request.device;
+  Expansions all{expand_for(request, device.properties(), device.always_checks())};
   std::istringstream list{std::string(environment("CUBE_PRECOMPILE"))};
   for (std::string name; std::getline(list >> std::ws, name, ',');) {
     try {
       const DeviceProperties properties = properties_of(name);
-      workers.start([kernel = expand_for(request, properties, false).kernel,
-                     architecture = cuda::architecture_name(properties.architecture)] {
-        const bool was_there = cuda::find_cubin(cuda::emit(*kernel), architecture).from_disk;
-        log(fmt::format("kernel '{}': {} for {}", kernel->name,
-                        was_there ? "already in the cache" : "precompiled", architecture));
-      });
+      all.by_architecture.emplace(cuda::architecture_name(properties.architecture),
+                                  expand_for(request, properties, false).kernel);
     } catch (const UnsupportedError& error) {
       warn(fmt::format("not compiled for {}: {}", name, error.what()));
     }
   }
+  return all;
+}
+
+void precompile(const ir::Kernel& kernel, std::string_view architecture) {
+  const bool was_there = cuda::find_cubin(cuda::emit(kernel), architecture).from_disk;
+  log(fmt::format("kernel '{}': {} for {}", kernel.name,
+                  was_there ? "already in the cache" : "precompiled", architecture));
+}
+
+/// If any of them fails, the kernel stays uncompiled, so that its next launch fails too.
+CompiledKernel compile_all(Device& device, const Expansions& all) {
+  Workers workers;
+  for (const auto& other : all.by_architecture) {
+    workers.start([&other] { precompile(*other.second, other.first); });
+  }
+  CompiledKernel compiled = compile_for(device, all.own);
+  workers.finish();
+  return compiled;
 }
 
 }  // namespace
 
 const CompiledKernel& compile_now(const CompileRequest& request) {
-  return request.device.kernels().find_or_compile(request.key, [&] {
-    CompiledKernel compiled = compile(request.device, expand_for_device(request));
-    Workers workers;
-    precompile(request, workers);
-    workers.finish();
-    return compiled;
-  });
+  return request.device.kernels().find_or_compile(
+      request.key, [&] { return compile_all(request.device, expand_all(request)); });
 }
 
 void compile_soon(const CompileRequest& request) {
   Preparation* preparation = request.device.thread_state().preparation;
   std::pair id{request.device.shared_from_this(), std::string(request.key)};
   if (preparation->started.contains(id)) return;
-  TimedExpansion expanded = expand_for_device(request);
-  precompile(request, preparation->workers);
+  Expansions expanded = expand_all(request);
   const auto* started = &*preparation->started.insert(std::move(id)).first;
   preparation->workers.start([started, expanded = std::move(expanded)] {
     Device& device = *started->first;
-    device.kernels().find_or_compile(started->second, [&] { return compile(device, expanded); });
+    device.kernels().find_or_compile(started->second,
+                                     [&] { return compile_all(device, expanded); });
   });
 }
 

@@ -41,21 +41,6 @@ struct ThreadState {
   Journal* journal = nullptr;
 };
 
-/// Gives a variable another value until the end of the scope.
-template <class T>
-class ScopedValue {
- public:
-  ScopedValue(T& variable, std::type_identity_t<T> value)
-      : variable_(variable), before_(std::exchange(variable, value)) {}
-  ScopedValue(const ScopedValue&) = delete;
-  ScopedValue& operator=(const ScopedValue&) = delete;
-  ~ScopedValue() { variable_ = before_; }
-
- private:
-  T& variable_;
-  T before_;
-};
-
 /// One processor: the memory and the kernels that its queues share.
 class Device : public std::enable_shared_from_this<Device> {
  public:

@@ -181,6 +181,7 @@ void DiskCache::make_room(std::uint64_t size) const {
       text.size() == count_digits + 1 && text.find_first_not_of("0123456789") == count_digits;
   if (is_count) std::from_chars(text.data(), text.data() + text.size(), total);
   if (total > max_bytes_ - size) total = evict(std::min(max_bytes_ / 4 * 3, max_bytes_ - size));
+  // A file that holds anything else may be someone else's.
   if (is_count || text.empty()) count.write(fmt::format("{:0{}}\n", total + size, count_digits));
 }
 

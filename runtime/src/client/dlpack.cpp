@@ -72,11 +72,7 @@ DlpackLayout dlpack_layout(int rank, const std::int64_t* shape, const std::int64
   layout.strides =
       strides == nullptr ? compact_strides(layout.shape) : dims_of({strides, axes}, "strides");
   require_within(layout.shape, layout.strides, std::numeric_limits<std::ptrdiff_t>::max());
-  if (element_count(layout.shape) == 0) return layout;
-  layout.len = 1;
-  for (std::size_t axis = 0; axis < axes; ++axis) {
-    layout.len += (layout.shape[axis] - 1) * layout.strides[axis];
-  }
+  layout.len = span_of(layout.shape, layout.strides);
   return layout;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scoped_value.hpp"
+
 namespace cube::detail {
 
 void Journal::watch(Body work) {

@@ -59,20 +59,25 @@ Dims compact_strides(const Dims& shape) {
   return {std::span(strides).first(shape.size())};
 }
 
+std::size_t span_of(const Dims& shape, const Dims& strides) {
+  if (element_count(shape) == 0) return 0;
+  std::size_t span = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    std::size_t reach = 0;
+    if (__builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach) ||
+        __builtin_add_overflow(span, reach, &span)) {
+      return ~std::size_t{0};
+    }
+  }
+  return span;
+}
+
 void require_within(const Dims& shape, const Dims& strides, std::size_t len) {
   if (shape.size() != strides.size()) {
     throw Error(fmt::format("the shape {} and the strides {} differ in rank", shape.to_string(),
                             strides.to_string()));
   }
-  if (element_count(shape) == 0) return;
-  std::size_t last = 0;
-  bool overflows = false;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    std::size_t reach = 0;
-    overflows |= __builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach);
-    overflows |= __builtin_add_overflow(last, reach, &last);
-  }
-  if (!overflows && last < len) return;
+  if (span_of(shape, strides) <= len) return;
   throw Error(fmt::format("a tensor of shape {} and strides {} does not fit in {} elements",
                           shape.to_string(), strides.to_string(), len));
 }

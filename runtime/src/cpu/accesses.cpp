@@ -1,12 +1,9 @@
-// Loads, stores, atomics, the fences that go with those, and printing.
-#include <fmt/format.h>
-
-#include <bit>
+// Loads, stores, atomics, and the fences that go with those.
+#include <algorithm>
 
 #include "cpu/memory.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/report.hpp"
-#include "ir/print_format.hpp"
 
 namespace cube::detail::cpu {
 namespace {
@@ -109,28 +106,6 @@ void fence(Unit& unit) {
   };
   pass(unit.cube->in_cube);
   if (unit.instruction().op == Op::FenceDevice) pass(unit.cube->in_device);
-}
-
-void print(const Unit& unit) {
-  std::string text;
-  std::size_t next = 0;
-  for (const ir::PrintPiece& piece :
-       ir::split_print_format(launch_of(unit).kernel.strings[unit.instruction().text])) {
-    const std::optional<Scalar> scalar = ir::scalar_of(piece);
-    if (!scalar) {
-      text += piece.text;
-      continue;
-    }
-    const std::string format = "%" + piece.text + piece.length + piece.conversion;
-    const std::uint64_t bits = unit.value(next++);
-    if (*scalar == Scalar::F64) {
-      text += ir::format_c(format, std::bit_cast<double>(bits));
-    } else {
-      text += ir::size_of(*scalar) == 8 ? ir::format_c(format, bits)
-                                        : ir::format_c(format, static_cast<std::uint32_t>(bits));
-    }
-  }
-  fmt::print("{}", text);
 }
 
 }  // namespace cube::detail::cpu

@@ -4,13 +4,6 @@
 #include <utility>
 
 namespace cube::detail::cpu {
-namespace {
-
-void raise_to(Progress& known, Progress other) {
-  known = {std::max(known.done, other.done), std::max(known.fenced, other.fenced)};
-}
-
-}  // namespace
 
 Progress Clock::of(Agent agent) const {
   const auto part = std::ranges::lower_bound(parts_, agent.cluster, {}, &Part::cluster);
@@ -33,7 +26,7 @@ Clock::Agents& Clock::own(Part& part, std::size_t agents) {
 }
 
 void Clock::raise(Agent agent, Progress progress) {
-  raise_to(own(part_for(agent.cluster), agent.number + 1)[agent.number], progress);
+  own(part_for(agent.cluster), agent.number + 1)[agent.number].raise(progress);
 }
 
 void Clock::join(const Clock& other) {
@@ -43,7 +36,7 @@ void Clock::join(const Clock& other) {
     if (mine.agents == theirs.agents) continue;
     const Agents& more = *theirs.agents;
     Agents& agents = own(mine, more.size());
-    for (std::size_t i = 0; i < more.size(); ++i) raise_to(agents[i], more[i]);
+    for (std::size_t i = 0; i < more.size(); ++i) agents[i].raise(more[i]);
   }
 }
 

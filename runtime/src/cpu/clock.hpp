@@ -4,6 +4,7 @@
 // or the phases of a barrier. Agents are numbered within their cluster.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -30,6 +31,10 @@ struct Progress {
   std::uint32_t done = 0;
   /// The same for tensor maps and `wgmma`, which see ordinary writes only through a fence.
   std::uint32_t fenced = 0;
+
+  void raise(Progress other) {
+    *this = {std::max(done, other.done), std::max(fenced, other.fenced)};
+  }
 };
 
 class Clock {

@@ -23,7 +23,6 @@ void load(Unit& unit);
 void store(Unit& unit);
 Outcome run_atomic(Unit& unit);
 void fence(Unit& unit);
-void print(const Unit& unit);
 
 // barriers.cpp
 void synchronise(std::span<Unit> team);
@@ -50,6 +49,9 @@ void shuffle(std::span<Unit> plane);
 void vote(std::span<Unit> plane);
 void move_fragment(std::span<Unit> plane);
 void move_matrices(std::span<Unit> plane);
+
+// print.cpp
+void print(const Unit& unit);
 
 // tensor_cores.cpp
 void multiply_fragments(std::span<Unit> plane);

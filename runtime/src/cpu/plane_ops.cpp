@@ -4,7 +4,7 @@
 #include "cpu/memory.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/report.hpp"
-#include "ir/fragment_form.hpp"
+#include "ir/forms.hpp"
 
 namespace cube::detail::cpu {
 namespace {
@@ -42,7 +42,7 @@ void vote(std::span<Unit> plane) {
 // A fragment's elements are dealt to the units in row-major order.
 void move_fragment(std::span<Unit> plane) {
   const bool stores = plane[0].instruction().op == Op::FragmentStore;
-  const FragmentForm form = ir::form_of(plane[0].instruction());
+  const FragmentForm form = ir::unpack<FragmentForm>(plane[0].instruction());
   const unsigned columns = ir::columns_of(form);
   const unsigned share = ir::rows_of(form) * columns / ir::plane_units;
   const unsigned size = ir::size_of(form.element);

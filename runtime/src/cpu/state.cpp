@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "cpu/memory.hpp"
 #include "cpu/report.hpp"
 #include "cube/wgmma.hpp"
 
@@ -64,7 +65,7 @@ void start_cube(Cube& cube) {
   cube.living_units = kernel.units();
   cube.shared.assign(kernel.shared_bytes, unwritten);
   cube.shared_unset.assign(kernel.shared_bytes, unwritten);
-  cube.shared_users.assign(kernel.shared_bytes / 16 + 1, nullptr);
+  cube.shared_users.assign(kernel.shared_bytes / chunk_bytes + 1, nullptr);
   cube.shadow.clear();
   cube.visits.clear();
   cube.barriers.clear();
@@ -113,12 +114,9 @@ Timeline& Unit::timeline(Work work) {
 
 Progress Unit::progress_of(Agent agent) const {
   Progress progress = seen == nullptr ? Progress{} : seen->of(agent);
-  const auto include = [&](Progress more) {
-    progress = {std::max(progress.done, more.done), std::max(progress.fenced, more.fenced)};
-  };
-  if (agent == own.agent) include({own.now, own.progress.fenced});
+  if (agent == own.agent) progress.raise({own.now, own.progress.fenced});
   for (const std::optional<Timeline>& line : started) {
-    if (line && line->agent == agent) include(line->progress);
+    if (line && line->agent == agent) progress.raise(line->progress);
   }
   return progress;
 }

@@ -8,7 +8,6 @@
 #include "cpu/operations.hpp"
 #include "cpu/report.hpp"
 #include "ir/forms.hpp"
-#include "ir/fragment_form.hpp"
 
 namespace cube::detail::cpu {
 namespace {
@@ -147,7 +146,7 @@ void deal_sums(const Product& product, unsigned u, Unit& unit, const Number* sum
 }  // namespace
 
 void multiply_fragments(std::span<Unit> plane) {
-  const FragmentForm form = ir::form_of(plane[0].instruction());
+  const FragmentForm form = ir::unpack<FragmentForm>(plane[0].instruction());
   const unsigned m = form.m, n = form.n, k = form.k;
   const auto element = [&](std::size_t operand, unsigned elements, unsigned i) {
     const unsigned share = elements / ir::plane_units;

@@ -135,6 +135,7 @@ struct Driver {
   CUBE_DRIVER(UserObjectCreate, "", UserObject*, void*, void (*)(void*), unsigned, unsigned);
   CUBE_DRIVER(GraphRetainUserObject, "", GraphHandle, UserObject, unsigned, unsigned);
   CUBE_DRIVER(PointerGetAttributes, "", unsigned, const PointerAttribute*, void**, Address);
+  CUBE_DRIVER(MemGetInfo, "_v2", std::size_t*, std::size_t*);
   CUBE_DRIVER(MemPoolCreate, "", PoolHandle*, const PoolProperties*);
   CUBE_DRIVER(MemPoolDestroy, "", PoolHandle);
   CUBE_DRIVER(MemPoolSetAttribute, "", PoolHandle, PoolAttribute, const std::uint64_t*);

@@ -9,7 +9,9 @@
 #include <set>
 #include <utility>
 
+#include "cube/detail/lowering.hpp"
 #include "cuda/expressions.hpp"
+#include "cuda/fragments.hpp"
 #include "cuda/instructions.hpp"
 #include "cuda/names.hpp"
 #include "cuda/placement.hpp"
@@ -22,7 +24,6 @@ namespace {
 constexpr std::size_t max_inlined_length = 64;
 /// `#line` stands in the right margin, where it is out of the reader's way.
 constexpr std::size_t margin = 80;
-constexpr std::uint64_t unroll_fully = 0xffff'ffff;
 
 /// NVRTC copies the path into the PTX as it is, where these characters would end it.
 std::string line_file(std::string path) {

@@ -42,8 +42,4 @@ Text constant(Prelude& prelude, ir::Type type, std::uint64_t bits);
 Text pure_expression(Prelude& prelude, const ir::Instruction& instruction, ir::Type operand,
                      std::span<const Text> operands);
 
-/// Defines the function that runs a tensor-core op on this kind of memory, and gives its name.
-std::string fragment_function(Prelude& prelude, const ir::Kernel& kernel,
-                              const ir::Instruction& instruction);
-
 }  // namespace cube::detail::cuda

@@ -1,9 +1,10 @@
-// Tensor cores, as inline PTX.
+// The ops on fragments, as inline PTX.
+#include "cuda/fragments.hpp"
+
 #include <fmt/format.h>
 
 #include "cuda/assembly.hpp"
-#include "cuda/expressions.hpp"
-#include "ir/fragment_form.hpp"
+#include "ir/forms.hpp"
 
 namespace cube::detail::cuda {
 namespace {
@@ -16,7 +17,7 @@ std::string_view name_of(cmma::Layout layout) {
 
 std::string fragment_function(Prelude& prelude, const ir::Kernel& kernel,
                               const ir::Instruction& instruction) {
-  const FragmentForm form = ir::form_of(instruction);
+  const FragmentForm form = ir::unpack<FragmentForm>(instruction);
   const auto operand_type = [&](std::size_t i) { return kernel[instruction.operands[i]].type; };
   const std::string shape = fmt::format("m{}n{}k{}", form.m, form.n, form.k);
   const std::string_view element = ir::name_of(form.element);

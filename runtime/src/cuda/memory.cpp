@@ -40,7 +40,19 @@ MemoryPool::~MemoryPool() {
   driver().MemPoolDestroy.unchecked(pool_);
 }
 
+bool MemoryPool::may_hold(std::size_t size) const {
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+  const MemoryUsage own = usage();
+  if (size <= own.reserved_bytes - own.used_bytes) return true;
+  driver().MemGetInfo(&free_bytes, &total_bytes);
+  return size <= free_bytes + own.reserved_bytes - own.used_bytes;
+}
+
 Address MemoryPool::allocate(std::size_t size, Stream stream) {
+  // On its way to failing, the pool would take all that is left from other libraries and processes.
+  constexpr std::size_t worth_asking = std::size_t{1} << 30;
+  if (size >= worth_asking && !may_hold(size)) return 0;
   Address address = 0;
   const int status = driver().MemAllocFromPoolAsync.unchecked(&address, size, pool_, stream);
   if (status != 0 && status != out_of_memory) throw_driver_error(status, "cuMemAllocFromPoolAsync");

@@ -38,6 +38,8 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   void trim();
 
  private:
+  [[nodiscard]] bool may_hold(std::size_t size) const;
+
   Context context_;
   PoolHandle pool_ = nullptr;
   /// For allocating and freeing outside the order of any queue. It never has anything to wait for.

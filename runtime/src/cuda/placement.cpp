@@ -1,6 +1,6 @@
 #include "cuda/placement.hpp"
 
-#include "ir/fragment_form.hpp"
+#include "ir/forms.hpp"
 
 namespace cube::detail::cuda {
 namespace {
@@ -107,7 +107,7 @@ Placement::Placement(const ir::Kernel& kernel)
 
 ir::Type accessed_type(const ir::Kernel& kernel, const ir::Instruction& access) {
   if (access.op == Op::FragmentLoad || access.op == Op::FragmentStore) {
-    return {ir::form_of(access).element};
+    return {ir::unpack<FragmentForm>(access).element};
   }
   return access.type == ir::no_type ? kernel[access.operands[3]].type : access.type;
 }

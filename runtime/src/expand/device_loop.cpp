@@ -17,6 +17,7 @@
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
 #include "expand/types.hpp"
+#include "scoped_value.hpp"
 
 namespace cube::detail {
 namespace {
@@ -111,9 +112,9 @@ class DeviceLoop {
       nest_.is_sketch = true;
       return;
     }
-    const bool was_retrying = nest_.is_retrying;
-    while (!try_pass()) nest_.is_retrying = true;
-    nest_.is_retrying = was_retrying;
+    if (try_pass()) return;
+    const ScopedValue retrying(nest_.is_retrying, true);
+    while (!try_pass()) continue;
   }
 
  private:

@@ -52,13 +52,22 @@ void loop_body(Scope& scope, Body body) {
   close_label(scope);
 }
 
-void for_each_index(Scope& scope, std::size_t count, FunctionRef<void(Value)> body) {
-  const Value counter = variable(scope, "", type::u64, known_index(0));
-  loop(scope, {.unrolled = count <= max_unrolled_items}, [&] {
+Value count_up(Scope& scope, Value count, bool unrolled, FunctionRef<Value(Value)> body) {
+  const Value counter = temporary(scope, type::u64, known_index(0));
+  loop(scope, {.unrolled = unrolled}, [&] {
     const Value index = load(scope, counter, type::u64);
-    if (!twin::loop_while(scope, less(scope, index, known_index(count)))) return;
+    if (twin::loop_while(scope, less(scope, index, count)) &&
+        twin::loop_while(scope, body(index))) {
+      store(scope, counter, type::u64, add(scope, index, known_index(1)));
+    }
+  });
+  return load(scope, counter, type::u64);
+}
+
+void for_each_index(Scope& scope, std::size_t count, FunctionRef<void(Value)> body) {
+  count_up(scope, known_index(count), count <= max_unrolled_items, [&](Value index) {
     body(index);
-    store(scope, counter, type::u64, add(scope, index, known_index(1)));
+    return lit(true);
   });
 }
 

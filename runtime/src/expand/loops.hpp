@@ -35,6 +35,9 @@ struct LoopNest {
 
 void expand_iteration(Scope& scope, Body iteration);
 
+/// Runs `body` with each index below `count`, until it gives false. Gives the index reached.
+Value count_up(Scope& scope, Value count, bool unrolled, FunctionRef<Value(Value)> body);
+
 /// Expands a loop that the device runs. `hint` is its `#pragma unroll`.
 void device_loop(Scope& scope, unsigned hint, Body iteration);
 

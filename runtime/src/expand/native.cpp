@@ -11,6 +11,7 @@
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
 #include "expand/types.hpp"
+#include "scoped_value.hpp"
 
 namespace cube::detail {
 namespace {
@@ -249,10 +250,8 @@ bool is_comptime(Scope& scope, Value iterator, const TypeInfo& type) {
 }
 
 Value comptime_initialiser(Scope& scope, Expression initialiser) {
-  const bool outer = std::exchange(scope.evaluating, true);
-  const Value value = initialiser();
-  scope.evaluating = outer;
-  return value;
+  const ScopedValue evaluating(scope.evaluating, true);
+  return initialiser();
 }
 
 Value comptime_value(Scope& scope, const char* name, Value value) {

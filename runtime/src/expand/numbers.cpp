@@ -172,14 +172,6 @@ Value named(Scope& scope, const char* name, Value value) {
   return value;
 }
 
-const TypeInfo& type_of(Scalar scalar) {
-  static constexpr std::array types{&type::boolean, &type::i8,   &type::i16,  &type::i32,
-                                    &type::i64,     &type::u8,   &type::u16,  &type::u32,
-                                    &type::u64,     &type::e4m3, &type::e5m2, &type::f16,
-                                    &type::bf16,    &type::tf32, &type::f32,  &type::f64};
-  return *types.at(static_cast<std::size_t>(scalar));
-}
-
 }  // namespace cube::detail
 
 namespace cube::twin {

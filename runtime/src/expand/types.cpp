@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "expand/scope.hpp"
+
 namespace cube::detail {
 namespace {
 
@@ -14,6 +16,15 @@ const FieldInfo* field_at(const TypeInfo& type, std::size_t offset) {
 }
 
 }  // namespace
+
+const TypeInfo& array_type(Scope& scope, const TypeInfo& item, std::uint64_t count) {
+  const TypeInfo array{.name = "array",
+                       .kind = TypeKind::Array,
+                       .size = count * item.size,
+                       .alignment = item.alignment,
+                       .element = &item};
+  return scope.array_types.try_emplace({&item, count}, array).first->second;
+}
 
 void for_each_part(const TypeInfo& type, PartVisitor visit) {
   for (const FieldInfo& field : type.fields) {

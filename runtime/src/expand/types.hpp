@@ -1,4 +1,4 @@
-// Walks over type descriptors.
+// Questions about type descriptors, and walks over them.
 #pragma once
 
 #include <string>
@@ -24,6 +24,9 @@ constexpr bool is_pointer_like(const TypeInfo& type) {
 constexpr std::size_t cell_size(const TypeInfo& type) {
   return is_pointer_like(type) ? 8 : type.size;
 }
+
+/// The type of `count` items. It lasts as long as the scope.
+const TypeInfo& array_type(Scope& scope, const TypeInfo& item, std::uint64_t count);
 
 using PartVisitor = FunctionRef<void(std::size_t offset, const TypeInfo& part)>;
 

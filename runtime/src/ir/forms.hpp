@@ -1,10 +1,11 @@
-// The immediates of the ops that work on tensor maps and on tiles of shared memory.
+// The immediates of the ops that work on fragments, on tensor maps and on tiles of shared memory.
 #pragma once
 
 #include <array>
 #include <bit>
 #include <cstdint>
 
+#include "cube/cmma.hpp"
 #include "cube/tensor_map.hpp"
 #include "cube/wgmma.hpp"
 #include "ir/ir.hpp"
@@ -40,6 +41,18 @@ struct TileForm {
 struct GroupForm {
   TileForm a, b;
 };
+
+inline unsigned rows_of(FragmentForm form) { return form.role == cmma::Role::B ? form.k : form.m; }
+inline unsigned columns_of(FragmentForm form) {
+  return form.role == cmma::Role::A ? form.k : form.n;
+}
+
+/// One unit's share. The hardware keeps f16 operands in eight registers whatever their shape.
+inline Type type_of(FragmentForm form) {
+  const bool padded = form.element == Scalar::F16 && form.role != cmma::Role::Accumulator;
+  const unsigned lanes = padded ? 16 : rows_of(form) * columns_of(form) / plane_units;
+  return {form.element, static_cast<std::uint16_t>(lanes)};
+}
 
 template <class Form>
 std::uint64_t pack(Form form) {

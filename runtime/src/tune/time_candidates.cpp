@@ -50,8 +50,6 @@ class Trials {
  private:
   /// Whatever goes wrong here does so again in `try_once`, which knows whose problem it is.
   void compile_all() {
-    // A failure to precompile would not come again.
-    if (detail::is_precompiling()) return;
     detail::problem_with([&] {
       client_.prepare([&] {
         for (const Candidate& candidate : candidates_) {

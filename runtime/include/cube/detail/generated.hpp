@@ -2,7 +2,8 @@
 #pragma once
 
 // IWYU pragma: begin_exports
-#include "cube/detail/emulated.hpp"
+#include "cube/detail/complex.hpp"
+#include "cube/detail/int128.hpp"
 #include "cube/detail/libc.hpp"
 #include "cube/detail/long_double.hpp"
 #include "cube/detail/lowering.hpp"

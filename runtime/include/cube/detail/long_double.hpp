@@ -1,4 +1,4 @@
-// The x87's `long double` in integer arithmetic, found by the plugin as those of emulated.hpp are.
+// The x87's `long double` in integer arithmetic, found by the plugin as those of int128.hpp are.
 #pragma once
 
 #include <cstdint>

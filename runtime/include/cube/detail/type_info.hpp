@@ -56,7 +56,7 @@ enum class TypeKind : std::uint8_t {
   Fragment,
   Buffer,
   Box,
-  /// Has a size, but no value on the device: `long double`, for one.
+  /// Has a size, but no parts that the device can tell apart: `long double`, for one.
   Unsupported,
 };
 
@@ -136,7 +136,13 @@ inline constexpr TypeInfo pointer = {
     .name = "pointer", .kind = TypeKind::Pointer, .size = 8, .alignment = 8};
 }  // namespace type
 
-const TypeInfo& type_of(Scalar scalar);
+constexpr const TypeInfo& type_of(Scalar scalar) {
+  constexpr const TypeInfo* types[]{&type::boolean, &type::i8,   &type::i16,  &type::i32,
+                                    &type::i64,     &type::u8,   &type::u16,  &type::u32,
+                                    &type::u64,     &type::e4m3, &type::e5m2, &type::f16,
+                                    &type::bf16,    &type::tf32, &type::f32,  &type::f64};
+  return *types[static_cast<std::size_t>(scalar)];
+}
 
 struct ParameterInfo {
   const char* name;

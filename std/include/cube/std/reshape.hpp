@@ -30,7 +30,7 @@ Tensor<T> broadcast_to(const Tensor<T>& tensor, const Dims& shape) {
 /// Whether the elements lie in row-major order, with no gaps.
 template <class T>
 bool is_contiguous(const Tensor<T>& tensor) {
-  return detail::merged({tensor.shape(), tensor.strides()}).strides == Dims{1};
+  return detail::is_compact(tensor.shape(), tensor.strides());
 }
 
 }  // namespace cube

@@ -13,7 +13,8 @@ struct Axes {
   Dims strides;
 };
 
-/// Throws an `Error` that shows both shapes unless `shape` broadcasts to `target`.
+bool broadcasts_to(const Dims& shape, const Dims& target);
+/// Throws an `Error` that shows both shapes unless it does.
 void require_broadcast(const Dims& shape, const Dims& target);
 
 /// The shape that both broadcast to. Throws an `Error` that shows them if there is none.

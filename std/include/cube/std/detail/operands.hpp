@@ -135,8 +135,7 @@ template <class T>
 ViewMut<Line<T>> lines_of(const Tensor<T>& tensor, const Traversal& traversal,
                           std::size_t multiple) {
   const auto [layout, width] = plan_lines(storage_of(tensor), traversal, multiple);
-  const auto lines = tensor.slice_mut_unsafe(0, tensor.len() / width * width).as_lines(width);
-  return ViewMut(lines, layout).unchecked();
+  return ViewMut(whole_lines(tensor, width), layout).unchecked();
 }
 
 template <class E, class C>

@@ -1,0 +1,120 @@
+// Copying and zeroing whole objects.
+#include <algorithm>
+#include <numeric>
+
+#include "cube/detail/lowering.hpp"
+#include "expand/access.hpp"
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+#include "expand/types.hpp"
+
+namespace cube::detail {
+namespace {
+
+using Leaves = FunctionRef<void(PartVisitor)>;
+
+/// From this size on, an object that is in memory is copied by a loop.
+constexpr std::size_t looped_copy_bytes = 2048;
+
+Value access_pointer(Scope& scope, Value pointer, std::uint64_t size, Intent intent, Use use) {
+  return branch_on_place(scope, pointer, [&](const Place& place) {
+    return access(scope, place, size, intent, [&](Target target) {
+      target.comptime = pointer.comptime;
+      return use(target);
+    });
+  });
+}
+
+std::vector<Cell> read_all(Scope& scope, const Target& source, std::size_t size, Leaves leaves) {
+  const Root& root = scope.roots[source.root];
+  std::vector<Cell> cells(size);
+  if (root.kind == Root::Kind::Cells && !source.memory) {
+    std::ranges::copy(std::span(root.cells).subspan(source.byte, size), cells.begin());
+    for (Cell& cell : cells) cell.value.comptime |= is_known(cell.value) && source.comptime;
+    if (std::ranges::none_of(cells, is_spilled)) return cells;
+  }
+  leaves([&](std::size_t offset, const TypeInfo& leaf) {
+    const auto part = std::span(cells).subspan(offset, cell_size(leaf));
+    if (std::ranges::any_of(part, is_spilled) || root.kind != Root::Kind::Cells || source.memory) {
+      split(read(scope, source, offset, leaf), part);
+    }
+  });
+  std::ranges::replace_if(cells, is_spilled, Cell{});  // Padding.
+  return cells;
+}
+
+void copy_cells(Scope& scope, Value target, Value source, std::size_t size, Leaves leaves) {
+  if (size == 0) return;
+  access_pointer(scope, source, size, Intent::Read, [&](const Target& from) {
+    const std::vector<Cell> cells = read_all(scope, from, size, leaves);
+    return access_pointer(scope, target, size, Intent::Write, [&](const Target& to) {
+      write(scope, to, 0, cells);
+      return Value{};
+    });
+  });
+}
+
+bool is_in_memory(Scope& scope, Value object, std::size_t size) {
+  return std::ranges::all_of(places_of(scope, object).places, [&](const Place& place) {
+    const Root& root = scope.roots[place.root];
+    if (root.kind != Root::Kind::Cells) return root.kind == Root::Kind::Buffer;
+    return place.is_fixed() && place.fixed_byte() + size <= root.size &&
+           std::ranges::any_of(std::span(root.cells).subspan(place.fixed_byte(), size), is_spilled);
+  });
+}
+
+void copy_in_loop(Scope& scope, Value target, Value source, const TypeInfo& type) {
+  const std::size_t word_size = std::gcd(std::gcd(type.alignment, type.data_size), std::size_t{8});
+  const TypeInfo& word = type_of(ir::unsigned_of(word_size));
+  const TypeInfo& words = array_type(scope, word, type.data_size / word_size);
+  const Value to = decay(scope, target, words);
+  const Value from = decay(scope, source, words);
+  for_each_index(scope, type.data_size / word_size, [&](Value i) {
+    copy_bytes(scope, advance(scope, to, i, word), advance(scope, from, i, word), word_size);
+  });
+}
+
+}  // namespace
+
+Value copy(Scope& scope, Value target, Value source, const TypeInfo& type) {
+  if (is_one_cell(type)) return store(scope, target, type, load(scope, source, type));
+  if (type.data_size > looped_copy_bytes && !holds_handles(type, {0, type.size}) &&
+      is_in_memory(scope, source, type.data_size)) {
+    copy_in_loop(scope, target, source, type);
+  } else {
+    copy_cells(scope, target, source, type.data_size,
+               [&](PartVisitor visit) { for_each_leaf(type, visit); });
+  }
+  return target;
+}
+
+Value copy_bytes(Scope& scope, Value target, Value source, std::size_t size) {
+  std::uint64_t alignment = 8;
+  for (const Value pointer : {target, source}) {
+    for (const Place& place : places_of(scope, pointer).places) {
+      alignment = std::min(alignment, place.alignment());
+    }
+  }
+  copy_cells(scope, target, source, size,
+             [&](PartVisitor visit) { for_each_word(size, alignment, visit); });
+  return target;
+}
+
+Value zero(Scope& scope, Value place, const TypeInfo& type) {
+  const auto zero_of = [](const TypeInfo& leaf) {
+    return known(is_pointer_like(leaf) ? Scalar::U64 : leaf.scalar, 0);
+  };
+  if (is_one_cell(type)) return store(scope, place, type, zero_of(type));
+  if (type.data_size == 0) return place;
+  std::vector<Cell> cells(type.data_size, Cell{known(Scalar::U8, 0)});
+  for_each_leaf(type, [&](std::size_t offset, const TypeInfo& leaf) {
+    split(zero_of(leaf), std::span(cells).subspan(offset, cell_size(leaf)));
+  });
+  access_pointer(scope, place, cells.size(), Intent::Write, [&](const Target& target) {
+    write(scope, target, 0, cells);
+    return Value{};
+  });
+  return place;
+}
+
+}  // namespace cube::detail
