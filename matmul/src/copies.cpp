@@ -1,4 +1,6 @@
 // Copies to and from the aligned memory that the fastest kernels need.
+//
+// `cube::copy_into` will not do: these pad with zeros, take views, and overlap their launches.
 #include "kernels.hpp"
 #include "numbers.hpp"
 
@@ -88,13 +90,8 @@ void copy(const Client& client, const ViewMut<Line<T>, Coords3d>& target,
   patches.down = divide_up(rows, patches.rows);
   patches.across = divide_up(columns, patches.columns);
   const CubeCount count(batches * patches.down * patches.across);
-  if (checked) {
-    cube::launch<copy_matrices<T>>(client, count, copying_units, target, source, patches,
-                                   transposes);
-  } else {
-    launch_unchecked<copy_matrices<T>>(client, count, copying_units, target, source, patches,
-                                       transposes);
-  }
+  launch_checked_if<copy_matrices<T>>(checked, client, count, copying_units, target, source,
+                                      patches, transposes);
 }
 
 /// The shape's last axis is padded to whole lines, and the pitch further where that helps.

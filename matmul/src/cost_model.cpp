@@ -56,9 +56,9 @@ double CostModel::cycles() const {
   const double busy_share = static_cast<double>(work) / (turns * multiprocessors_);
   const double multiplied = multiplying(together);
   // Outside the hopper family, the units that multiply spend some of their time on the loads.
-  const double working = blueprint_.family == Family::Hopper
-                             ? overlapped(multiplied, loading_boxes(busy_share))
-                             : overlapped(multiplied + loading_lines() / 4, loading_lines());
+  const bool is_hopper = blueprint_.family == Family::Hopper;
+  const double loading = is_hopper ? loading_boxes(busy_share) : loading_lines();
+  const double working = overlapped(multiplied + (is_hopper ? 0 : loading / 4), loading);
   const double step = std::max(working, waiting() / together);
   // Some multiprocessor takes a block at the edge, and the launch lasts as long as the slowest.
   const double at_edge = std::max(overlapped(multiplied, loading_edge()) - step, 0.0);
@@ -74,8 +74,8 @@ CostModel::Reading CostModel::reading(const Storage& storage, bool is_lhs) const
   const std::size_t block = is_lhs ? blueprint_.block_m() : blueprint_.block_n();
   const std::size_t extent = is_lhs ? problem_.m : problem_.n;
   const double rows = std::min(block, extent);
-  return {supply.is_copied ? copy : storage, rows, block - rows,
-          static_cast<double>(round_up(extent, block) - extent),
+  return {supply.is_copied ? copy : storage, rows,
+          static_cast<double>(round_up(extent, block) - extent), extent <= block,
           (is_lhs ? blueprint_.cluster_n : blueprint_.cluster_m) != 1};
 }
 
@@ -108,7 +108,8 @@ double CostModel::loading_boxes(double busy_share) const {
   double engine = 0;
   double cache = 0;
   for (const Reading& operand : {lhs_, rhs_}) {
-    engine += box_row * operand.rows + missing_box_row * operand.missing_rows;
+    engine += box_row * operand.rows +
+              (operand.is_one_block ? missing_box_row * operand.missing_rows : 0);
     cache += operand.rows * row_bytes / box_cache_rate * straddling(operand.storage) *
              (operand.is_shared ? 0.65 : 1);
   }
@@ -121,8 +122,8 @@ double CostModel::loading_edge() const {
   double most_missing = 0;
   for (const Reading& operand : {lhs_, rhs_}) {
     const bool counts = operand.storage.order == MatrixOrder::RowMajor && operand.rows > 128 &&
-                        operand.missing_rows == 0;
-    if (counts) most_missing = std::max(most_missing, operand.missing_at_edge);
+                        !operand.is_one_block;
+    if (counts) most_missing = std::max(most_missing, operand.missing_rows);
   }
   if (most_missing == 0) return 0;
   return blueprint_.partition.k *

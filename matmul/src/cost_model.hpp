@@ -19,10 +19,10 @@ class CostModel {
   /// What one step reads of an operand.
   struct Reading {
     Storage storage;
-    /// How many of a block's rows lie inside the operand, and how many past its end.
+    /// How many of the first block's rows lie inside the operand, and of the last's past its end.
     double rows, missing_rows;
-    /// The rows that the last block lacks.
-    double missing_at_edge;
+    /// Whether those two blocks are one.
+    bool is_one_block;
     bool is_shared;
   };
 

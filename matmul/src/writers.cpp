@@ -202,12 +202,8 @@ void add_splits(const Client& client, const Tensor<float>& partials, const Reque
                                 .is_ragged = false};
   const CubeCount count(
       divide_up(cube::detail::element_count(geometry.shape) / width, adding_units));
-  if (checked) {
-    cube::launch<add_partials>(client, count, adding_units, partials.as_lines(width), destination);
-  } else {
-    launch_unchecked<add_partials>(client, count, adding_units, partials.as_lines(width),
-                                   destination);
-  }
+  launch_checked_if<add_partials>(checked, client, count, adding_units, partials.as_lines(width),
+                                  destination);
 }
 
 }  // namespace cube::matmul::detail

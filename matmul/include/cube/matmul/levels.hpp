@@ -49,6 +49,15 @@ template <class Batch>
   Batch::execute(lhs, rhs, destination, schedule, blueprint);
 }
 
+template <auto Kernel, class... Arguments>
+void launch_checked_if(bool checked, const Arguments&... arguments) {
+  if (checked) {
+    cube::launch<Kernel>(arguments...);
+  } else {
+    launch_unchecked<Kernel>(arguments...);
+  }
+}
+
 template <class Batch>
 void launch_levels(const Client& client, const Job<typename Batch::Global::Stored>& job) {
   using Operand = typename Batch::Global::Operand;
@@ -58,12 +67,8 @@ void launch_levels(const Client& client, const Job<typename Batch::Global::Store
   const typename Batch::Schedule schedule(job.extents, blueprint);
   const CubeCount count(Batch::cube_count(schedule, blueprint, client.properties()));
   const CubeDim dim(Batch::Global::units(blueprint));
-  if (job.checked) {
-    cube::launch<matmul<Batch>>(client, count, dim, lhs, rhs, job.destination, schedule, blueprint);
-  } else {
-    launch_unchecked<matmul<Batch>>(client, count, dim, lhs, rhs, job.destination, schedule,
-                                    blueprint);
-  }
+  launch_checked_if<matmul<Batch>>(job.checked, client, count, dim, lhs, rhs, job.destination,
+                                   schedule, blueprint);
 }
 
 }  // namespace detail

@@ -37,16 +37,10 @@ C without_spare_batch(const Coords3d& pos) {
   }
 }
 
-/// As many whole lines as the memory has.
-template <class T>
-Array<Line<T>> whole_lines(const Array<T>& items, std::uint32_t width) {
-  return Array<T>(items.slice_mut_unsafe(0, items.len() / width * width)).as_lines(width);
-}
-
 template <class T>
 ViewMut<Line<T>, Coords3d> matrix_view(const Array<T>& items, const Geometry& geometry,
                                        const Dims& batch_shape, std::uint32_t width) {
-  return ViewMut<Line<T>>(whole_lines(items, width))
+  return ViewMut<Line<T>>(cube::detail::whole_lines(items, width))
       .unchecked()
       .view_mut(MatrixLayout(geometry, batch_shape, width));
 }

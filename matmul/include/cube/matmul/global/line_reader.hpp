@@ -16,7 +16,7 @@ struct LineSource {
   LineSource(const Input<T>& input, const Dims& batch_shape, const Blueprint& /*blueprint*/,
              StageIdent /*ident*/)
       : view(input.lines(batch_shape)),
-        memory(detail::whole_lines(input.items(), view.vector_size())),
+        memory(cube::detail::whole_lines(input.items(), view.vector_size())),
         layout(input.geometry(), batch_shape, view.vector_size()),
         order(input.geometry().storage.order),
         is_copied(!input.geometry().storage.is_view && view.vector_size() * sizeof(T) >= 4) {}
