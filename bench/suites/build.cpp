@@ -1,46 +1,28 @@
 // The time to build and to expand. It needs the compilers, and no GPU.
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 
 #include "bench.hpp"
+#include "process.hpp"
 
 namespace bench {
 namespace {
 
 namespace fs = std::filesystem;
-using Command = std::vector<std::string>;
 
-/// The processor time of the command and its children, which other load hardly changes.
-double time_us(Command command) {
-  std::vector<char*> words;
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-  pid_t child = 0;
-  int status = 1;
-  rusage usage{};
-  if (posix_spawn(&child, words[0], nullptr, nullptr, words.data(), environ) == 0) {
-    wait4(child, &status, 0, &usage);
-  }
-  if (status != 0) throw cube::Error(fmt::format("this failed: {}", fmt::join(command, " ")));
-  return 1e6 * static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
-}
-
+/// The least processor time of each. Whatever else the machine does can only add to it.
 std::pair<double, double> time_in_turns(const Command& first, const Command& second,
-                                        unsigned rounds = 5) {
-  std::vector<double> firsts;
-  std::vector<double> seconds;
+                                        unsigned rounds) {
+  std::pair least{HUGE_VAL, HUGE_VAL};
   for (unsigned round = 0; round < rounds; ++round) {
-    firsts.push_back(time_us(first));
-    seconds.push_back(time_us(second));
+    least.first = std::min(least.first, run_process(first).processor_us);
+    least.second = std::min(least.second, run_process(second).processor_us);
   }
-  return {median(firsts), median(seconds)};
+  return least;
 }
 
 /// Arithmetic, memory, calls and branches, in equal parts.
@@ -101,7 +83,7 @@ class Builds {
     const fs::path programs = CUBE_BENCH_PROGRAMS;
     const auto [ours, nvcc] =
         time_in_turns({cubecc_, "-O2", "-c", programs / "first_kernel.cpp", "-o", object},
-                      {CUBE_NVCC, "-O2", "-c", programs / "first_kernel.cu", "-o", object});
+                      {CUBE_NVCC, "-O2", "-c", programs / "first_kernel.cu", "-o", object}, 9);
     bench_.record({"build/first_kernel", "nvcc", ours, nvcc});
   }
 
@@ -113,13 +95,13 @@ class Builds {
       return Command{cubecc_, "-O2", folder_ / (stem + ".cpp"), "-o", folder_ / stem};
     };
     const auto [build_whole, build_half] =
-        time_in_turns(build("whole", whole), build("half", half), 1);
-    time_us({folder_ / "whole"});
+        time_in_turns(build("whole", whole), build("half", half), 2);
+    run_process({folder_ / "whole"});
     bench_.record({"build/" + name, "twice half the size", build_whole, 2 * build_half});
 
     const std::string count = std::to_string(expansions);
     const auto [expand_whole, expand_half] =
-        time_in_turns({folder_ / "whole", count}, {folder_ / "half", count});
+        time_in_turns({folder_ / "whole", count}, {folder_ / "half", count}, 15);
     bench_.record({"build/" + name + "/expansion", "twice half the size", expand_whole / expansions,
                    2 * expand_half / expansions});
   }

@@ -10,6 +10,7 @@
 #include "cuda/nvrtc.hpp"
 #include "data.hpp"
 #include "gelu.hpp"
+#include "process.hpp"
 #include "tiled_matmul.hpp"
 
 namespace bench {
@@ -170,20 +171,12 @@ double time_first_launch(const cube::Client& client, const std::string& task) {
 }
 
 double in_new_process(const std::string& task, const fs::path& cache) {
-  // The paths go through the environment, where the shell cannot misread them.
-  setenv("CUBE_BENCH_PROGRAM", fs::read_symlink("/proc/self/exe").c_str(), 1);
-  setenv("CUBE_BENCH_CACHE", cache.c_str(), 1);
-  const std::string command =
-      R"(CUDA_CACHE_DISABLE=1 CUBE_PRECOMPILE= CUBE_CACHE_MAX_MB= CUBE_CACHE_DIR="$CUBE_BENCH_CACHE" )"
-      R"("$CUBE_BENCH_PROGRAM" runtime --first-launch )" +
-      task;
-  // NOLINTNEXTLINE(bugprone-command-processor): the shell is what sets the environment.
-  FILE* pipe = popen(command.c_str(), "r");
-  if (pipe == nullptr) throw cube::Error("cannot start a process");
-  std::array<char, 256> last_line{};
-  while (std::fgets(last_line.data(), last_line.size(), pipe) != nullptr) continue;
-  if (pclose(pipe) != 0) throw cube::Error(task + " failed in its own process");
-  return std::stod(last_line.data());
+  const std::string output =
+      run_process({"env", "CUDA_CACHE_DISABLE=1",
+                   "CUBE_PRECOMPILE=", "CUBE_CACHE_MAX_MB=", "CUBE_CACHE_DIR=" + cache.string(),
+                   fs::read_symlink("/proc/self/exe"), "runtime", "--first-launch", task})
+          .output;
+  return std::stod(output.substr(output.find('\n')));  // After the name of the GPU.
 }
 
 void first_launches(Bench& bench, const std::string& kernel, bool also_warm) {
