@@ -20,21 +20,9 @@ std::vector<T> small_numbers(std::size_t count, unsigned seed, int low = -3, int
   return numbers;
 }
 
-/// 1, 2, 3 and so on.
-template <class T>
-std::vector<T> counting(std::size_t count) {
-  std::vector<T> numbers(count);
-  for (std::size_t i = 0; i < count; ++i) numbers[i] = T(i + 1);
-  return numbers;
-}
-
 template <class T>
 std::vector<float> as_floats(const std::vector<T>& numbers) {
   return {numbers.begin(), numbers.end()};
 }
 
 }  // namespace test
-
-#define SKIP_WITHOUT(feature)                                     \
-  if (!::test::client().properties().has(cube::Feature::feature)) \
-  GTEST_SKIP() << "the device lacks " #feature

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "builtins.hpp"
+#include "builtins/builtins.hpp"
 
 namespace {
 

@@ -121,7 +121,7 @@ template <class T>
 template <class T>
 void expect_matrices(bool stores, unsigned count, bool transposed) {
   constexpr unsigned columns = 16 / sizeof(T), run = columns / 4;
-  const std::vector<T> rows = test::counting<T>(8 * count * columns);
+  const std::vector<T> rows = test::iota<T>(8 * count * columns, 1);
   std::vector<T> lines;
   for (unsigned unit = 0; unit < 32; ++unit) {
     for (unsigned lane = 0; lane < count * run; ++lane) {

@@ -1,10 +1,9 @@
 // Each kernel here is correct, unless it is told to plant a fault.
-#include <gmock/gmock.h>
-
-#include <cube/cube.hpp>
 #include <cube/inspect.hpp>
 #include <fstream>
 #include <optional>
+
+#include "support/device.hpp"
 
 namespace {
 
@@ -34,9 +33,7 @@ const Client& cpu() {
 
 template <class T = int>
 Array<T> counting(std::size_t len) {
-  std::vector<T> items;
-  for (std::size_t i = 0; i < len; ++i) items.push_back(T(i % 251 + 1));
-  return cpu().create(items);
+  return cpu().create(test::iota<T>(len, 1));
 }
 
 /// The report on a launch with `fault` planted. Without it there must be none.

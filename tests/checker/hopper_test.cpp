@@ -1,6 +1,4 @@
 // The Hopper example, with each of its waits taken out in turn.
-#include <gmock/gmock.h>
-
 #include <set>
 
 #include "client/expand_kernel.hpp"
@@ -9,6 +7,7 @@
 #include "cuda/nvrtc.hpp"
 #include "hopper_matmul.hpp"
 #include "ir/passes.hpp"
+#include "support/device.hpp"
 
 namespace {
 
@@ -97,7 +96,7 @@ TEST_F(HopperExample, IsCaughtWithoutAnyOneOfItsWaits) {
 }
 
 TEST_F(HopperExample, CompilesWithNoSpillsAndNoSerialisedProducts) {
-  if (!cube::has_nvrtc()) GTEST_SKIP() << "NVRTC is not installed";
+  SKIP_WITHOUT_NVRTC();
   const std::string log = detail::cuda::compile(detail::cuda::emit(expand()), "sm_90a", true).log;
   EXPECT_THAT(log, HasSubstr(" 0 bytes stack frame, 0 bytes spill stores"));
   EXPECT_THAT(log, testing::Not(HasSubstr("(C75")));

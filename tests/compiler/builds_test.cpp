@@ -48,7 +48,7 @@ TEST_F(Builds, PlainClangNeedsOnlyThePluginAndTheHeadersAndHasNoWarning) {
 TEST_F(Builds, WithoutThePluginTheErrorNamesTheFix) {
   EXPECT_THAT(run(R"("$CLANG" -std=c++20 "$HEADERS" -c k.cpp)"),
               fails_with(HasSubstr("compile it with cubecc")));
-  SKIP_WITHOUT("g++");
+  SKIP_WITHOUT_PROGRAM("g++");
   EXPECT_THAT(run(R"(g++ -std=c++20 "$HEADERS" -c k.cpp)"),
               fails_with(HasSubstr("compile it with cubecc")));
 }
@@ -61,7 +61,7 @@ TEST_F(Builds, AnOlderStandardIsToldWhichToUse) {
 TEST_F(Builds, AnotherClangIsToldBothVersions) {
   const std::string own = std::to_string(__clang_major__);
   const std::string other = own == "22" ? "19" : "22";
-  SKIP_WITHOUT("clang++-" + other);
+  SKIP_WITHOUT_PROGRAM("clang++-" + other);
   EXPECT_THAT(run("clang++-" + other + R"( -std=c++20 "$PLUGIN" "$HEADERS" -c k.cpp)"),
               fails_with(HasSubstr("built for clang " + own + ", and this is clang " + other)));
 }
@@ -100,7 +100,7 @@ TEST_F(Builds, SourceCoverageAndMappedPathsAndALoneHeader) {
 
 TEST_F(Builds, ResponseFilesLtoAndALaterStandard) {
   write("options", "-std=c++23 -O1 -flto -fuse-ld=lld -fno-rtti\nk.cpp -o 'the program'");
-  SKIP_WITHOUT("ld.lld-" + std::to_string(__clang_major__));
+  SKIP_WITHOUT_PROGRAM("ld.lld-" + std::to_string(__clang_major__));
   EXPECT_THAT(run(R"("$CUBECC" @options && './the program')"), succeeds_quietly());
 }
 
@@ -115,7 +115,7 @@ TEST_F(Builds, APrecompiledHeaderMayHoldKernelsAndLaunches) {
 }
 
 TEST_F(Builds, TheSameBuildGivesTheSameObjectAndCcacheKeepsIt) {
-  SKIP_WITHOUT("ccache");
+  SKIP_WITHOUT_PROGRAM("ccache");
   EXPECT_THAT(run(R"(export CCACHE_DIR="$PWD/ccache"
                      build() { "$@" "$CLANG" -std=c++20 "$PLUGIN" "$HEADERS" -g -c k.cpp; }
                      build && mv k.o first.o && build ccache && cmp k.o first.o && rm k.o &&
@@ -136,14 +136,14 @@ TEST_F(Builds, AFileAsWindowsSavesItGivesTheSameTwins) {
 
 TEST_F(Builds, ToolsThatLoadNoPluginAreQuiet) {
   const std::string flags = R"( -std=c++20 "$PLUGIN" "$HEADERS" -Wall -Wextra -Werror)";
-  SKIP_WITHOUT("clang-tidy-22");
+  SKIP_WITHOUT_PROGRAM("clang-tidy-22");
   EXPECT_THAT(run("clang-tidy-22 --quiet --checks=bugprone-use-after-move k.cpp --" + flags),
               succeeds_quietly());
 }
 
 TEST_F(Builds, TheScanForModulesPasses) {
   const std::string scanner = "clang-scan-deps-" + std::to_string(__clang_major__);
-  SKIP_WITHOUT(scanner);
+  SKIP_WITHOUT_PROGRAM(scanner);
   EXPECT_THAT(run(scanner +
                   R"( -format=p1689 -- "$CLANG" -std=c++20 "$PLUGIN" "$HEADERS" -c k.cpp -o k.o)"),
               succeeds_with(HasSubstr("\"primary-output\": \"k.o\"")));

@@ -7,7 +7,7 @@ using testing::HasSubstr;
 using Matmul = test::Workspace;
 
 TEST_F(Matmul, OnTensorsNeedsNoPlugin) {
-  SKIP_WITHOUT("g++");
+  SKIP_WITHOUT_PROGRAM("g++");
   write("main.cpp", R"(
     #include <cube/matmul.hpp>
     int main() {

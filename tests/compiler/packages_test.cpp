@@ -49,8 +49,13 @@ TEST_F(Packages, AMovedTreeIsFoundAndANewPluginRebuildsItsUsers) {
               succeeds_quietly());
 }
 
+TEST_F(Packages, AnInterfaceLibraryPassesThePluginOn) {
+  install();
+  EXPECT_THAT(build_and_run(with_clang_ + from_moved_ + "-DWAY=interface"), prints_squares());
+}
+
 TEST_F(Packages, TheDebAndTheArchiveSayWhatTheyNeed) {
-  SKIP_WITHOUT("dpkg");
+  SKIP_WITHOUT_PROGRAM("dpkg");
   ASSERT_THAT(
       run(R"("$(dirname "$CMAKE")/cpack" --config "$BUILD/CPackConfig.cmake" -B "$PWD/out" >/dev/null &&
                      dpkg -x out/*.deb deb && mkdir tar && tar -xf out/*.tar.gz -C tar --strip-components=1)"),
@@ -63,7 +68,7 @@ TEST_F(Packages, TheDebAndTheArchiveSayWhatTheyNeed) {
 }
 
 TEST_F(Packages, FetchContentBuildsCubeFromAGitUrl) {
-  SKIP_WITHOUT("git");
+  SKIP_WITHOUT_PROGRAM("git");
   ASSERT_THAT(
       run(R"(git init -q -b main cube && tar -C "$SOURCE" -c --exclude='./build*' --exclude='./.*' . | tar -C cube -x &&
                      git -C cube add . && git -C cube -c user.name=test -c user.email=test@example.invalid commit -qm all)"),
@@ -80,7 +85,7 @@ TEST_F(Packages, TheToolchainFileMakesCubeccTheCompiler) {
 }
 
 TEST_F(Packages, AMakefileNeedsOnlyPkgConfigAndMayLinkWithGcc) {
-  for (const char* program : {"make", "pkg-config", "g++"}) SKIP_WITHOUT(program);
+  for (const char* program : {"make", "pkg-config", "g++"}) SKIP_WITHOUT_PROGRAM(program);
   install();
   EXPECT_THAT(
       run("cd consumer && PKG_CONFIG_PATH=../moved/lib/pkgconfig make CXX=g++ && ./consumer"),
@@ -88,12 +93,14 @@ TEST_F(Packages, AMakefileNeedsOnlyPkgConfigAndMayLinkWithGcc) {
 }
 
 TEST_F(Packages, AGccProjectIsToldTheFixAndCanUseCubecc) {
-  SKIP_WITHOUT("g++");
+  SKIP_WITHOUT_PROGRAM("g++");
   install();
   EXPECT_THAT(build_and_run(from_moved_ + "-DCMAKE_CXX_COMPILER=g++"),
               fails_with(AllOf(HasSubstr("-DCMAKE_CXX_COMPILER=clang++-" + clang_major_),
                                HasSubstr("cube_target_sources"))));
-  EXPECT_THAT(build_and_run("-DWAY=other_compiler"), prints_squares());
+  EXPECT_THAT(build_and_run("-DWAY=other_compiler -DCMAKE_BUILD_TYPE=Release"), prints_squares());
+  EXPECT_THAT(run("ninja -C build -t commands | grep cubecc"),
+              succeeds_with(AllOf(HasSubstr("-std=c++23 -DNDEBUG"), HasSubstr("-DGREETING=a b"))));
 }
 
 TEST_F(Packages, TheSelfCheckRunsAKernelAndNamesWhatIsMissing) {

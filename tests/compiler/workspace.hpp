@@ -4,10 +4,10 @@
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
-#include <filesystem>
 #include <fstream>
-#include <sstream>
 #include <string>
+
+#include "support/folder.hpp"
 
 namespace test {
 
@@ -29,23 +29,20 @@ MATCHER_P(fails_with, text, "") { return arg.status == 1 && testing::Value(arg.t
 class Workspace : public testing::Test {
  protected:
   Workspace() {
-    std::string pattern = std::filesystem::temp_directory_path() / "cube test XXXXXX";
-    folder_ = mkdtemp(pattern.data());
-    setenv("FOLDER", folder_.c_str(), 1);
+    setenv("FOLDER", folder_.path().c_str(), 1);
     setenv("CUBECC", CUBE_PREFIX "/bin/cubecc", 1);
     setenv("CLANG", CUBE_CLANG, 1);
     setenv("PLUGIN", "-fplugin=" CUBE_PREFIX "/lib/libcube_plugin.so", 1);
     setenv("HEADERS", "-I" CUBE_PREFIX "/include", 1);
     setenv("CUBE_DEVICE", "cpu", 1);
   }
-  ~Workspace() override { std::filesystem::remove_all(folder_); }
 
   void write(const std::string& name, const std::string& text) const {
-    std::ofstream(folder_ / name, std::ios::binary) << text;
+    std::ofstream(folder_.path() / name, std::ios::binary) << text;
   }
 
   [[nodiscard]] std::string read(const std::string& name) const {
-    return (std::ostringstream() << std::ifstream(folder_ / name, std::ios::binary).rdbuf()).str();
+    return contents_of(folder_.path() / name);
   }
 
   [[nodiscard]] Outcome run(const std::string& command) const {
@@ -59,10 +56,10 @@ class Workspace : public testing::Test {
   }
 
  private:
-  std::filesystem::path folder_;
+  TemporaryFolder folder_;
 };
 
 }  // namespace test
 
-#define SKIP_WITHOUT(program) \
+#define SKIP_WITHOUT_PROGRAM(program) \
   if (!has(program)) GTEST_SKIP() << (program) << " is not installed"

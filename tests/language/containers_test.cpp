@@ -18,13 +18,6 @@ using test::zeros;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-template <class T>
-std::vector<T> counting(std::size_t len, int first = 0) {
-  std::vector<T> items(len);
-  for (T& item : items) item = T(first++);
-  return items;
-}
-
 /// One formula, for numbers on the host and for lines in a kernel.
 template <class T, class Choose>
 T formula(T a, T b, T three, Choose choose) {
@@ -42,7 +35,7 @@ template <class T>
 
 template <class T>
 void expect_lanewise(std::size_t width) {
-  const std::vector<T> a = counting<T>(32, 1);
+  const std::vector<T> a = test::iota<T>(32, 1);
   std::vector<T> b(a.rbegin(), a.rend());
   const auto result = array_of(b);
   launch_cube<lanewise<T>>(32 / width, array_of(a).as_lines(width), result.as_lines(width));
@@ -72,7 +65,7 @@ TEST(Line, OperatesLaneByLaneAtEveryWidth) {
 }
 
 TEST(Line, BroadcastsIndexesAndCasts) {
-  const auto lines = array_of(counting<int>(20, 1));
+  const auto lines = test::counting(20, 1);
   const auto reals = zeros<float>(4);
   launch_cube<lanes>(1, lines.as_lines(4), reals.as_lines(4), 2);
   EXPECT_THAT(read(lines),
@@ -108,7 +101,7 @@ TEST(Line, IsLoadedAndStoredSixteenBytesAtOnce) {
 }
 
 TEST(Slice, OffsetsAddOnTheHostAndInAKernel) {
-  auto items = array_of(counting<int>(8));
+  auto items = test::counting(8);
   launch_cube<nested_slices>(1, items.slice_mut(1, 7), 2);
   EXPECT_THAT(read(items), ElementsAre(0, 1, 2, 3, 4, 201, 6, 7));
   EXPECT_THAT(read(items.slice(2, 8).slice(3, 4)), ElementsAre(201));
@@ -136,7 +129,7 @@ std::vector<int> compacted(const Tensor<int>& tensor) {
 }
 
 TEST(Tensor, ShapeAndStridesReachTheKernel) {
-  const auto items = array_of(counting<int>(13));
+  const auto items = test::counting(13);
   EXPECT_THAT(compacted({items, {2, 3}}), ElementsAre(0, 1, 2, 3, 4, 5));
   EXPECT_THAT(compacted({items, {3, 2}, {1, 3}}), ElementsAre(0, 3, 1, 4, 2, 5));
   EXPECT_THAT(compacted({items, {2, 4}, {8, 1}}), ElementsAre(0, 1, 2, 3, 8, 9, 10, 11));
@@ -199,9 +192,12 @@ TEST(WidestLine, FitsTheLengthTheOffsetAndTheStrides) {
   EXPECT_EQ(cube::widest_line(zeros<cube::f16>(32)), 8U);
   EXPECT_EQ(cube::widest_line(zeros<cube::f16>(32), items), 4U);
   EXPECT_EQ(cube::widest_line(items.slice(2, 10)), 2U);
+  EXPECT_EQ(cube::widest_line(items.slice(1, 9)), 1U);
   EXPECT_EQ(cube::widest_line(items.slice(0, 7)), 1U);
   EXPECT_EQ(cube::widest_line(odd), 1U);
   EXPECT_EQ(cube::widest_line(Tensor<float>(items, {2, 4}, {6, 1})), 2U);
+  EXPECT_THAT(error_from([&] { return items.slice(1, 9).as_lines(4); }), HasSubstr("at offset 1"));
+  EXPECT_THAT(error_from([&] { return items.slice(0, 7).as_lines(4); }), HasSubstr("7 items"));
   EXPECT_THAT(error_from([&] { return odd.as_lines(4); }), HasSubstr("strides [9, 4, 1]"));
 }
 

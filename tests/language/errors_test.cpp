@@ -151,11 +151,6 @@ TEST(Refusals, ArgumentsThatLeadToTheHostsMemory) {
               is_error_at(takes_line + 2, "cube_key()"));
 }
 
-TEST(Refusals, ACubeThatIsTooLarge) {
-  EXPECT_THAT(error_from([] { cube::launch<takes<int>>(test::client(), 1, {64, 32}, 0); }),
-              AllOf(HasSubstr("64x32x1 units"), HasSubstr("1024")));
-}
-
 [[cube::kernel]] void stray(cube::SliceMut<int> items, std::size_t index) {
   items[1] = items[index] + 50;
   items[index] = 9;

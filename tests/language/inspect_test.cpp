@@ -5,6 +5,7 @@
 
 #include "support/device.hpp"
 
+// For errors_test.cpp, which must not see its body.
 int defined_elsewhere(int number) { return number; }
 
 namespace {

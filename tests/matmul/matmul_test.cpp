@@ -24,9 +24,6 @@ using testing::HasSubstr;
 constexpr Placement flipped{.is_transposed = true};
 constexpr auto offset_scheme = matmul::PartitionSchedulerScheme::Offset;
 
-#define SKIP_WITHOUT_HOPPER() \
-  if (!client().properties().has(cube::Feature::Wgmma)) GTEST_SKIP() << "the device has no wgmma"
-
 Plan hopper(std::uint32_t n, std::uint32_t k, std::uint32_t teams) {
   return {{.family = Family::Hopper, .tile = {64, n, k}, .teams_m = teams, .stages = 2}};
 }
@@ -43,21 +40,21 @@ Tensor<float> matrix(const std::vector<float>& numbers, const cube::Dims& shape)
 }
 
 TEST(Hopper, TakesEitherOrderOfEachOperandAndRaggedEdges) {
-  SKIP_WITHOUT_HOPPER();
+  SKIP_WITHOUT(Wgmma);
   expect_right({with({Types::Bf16, 136, 264, 200}, hopper(256, 64, 2)),
                 with({Types::F16, 72, 200, 136, flipped, flipped}, hopper(192, 64, 1)),
                 with({Types::Bf16ToF32, 72, 68, 70, flipped, {.padding = 4}}, hopper(64, 64, 1))});
 }
 
 TEST(Hopper, GivesACubeOneBlockAfterAnother) {
-  SKIP_WITHOUT_HOPPER();
+  SKIP_WITHOUT(Wgmma);
   const std::size_t batches = client().properties().multiprocessors + 3;
   expect_right(
       {with({Types::Bf16, 8, 64, 8, {}, {}, {}, {batches}, {}, {batches}}, hopper(64, 64, 1))});
 }
 
 TEST(Hopper, SharesLoadsInACluster) {
-  SKIP_WITHOUT_HOPPER();
+  SKIP_WITHOUT(Wgmma);
   Plan plan = hopper(128, 64, 1);
   plan.blueprint.cluster_m = plan.blueprint.cluster_n = 2;
   Plan along_m = plan;
@@ -67,7 +64,7 @@ TEST(Hopper, SharesLoadsInACluster) {
 }
 
 TEST(Hopper, MultipliesTf32AndFp8) {
-  SKIP_WITHOUT_HOPPER();
+  SKIP_WITHOUT(Wgmma);
   Case tf32{Types::F32, 70, 40, 72};
   tf32.options.allow_tf32 = true;
   Plan promoting = hopper(64, 128, 2);
@@ -80,7 +77,7 @@ TEST(Hopper, MultipliesTf32AndFp8) {
 }
 
 TEST(Hopper, TransposesASkinnyProductAndSplitsK) {
-  SKIP_WITHOUT_HOPPER();
+  SKIP_WITHOUT(Wgmma);
   Plan plan = hopper(8, 64, 1);
   plan.transposes = true;
   Plan split = plan;
@@ -89,7 +86,7 @@ TEST(Hopper, TransposesASkinnyProductAndSplitsK) {
 }
 
 TEST(Hopper, StoresTransposedTilesInBoxesOfEachHeight) {
-  SKIP_WITHOUT_HOPPER();
+  SKIP_WITHOUT(Wgmma);
   const auto transposing = [](std::uint32_t n, std::uint32_t teams, std::uint32_t tiles) {
     Plan plan = hopper(n, 64, teams);
     plan.blueprint.partition.m = tiles;
@@ -104,7 +101,7 @@ TEST(Hopper, StoresTransposedTilesInBoxesOfEachHeight) {
 }
 
 TEST(Hopper, CopiesWhatIsUnaligned) {
-  SKIP_WITHOUT_HOPPER();
+  SKIP_WITHOUT(Wgmma);
   // Only a large result is worth copying back.
   const std::size_t side = test::on_gpu() ? 1501 : 67;
   expect_right({with({Types::Bf16, side, side + 2, 35, {.offset = 1}}, hopper(64, 64, 1))});

@@ -1,5 +1,4 @@
 #include <atomic>
-#include <cube/inspect.hpp>
 #include <cube/tune.hpp>
 #include <thread>
 
@@ -84,7 +83,7 @@ TEST_F(Tune, TimingUndoesLaunchesTransfersAndOverlappingSlices) {
 }
 
 TEST_F(Tune, PrecompilingTakesEveryCandidateAndHidesNoFailure) {
-  if (!cube::has_nvrtc()) GTEST_SKIP() << "this needs NVRTC";
+  SKIP_WITHOUT_NVRTC();
   const std::vector candidates{adder("slow", true), adder("fast")};
   cube::tune(client, "add", candidates);
   const std::size_t before = cache.files(".cubin").size();

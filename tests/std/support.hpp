@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cube/std.hpp>
-#include <numeric>
 
 #include "support/device.hpp"
 
@@ -17,14 +16,6 @@ template <class Function>
 template <class Function>
 void for_each_unit(std::size_t units, const Function& function) {
   launch_cube<call_with_position<Function>>(units, function);
-}
-
-/// `first`, `first + 1` and so on.
-template <class T = int>
-cube::Array<T> counting(std::size_t len, T first = 0) {
-  std::vector<T> items(len);
-  std::iota(items.begin(), items.end(), first);
-  return array_of(items);
 }
 
 /// Has only the two members that a layout needs.

@@ -1,11 +1,9 @@
-// Views and erased tensors.
-#include "std/library/scale_lines.hpp"
+// Views of memory, of computations and of tensor maps.
 #include "std/support.hpp"
 
 namespace {
 
 using cube::Coords2d;
-using cube::ErasedTensor;
 using cube::Line;
 using cube::View;
 using cube::ViewMut;
@@ -190,6 +188,24 @@ TEST(Views, ComputeWhatTheyReadAndWrite) {
   EXPECT_THAT(error_from([&] { items_of(reversing, 1); }), HasSubstr("can only be written"));
 }
 
+[[cube::kernel]] void copy_trusting(const View<int>& source, const ViewMut<int>& target) {
+  target.write_unchecked(cube::unit_pos(), source.read_unchecked(cube::unit_pos()));
+}
+
+TEST(Views, MakeNoCheckOnAGpuWhenAskedNotTo) {
+  const auto out = zeros<int>(3);
+  const View source = View(counting(4), test::RowMajor{2, 2}).view(test::Flattened{{2, 2}});
+  EXPECT_THAT(cube::inspect<copy_trusting>("sm_90a", 1, 4, source, out).cuda(),
+              Not(HasSubstr("failures")));
+  EXPECT_THAT(cube::inspect<move_item>("sm_90a", 1, 1, {out, test::RowMajor{}}, {}, {}).cuda(),
+              HasSubstr("failures"));
+  test::launch_cube<copy_trusting>(3, source, out);
+  EXPECT_THAT(read(out), ElementsAre(0, 1, 2));
+  if (test::on_gpu()) return;
+  EXPECT_THAT(error_from([&] { test::launch_cube<copy_trusting>(4, source, out); }),
+              HasSubstr("index 3 is out of range for length 3"));
+}
+
 /// Loads a box of 2×4 from one view and stores it to another.
 [[cube::kernel]] void move_box(const View<int, Coords2d>& source,
                                const ViewMut<int, Coords2d>& target, Coords2d from, Coords2d to) {
@@ -214,7 +230,7 @@ struct Matrix {
 };
 
 TEST(TensorMapViews, CopyTheBoxThatTheLayoutsLeadTo) {
-  if (test::client().properties().architecture < 90) GTEST_SKIP() << "the device has no TMA";
+  SKIP_WITHOUT(TensorMaps);
   const auto out = counting(24, 100);
   const cube::TensorMap<int> batch(cube::Tensor<int>(counting(24), {2, 3, 4}), {1, 2, 4});
   const ViewMut<int, Coords2d> target =
@@ -235,193 +251,6 @@ TEST(TensorMapViews, CopyTheBoxThatTheLayoutsLeadTo) {
                 test::launch_cube<copy_checked>(1, out, target.view_mut(test::Flattened{{3, 8}}));
               }),
               HasSubstr("a view of a tensor map is written with tensor_map_store"));
-}
-
-[[cube::kernel]] void read_lines(const View<Line<float>>& source, cube::Array<Line<float>>& lines) {
-  lines[cube::unit_pos()] = source.read_masked(cube::unit_pos(), 99);
-}
-
-/// All the lines, and one past the end.
-std::vector<float> lines_of(const View<Line<float>>& view) {
-  const std::size_t lines = view.shape() + 1;
-  const auto items = zeros<float>(lines * view.vector_size()).as_lines(view.vector_size());
-  test::launch_cube<read_lines>(lines, view, items);
-  return read(items);
-}
-
-TEST(QuantizedViews, ScaleBytesByBlock) {
-  const cube::Tensor<std::int8_t> values(
-      test::array_of<std::int8_t>({1, -2, 3, 4, 5, 6, 127, -128}), {2, 4});
-  const cube::Tensor<float> scales(test::array_of<float>({1, 10, 0.5, 2}), {2, 2});
-  const auto matrix = cube::quantized_view<float>(values.as_lines(2), scales, Coords2d{1, 2});
-  EXPECT_EQ(matrix.shape(), (Coords2d{2, 4}));
-  const View by_lines =
-      matrix.view(cube::ChainLayout(test::Flattened{{2, 4}}, cube::PermutedLayout({4}, {2})));
-  EXPECT_THAT(lines_of(by_lines), ElementsAre(1, -2, 30, 40, 2.5, 3, 254, -256, 99, 99));
-
-  EXPECT_THAT(
-      error_from([&] { cube::quantized_view<float>(values.as_lines(2), scales, Coords2d{1, 0}); }),
-      HasSubstr("an axis of 1 blocks has 2 scales"));
-  EXPECT_THAT(
-      error_from([&] { cube::quantized_view<float>(values.as_lines(4), scales, Coords2d{1, 2}); }),
-      HasSubstr("lines of 4 values do not divide a block of 2"));
-}
-
-TEST(QuantizedViews, UnpackTheLowBitsFirst) {
-  const auto values = test::array_of<cube::Int4x2>(
-      {cube::Int4x2{0x21}, cube::Int4x2{0x8f}, cube::pack_int4(7, -3)});
-  const auto scales = test::array_of<cube::f16>({cube::f16(2), cube::f16(0.5)});
-  EXPECT_THAT(lines_of(cube::quantized_view<float>(values, scales, cube::Coords1d{4})),
-              ElementsAre(2, 4, -2, -16, 3.5, -1.5, 99, 99));
-}
-
-TEST(QuantizedViews, ScaleFp8ByTensor) {
-  const auto values = test::array_of<cube::e4m3>({cube::e4m3(1.5), cube::e4m3(-448)}).as_lines(2);
-  EXPECT_THAT(lines_of(cube::quantized_view<float>(values, 0.5F)), ElementsAre(0.75, -224, 99, 99));
-  EXPECT_THAT(lines_of(cube::quantized_view<float>(values, test::array_of<float>({2}))),
-              ElementsAre(3, -896, 99, 99));
-}
-
-/// Reverses the lines of its source.
-struct Reversed {
-  std::size_t len;
-
-  [[nodiscard]] std::size_t shape() const { return len; }
-  [[nodiscard]] std::size_t to_source_pos(std::size_t i) const { return len - 1 - i; }
-};
-
-/// A sink with no memory of its own: it keeps the sum of each line.
-struct LineSums {
-  cube::SliceMut<float> sums;
-  std::uint32_t width;
-
-  [[nodiscard]] std::uint32_t vector_size() const { return width; }
-  [[nodiscard]] std::size_t lines() const { return sums.len(); }
-  void write_line(std::size_t i, const Line<float>& line) const {
-    float sum = 0;
-    for (const unsigned lane : cube::unroll(line.width())) sum += line[lane];
-    sums[i] = sum;
-  }
-};
-
-/// A source with none: each lane of a line is its index.
-struct Indices {
-  std::size_t count;
-
-  [[nodiscard]] static std::uint32_t vector_size() { return 2; }
-  [[nodiscard]] std::size_t lines() const { return count; }
-  [[nodiscard]] static Line<float> read_line(std::size_t i) {
-    return Line<float>::filled(2, static_cast<float>(i));
-  }
-};
-
-using Source = ErasedTensor<float, cube::ReadOnly>;
-using Sink = ErasedTensor<float, cube::WriteOnly>;
-using Both = ErasedTensor<float, cube::ReadWrite>;
-
-template <class Tensor>
-concept CanRead = requires(Tensor tensor) { tensor.read_line(0); };
-template <class Tensor>
-concept CanWrite = requires(Tensor tensor, Line<float> line) { tensor.write_line(0, line); };
-
-static_assert(CanRead<Source> && !CanRead<Sink> && CanRead<Both>);
-static_assert(!CanWrite<Source> && CanWrite<Sink> && CanWrite<Both>);
-static_assert(std::constructible_from<Source, Indices> && !std::constructible_from<Sink, Indices>);
-static_assert(std::constructible_from<Sink, LineSums> && !std::constructible_from<Both, LineSums>);
-static_assert(!std::constructible_from<Sink, cube::ErasedView<float>>);
-static_assert(!std::constructible_from<Source, cube::ErasedView<int>>);
-static_assert(std::constructible_from<Source, cube::ErasedViewMut<float>> &&
-              std::constructible_from<Sink, cube::ErasedViewMut<float>> &&
-              std::constructible_from<Both, cube::ErasedViewMut<float>>);
-static_assert(!std::constructible_from<ViewMut<int>, cube::Slice<int>> &&
-              !std::constructible_from<ViewMut<int>, View<int>>);
-
-TEST(ErasedTensors, LetALibrarysKernelUseThisFilesLayoutAndSink) {
-  const auto sums = zeros<float>(3);
-  const View reversed(counting<float>(12).as_lines(4), Reversed{3});
-  test::scale_lines(test::client(), reversed, LineSums{sums.as_slice_mut_unsafe(), 4}, 2);
-  EXPECT_THAT(read(sums), ElementsAre(76, 44, 12));
-}
-
-TEST(ErasedTensors, BackViewsInTurn) {
-  const auto out = zeros<float>(8);
-  const Source indices = Indices{3};
-  const Both memory = cube::ErasedViewMut(out.as_lines(2));
-  const cube::ErasedViewMut again(memory.view_mut(Reversed{4}));
-  test::scale_lines(test::client(), indices.view(), again, 10);
-  EXPECT_THAT(read(out), ElementsAre(0, 0, 20, 20, 10, 10, 0, 0));
-
-  const unsigned line = __LINE__ + 1;
-  const auto take_slice = [memory](std::size_t) { (void)memory.view().as_linear_slice(); };
-  EXPECT_THAT(error_from([&] { for_each_unit(1, take_slice); }),
-              is_error_at(line, "only a view of memory has a linear slice"));
-}
-
-TEST(ErasedTensors, CheckAgainstTheirLines) {
-  const auto out = counting<float>(6);
-  const Both both = cube::ErasedViewMut(ViewMut(out.as_lines(2)).slice_mut(0, 2));
-  EXPECT_EQ(both.lines(), 2);
-  EXPECT_EQ(both.vector_size(), 2);
-  const unsigned line = __LINE__ + 3;
-  const auto add = [both, indices = Source(Indices{1})](std::size_t i) {
-    const Line<float> sum = both.read_checked(i) + indices.read_masked(i, 10);
-    both.write_line(i, sum);
-  };
-  EXPECT_THAT(error_from([&] { for_each_unit(3, add); }),
-              is_error_at(line, "index 2 is out of range for length 2"));
-  EXPECT_THAT(read(out), ElementsAre(0, 1, 12, 13, 4, 5));
-}
-
-TEST(ErasedTensors, RefuseALineOfAnotherWidth) {
-  const LineSums sums{zeros<float>(1).as_slice_mut(), 4};
-  EXPECT_THAT(
-      error_from([&] { test::scale_lines(test::client(), zeros<float>(2).as_lines(2), sums, 1); }),
-      HasSubstr("a line of width 2 does not fit an erased tensor of width 4"));
-}
-
-[[cube::kernel]] void copy_erased(const Source& source, const Sink& sink) {
-  sink.write_line(cube::absolute_pos(), source.read_line(cube::absolute_pos()));
-}
-
-TEST(ErasedTensors, CompileToPlainLoadsAndStores) {
-  const auto out = zeros<float>(16);
-  const View chained = View(counting<float>(36).as_lines(4), test::RowMajor{3, 3})
-                           .slice({1, 1}, {2, 2})
-                           .view(test::Flattened{{2, 2}});
-  const Source source = cube::ErasedView(chained);
-  const Sink sink = cube::ErasedViewMut(out.as_lines(4));
-  test::launch_cube<copy_erased>(4, source, sink);
-  EXPECT_THAT(read(out),
-              ElementsAre(16, 17, 18, 19, 20, 21, 22, 23, 28, 29, 30, 31, 32, 33, 34, 35));
-
-  const cube::Expansion expansion =
-      cube::inspect_unchecked<copy_erased>("sm_90a", 1, 4, source, sink);
-  EXPECT_THAT(expansion.cuda(), Not(HasSubstr("if (")));
-  SKIP_WITHOUT_NVRTC();
-  for (const std::string& ptx :
-       {expansion.ptx(), cube::inspect<copy_erased>("sm_90a", 1, 4, source, sink).ptx()}) {
-    EXPECT_THAT(ptx, testing::ContainsRegex("ld\\.global[.a-z]*\\.v4"));
-    EXPECT_THAT(ptx, Not(testing::AnyOf(HasSubstr(".local"), HasSubstr(".callprototype"))));
-  }
-  EXPECT_THAT(expansion.ptx(), Not(HasSubstr("call")));
-}
-
-[[cube::kernel]] void copy_trusting(const View<int>& source, const ViewMut<int>& target) {
-  target.write_unchecked(cube::unit_pos(), source.read_unchecked(cube::unit_pos()));
-}
-
-TEST(Views, MakeNoCheckOnAGpuWhenAskedNotTo) {
-  const auto out = zeros<int>(3);
-  const View source = View(counting(4), test::RowMajor{2, 2}).view(test::Flattened{{2, 2}});
-  EXPECT_THAT(cube::inspect<copy_trusting>("sm_90a", 1, 4, source, out).cuda(),
-              Not(HasSubstr("failures")));
-  EXPECT_THAT(cube::inspect<move_item>("sm_90a", 1, 1, {out, test::RowMajor{}}, {}, {}).cuda(),
-              HasSubstr("failures"));
-  test::launch_cube<copy_trusting>(3, source, out);
-  EXPECT_THAT(read(out), ElementsAre(0, 1, 2));
-  if (test::on_gpu()) return;
-  EXPECT_THAT(error_from([&] { test::launch_cube<copy_trusting>(4, source, out); }),
-              HasSubstr("index 3 is out of range for length 3"));
 }
 
 }  // namespace

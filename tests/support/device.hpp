@@ -25,6 +25,19 @@ cube::Array<T> zeros(std::size_t len) {
   return array_of(std::vector<T>(len));
 }
 
+/// `first`, `first + 1` and so on.
+template <class T>
+std::vector<T> iota(std::size_t len, int first = 0) {
+  std::vector<T> items(len);
+  for (T& item : items) item = T(first++);
+  return items;
+}
+
+template <class T = int>
+cube::Array<T> counting(std::size_t len, int first = 0) {
+  return array_of(iota<T>(len, first));
+}
+
 template <class T>
 auto read(const cube::Slice<T>& items) {
   return client().read(items);
@@ -54,6 +67,13 @@ testing::Matcher<std::string> is_error_at(
     std::source_location caller = std::source_location::current());
 
 }  // namespace test
+
+#define SKIP_WITHOUT(feature)                                     \
+  if (!::test::client().properties().has(cube::Feature::feature)) \
+  GTEST_SKIP() << "the device lacks " #feature
+
+#define SKIP_WITHOUT_GPU() \
+  if (!::test::on_gpu()) GTEST_SKIP() << "this needs a GPU"
 
 #define SKIP_WITHOUT_NVRTC() \
   if (!cube::has_nvrtc()) GTEST_SKIP() << "NVRTC is not installed"
