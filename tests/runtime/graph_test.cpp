@@ -67,6 +67,26 @@ TEST(Graph, TakesInTheStreamsThatWaitForItsEvents) {
   EXPECT_THAT(test::read(right), Each(2));
 }
 
+TEST(Graph, AStreamThatIsNotWaitedForIsAnErrorOnTheCpuAsInCuda) {
+  const Client cpu = Client::open("cpu");
+  const Client side = cpu.new_stream();
+  const Client far = cpu.new_stream();
+  const auto items = cpu.zeros<int>(2);
+  const auto capture = [&](bool waits_for_far) {
+    return cpu.capture([&] {
+      far.wait(cpu.record());
+      launch_add(far, items, 1);
+      side.wait(far.record());
+      launch_add(far, items, 10);
+      if (waits_for_far) side.wait(far.record());
+      cpu.wait(side.record());
+    });
+  };
+  EXPECT_THAT([&] { capture(false); }, throws("before it had waited for a stream"));
+  cpu.replay(capture(true));
+  EXPECT_THAT(far.read(items), Each(11));
+}
+
 TEST(Graph, EachReplayReportsItsFailedChecks) {
   const auto items = test::zeros<int>(2);
   const auto graph = client().capture([&] { test::launch_cube<test::store_at>(1, items, 2); });
@@ -94,7 +114,7 @@ TEST(Graph, ItsEventsCannotBeWaitedForOnceTheCaptureHasEnded) {
   const auto items = test::zeros<int>(2);
   std::optional<cube::Event> inside;
   const cube::Graph graph = client().capture([&] { inside = client().record(); });
-  EXPECT_THROW(side.wait(*inside), cube::Error);
+  EXPECT_THAT([&] { side.wait(*inside); }, throws("a capture that has ended"));
   launch_add(side, items, 1);
   EXPECT_THAT(side.read(items), Each(1));
 }

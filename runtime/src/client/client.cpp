@@ -228,6 +228,9 @@ void* Client::native_stream() const { return queue_->native_stream(); }
 Event Client::record() const { return Event(queue_->record()); }
 
 void Client::wait(const Event& event) const {
+  if (event.marker_->is_captured && event.marker_->capture.expired()) {
+    throw Error("cannot wait for an event of a capture that has ended");
+  }
   if (event.marker_->is_on_gpu == (gpu_index() >= 0)) {
     queue_->wait(*event.marker_);
   } else {

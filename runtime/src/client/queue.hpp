@@ -20,6 +20,8 @@ class Marker {
   bool is_on_gpu = false;
   /// Then it is an edge of a graph, which never happens by itself.
   bool is_captured = false;
+  /// Expires once that capture is known to have ended.
+  std::weak_ptr<void> capture;
 };
 
 struct Launch {

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <atomic>
+#include <algorithm>
 #include <bit>
 #include <chrono>
 #include <cstring>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <utility>
 
@@ -43,9 +44,25 @@ class CpuAllocation final : public Allocation {
 
 /// A graph, as its work in an order that respects every event.
 struct Recording {
-  std::atomic<bool> is_open = true;
   std::vector<std::function<void()>> steps;
   std::vector<Queue::Handle> arrays;
+};
+
+/// A capture that is under way.
+struct Capture {
+  /// For each queue that has added steps, the number of its last one that comes before some point.
+  using Progress = std::map<const Queue*, std::size_t>;
+
+  Recording recording;
+  /// For each queue in the capture, what its next step comes after.
+  std::map<const Queue*, Progress> progress;
+
+  /// Whether every step comes before the next one of `queue`.
+  [[nodiscard]] bool is_joined_in(const Queue* queue) {
+    Progress& reached = progress[queue];
+    return std::ranges::all_of(
+        progress, [&](auto& other) { return reached[other.first] == other.second[other.first]; });
+  }
 };
 
 struct CpuMarker final : Marker {
@@ -56,7 +73,7 @@ struct CpuMarker final : Marker {
   }
 
   std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
-  std::weak_ptr<Recording> recording;
+  Capture::Progress progress;
 };
 
 class CpuDevice final : public Device {
@@ -169,20 +186,25 @@ class CpuQueue final : public Queue {
     const std::scoped_lock lock(cpu_->work_mutex);
     auto marker = std::make_shared<CpuMarker>();
     marker->device = cpu_.get();
-    marker->recording = open_recording();
-    marker->is_captured = !marker->recording.expired();
+    if (const std::shared_ptr<Capture> capture = capture_.lock()) {
+      marker->is_captured = true;
+      marker->capture = capture;
+      marker->progress = capture->progress[this];
+    }
     return marker;
   }
 
   /// As on a GPU, a queue joins a capture by waiting for one of its events.
   void wait(const Marker& marker) override {
     const std::scoped_lock lock(cpu_->work_mutex);
-    if (!marker.is_captured) return;
-    const auto recording = static_cast<const CpuMarker&>(marker).recording.lock();
-    if (recording == nullptr || !recording->is_open) {
-      throw Error("cannot wait for an event of a capture that has ended");
+    const auto capture = std::static_pointer_cast<Capture>(marker.capture.lock());
+    if (capture == nullptr) return;
+    if (marker.device != cpu_.get()) throw Error("cannot join the capture of another client");
+    capture_ = capture;
+    Capture::Progress& reached = capture->progress[this];
+    for (const auto& [queue, step] : static_cast<const CpuMarker&>(marker).progress) {
+      reached[queue] = std::max(reached[queue], step);
     }
-    recording_ = recording;
   }
 
   void sync() override {
@@ -192,17 +214,21 @@ class CpuQueue final : public Queue {
 
   [[nodiscard]] bool is_capturing() const override {
     const std::scoped_lock lock(cpu_->work_mutex);
-    return open_recording() != nullptr;
+    return !capture_.expired();
   }
 
   Handle capture(Body work) override {
-    const auto recording = std::make_shared<Recording>();
-    {
-      const std::scoped_lock lock(cpu_->work_mutex);
-      recording_ = recording;
-    }
+    auto capture = std::make_shared<Capture>();
+    std::unique_lock lock(cpu_->work_mutex);
+    capture_ = capture;
+    lock.unlock();
     work();
-    recording->is_open = false;
+    lock.lock();
+    const bool is_joined = capture->is_joined_in(this);
+    const auto recording = std::make_shared<Recording>(std::move(capture->recording));
+    capture.reset();
+    lock.unlock();
+    if (!is_joined) throw Error("a capture ended before it had waited for a stream that joined it");
     return std::make_shared<CpuAllocation>(*cpu_, std::bit_cast<std::uintptr_t>(recording.get()),
                                            recording);
   }
@@ -213,17 +239,14 @@ class CpuQueue final : public Queue {
   }
 
  private:
-  [[nodiscard]] std::shared_ptr<Recording> open_recording() const {
-    const std::shared_ptr<Recording> recording = recording_.lock();
-    return recording != nullptr && recording->is_open ? recording : nullptr;
-  }
-
   void submit(std::span<const BufferView* const> arrays, std::function<void()> step) {
     const std::scoped_lock lock(cpu_->work_mutex);
-    const std::shared_ptr<Recording> recording = open_recording();
-    if (recording == nullptr) return run(step);
-    for (const BufferView* array : arrays) recording->arrays.push_back(array->allocation);
-    recording->steps.push_back(std::move(step));
+    const std::shared_ptr<Capture> capture = capture_.lock();
+    if (capture == nullptr) return run(step);
+    Recording& recording = capture->recording;
+    for (const BufferView* array : arrays) recording.arrays.push_back(array->allocation);
+    recording.steps.push_back(std::move(step));
+    capture->progress[this][this] = recording.steps.size();
   }
 
   void run(const std::function<void()>& step) {
@@ -235,7 +258,7 @@ class CpuQueue final : public Queue {
   }
 
   std::shared_ptr<CpuDevice> cpu_;
-  std::weak_ptr<Recording> recording_;
+  std::weak_ptr<Capture> capture_;
   std::exception_ptr failure_;
 };
 

@@ -259,7 +259,10 @@ std::shared_ptr<const Marker> CudaQueue::record() {
   const DriverScope scope(gpu_.context());
   auto event = std::make_shared<CudaEvent>(gpu_.context(), stream_, event_with_timing);
   event->device = &gpu_;
-  event->is_captured = is_capturing();
+  if (Recording* recording = use(std::span<const BufferView* const>())) {
+    event->is_captured = true;
+    event->capture = recording->capture();
+  }
   return event;
 }
 
@@ -353,6 +356,7 @@ Queue::Handle CudaQueue::capture(Body work) {
   const auto end = [&] {
     const int status = api_.StreamEndCapture.unchecked(stream_, &captured->graph);
     gpu_.end_capture(id);
+    captured->recording.end_capture();
     queue_dropped();
     return status;
   };

@@ -34,10 +34,22 @@ class Recording {
     failures_.add_names(names);
   }
 
+  /// Expires with `end_capture`.
+  std::weak_ptr<void> capture() {
+    const std::scoped_lock lock(mutex_);
+    return capture_;
+  }
+
+  void end_capture() {
+    const std::scoped_lock lock(mutex_);
+    capture_.reset();
+  }
+
  private:
   std::mutex mutex_;
   std::set<Owner, std::owner_less<>> owners_;
   FailureLog failures_;
+  std::shared_ptr<void> capture_ = std::make_shared<char>();
 };
 
 }  // namespace cube::detail::cuda
