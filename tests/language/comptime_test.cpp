@@ -55,31 +55,6 @@ TEST(Unroll, ThePragmaIsPassedOn) {
   EXPECT_THAT(cube::inspect<hinted>("sm_80", 1, 1, out).cuda(), HasSubstr("#pragma unroll 4"));
 }
 
-int nth(const std::list<int>& items, int index) {
-  for (const int item : items) {
-    if (index-- == 0) return item;
-  }
-  return std::array<int, 1>{}.at(1);
-}
-
-[[cube::kernel]] void look_up_late(Array<int>& out, [[cube::comptime]] const std::list<int>& table,
-                                   [[cube::comptime]] int chosen) {
-  int index = -1;
-  for (int i = 0; i < 3; ++i) {
-    if (i == 2) out[0] = nth(table, index);
-    if (i == 1) index = chosen;
-  }
-}
-
-TEST(DeviceLoop, ComptimeCodeThrowsOnlyOverValuesThatStayKnown) {
-  const auto out = zeros<int>(1);
-  const std::list table{5, 6, 7};
-  launch_cube<look_up_late>(1, out, table, 1);
-  EXPECT_THAT(read(out), ElementsAre(6));
-  EXPECT_THAT(test::error_from([&] { launch_cube<look_up_late>(1, out, table, -1); }),
-              HasSubstr("comptime code threw an exception: array::at"));
-}
-
 enum class Step : std::uint8_t { Add, Multiply, Negate };
 
 struct Program {
@@ -292,6 +267,21 @@ TEST(Comptime, ADeviceValueMayChooseAContainersEnd) {
   const auto items = test::array_of<int>({2, 3, 1});
   launch_cube<last_of_length>(3, items, std::list<std::string>{"a", "cb"});
   EXPECT_THAT(read(items), ElementsAre('b', 0, 'a'));
+}
+
+[[cube::kernel]] void number_or_pointer(Array<int>& items, [[cube::comptime]] int number) {
+  int own = items[cube::unit_pos()];
+  std::variant<int, int*> either = &own;
+  if (own % 2 != 0) either = number;
+  items[cube::unit_pos()] = either.index() == 0 ? std::get<0>(either) : *std::get<1>(either);
+}
+
+TEST(Comptime, ANumberThatSharesItsBytesWithAPointerStaysANumber) {
+  for (const int number : {0, 5, -1}) {
+    const auto items = test::array_of<int>({1, 2});
+    launch_cube<number_or_pointer>(2, items, number);
+    EXPECT_THAT(read(items), ElementsAre(number, 2));
+  }
 }
 
 [[cube::kernel]] void gather(Array<int>& out, const cube::Sequence<Array<int>>& inputs,

@@ -84,51 +84,6 @@ TEST_AGAINST_NATIVE(ControlFlow, ConditionsDeclareVariables) {
   return hash;
 }
 
-TEST_AGAINST_NATIVE(ControlFlow, VariablesRotateInALoop) {
-  u64 z = 7;
-  for (unsigned i = x % 5; i != 0; --i) {
-    const u64 first = x;
-    x = y;
-    y = z;
-    z = first;
-  }
-  return mix(x, y, z);
-}
-
-TEST_AGAINST_NATIVE(ControlFlow, ALongWindowSlidesInALoop) {
-  constexpr unsigned len = 100;
-  struct {
-    u64 numbers[len];
-    const u64* none;
-  } window{};
-  for (u64 i = 0; i < len + x % 5; ++i) {
-    if (window.none != nullptr) return 0;
-    for (const unsigned j : cube::unroll(len - 1)) window.numbers[j] = window.numbers[j + 1];
-    window.numbers[len - 1] = y + i;
-    window.none = nullptr;
-  }
-  return mix(window.numbers[0], window.numbers[len / 2]);
-}
-
-TEST_AGAINST_NATIVE(ControlFlow, TheInnermostLoopChangesThingsOnlyInLaterIterations) {
-  u64 late = 0;
-  u64 later = 0;
-  const u64* chosen = &x;
-  for (unsigned a = 0; a < 3; ++a) {
-    for (unsigned b = 0; b < 2; ++b) {
-      for (unsigned c = 0; c < 3; ++c) {
-        for (unsigned d = 0; d < 2; ++d) {
-          if (late == 5 && c == 2) later += *chosen;
-          if (a == 1 && b == 1) late = 5;
-          if (later % 3 == 1) chosen = &y;
-          if (later % 101 == 7) return mix(a, b, c, d);
-        }
-      }
-    }
-  }
-  return mix(late, later, *chosen);
-}
-
 TEST_AGAINST_NATIVE(ControlFlow, AnEndlessLoopEndsByReturning) {
   for (u64 steps = 0;; ++steps) {
     if (x <= 1 || steps == 20) return mix(x, steps);

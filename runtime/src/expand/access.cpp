@@ -123,9 +123,14 @@ Value read_number_over_pointer(Scope& scope, std::span<const Cell> cells, Scalar
   std::vector<Cell> numbers(cells.begin(), cells.end());
   for (Cell& cell : numbers) {
     if (!is_pointer(cell.value)) continue;
-    guard(scope, compare_pointers(scope, Op::Equal, cell.value, null_pointer()),
-          "the bytes of a pointer are read as a number");
-    cell.value = number_in(scope, cell.value);
+    const Value number = number_in(scope, cell.value);
+    Value holds_number = compare_pointers(scope, Op::Equal, cell.value, null_pointer());
+    // A comptime number may as well be an address, so it has been kept as both.
+    if (!is_unset(number)) {
+      holds_number = either(scope, holds_number, less(scope, known_index(0), number));
+    }
+    guard(scope, holds_number, "the bytes of a pointer are read as a number");
+    cell.value = number;
   }
   const Value number = assemble(scope, numbers, scalar);
   return is_unset(number) ? known(scalar, 0) : number;

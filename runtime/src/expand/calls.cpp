@@ -83,6 +83,7 @@ Value function(Scope& scope, const SourceInfo& source, Body body) {
 Value function(Scope& scope, const SourceInfo& source, const NativeCall& native, Elements arguments,
                Body body) {
   if (can_evaluate(scope, native, arguments)) {
+    before_comptime_code(scope);
     if (native.thunk != nullptr) return call_natively(scope, native, arguments);
     Value result = comptime_initialiser(scope, [&] { return function(scope, source, body); });
     result.comptime = is_known(result);
@@ -121,6 +122,7 @@ Value call_virtual(Scope& scope, const char* signature, const NativeCall& native
     }
     if (place.root == no_root) return fail(scope, "virtual call on an object that is not alive");
     if (native.thunk != nullptr && can_evaluate(scope, native, arguments)) {
+      before_comptime_code(scope);
       return call_natively(scope, native, arguments);
     }
     twin::refuse(scope,

@@ -6,6 +6,10 @@
 // Were each pass to expand the loops within it, the time would grow with the square of the depth.
 // So an inner loop's later passes take those to do what they did last time. That can only make too
 // much known, and one more pass over the outermost loop, with nothing left out, puts it right.
+// Comptime code must not run on what such a sketch wrongly knows, so a nest with any leaves nothing
+// out.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <unordered_set>
 #include <utility>
@@ -24,6 +28,9 @@ namespace {
 
 /// After this many rounds no loop is left out, so that there is a last one.
 constexpr std::size_t sketched_rounds = 8;
+
+/// Thrown to the outermost loop.
+struct SketchAbandoned {};
 
 /// When a loop around this one is expanded again, its declarations make new roots.
 void move_to_successors(Scope& scope, Changes& changes) {
@@ -49,7 +56,7 @@ void forget_numbers(Scope& scope, Changes& changes) {
   for (auto& [address, cell] : changes) {
     const Root& root = scope.roots[address.root];
     const bool is_number = is_known(cell.value) || cell.value.kind == ValueKind::Device;
-    if (!is_number || !root.raw_storage.empty() || !may_vary(*root.type, address.byte)) continue;
+    if (!is_number || !root.raw_storage.empty() || needs_known(*root.type, address.byte)) continue;
     const ir::Type type = type_of(scope, cell.value);
     if (is_unset(unknown) || type_of(scope, unknown) != type) {
       unknown = from_ir(scope, scope.builder.append({.op = Op::Variable, .type = type}));
@@ -58,11 +65,16 @@ void forget_numbers(Scope& scope, Changes& changes) {
   }
 }
 
-/// The part of the scope that a pass may change and that no journal records.
+/// The scope as it is before a pass, which can be put back from any point within that.
 class Checkpoint {
  public:
   explicit Checkpoint(Scope& scope)
       : scope_(scope),
+        call_depth_(scope.calls.depth()),
+        call_(scope.calls.top()),
+        roots_(scope.roots.height()),
+        locals_(scope.flow.locals.size()),
+        temporaries_(scope.flow.temporaries.size()),
         shared_bytes_(scope.kernel.shared_bytes),
         shared_blocks_(scope.shared.taken),
         held_refusal_(scope.loops.held_refusal) {
@@ -71,6 +83,17 @@ class Checkpoint {
 
   void restore() {
     Flow& flow = scope_.flow;
+    // The code of the pass is all in its first frame, or in regions that are gone.
+    for (; flow.frames.size() > edge_counts_.size() + 1; flow.frames.pop_back()) {
+      scope_.roots.undo_journal();
+    }
+    undo_frame(scope_);
+    scope_.roots.release(roots_);
+    while (scope_.calls.depth() > call_depth_) scope_.calls.pop();
+    scope_.calls.top() = call_;
+    at(scope_, call_.line);
+    flow.locals.resize(locals_);
+    flow.temporaries.resize(temporaries_);
     for (std::size_t i = 0; i < edge_counts_.size(); ++i) {
       flow.frames[i].edges.resize(edge_counts_[i]);
     }
@@ -83,6 +106,9 @@ class Checkpoint {
 
  private:
   Scope& scope_;
+  std::size_t call_depth_;
+  CallStack::Call call_;
+  std::size_t roots_, locals_, temporaries_;
   std::uint64_t shared_bytes_;
   std::vector<SharedLayout::Block> shared_blocks_;
   std::optional<std::string> held_refusal_;
@@ -101,12 +127,14 @@ class DeviceLoop {
         call_(scope.calls.top()) {}
 
   void expand_outermost() {
-    for (nest_.round = 0; !try_pass(); ++nest_.round) nest_.is_sketch = false;
+    nest_.has_comptime_code = false;
+    for (nest_.round = 0; !try_round(); ++nest_.round) nest_.is_sketch = false;
     if (nest_.held_refusal) throw Error(*nest_.held_refusal);
   }
 
   void expand_inner() {
-    if (nest_.is_retrying && nest_.round < sketched_rounds && history_.effect) {
+    const bool may_sketch = nest_.round < sketched_rounds && !nest_.has_comptime_code;
+    if (may_sketch && nest_.is_retrying && history_.effect) {
       move_to_successors(scope_, *history_.effect);
       scope_.roots.apply(*history_.effect);
       nest_.is_sketch = true;
@@ -118,6 +146,17 @@ class DeviceLoop {
   }
 
  private:
+  bool try_round() {
+    Checkpoint checkpoint(scope_);
+    try {
+      return try_pass();
+    } catch (const SketchAbandoned&) {
+      nest_.depth = 0;
+      checkpoint.restore();
+      return false;
+    }
+  }
+
   bool try_pass() {
     Flow& flow = scope_.flow;
     Checkpoint checkpoint(scope_);
@@ -134,7 +173,6 @@ class DeviceLoop {
     const bool repeats = !flow.exited;
     if (!repeats) close_label(scope_);
     if ((repeats && !close_loop()) || (nest_.depth == 0 && nest_.is_sketch)) {
-      undo_frame(scope_);
       checkpoint.restore();
       return false;
     }
@@ -212,7 +250,11 @@ class DeviceLoop {
 
   void learn(Changes changes) {
     if (++unsettled_passes_ == limits::loop_passes) {
-      twin::refuse(scope_, "a pointer in this loop leads to a new object in every iteration");
+      twin::refuse(
+          scope_,
+          fmt::format("what this loop changes is not settled after {} passes: it hands a value "
+                      "along a longer chain of variables, or keeps pointing to new objects",
+                      limits::loop_passes));
     }
     if (unsettled_passes_ >= limits::exact_loop_passes) forget_numbers(scope_, changes);
     history_.iterations.push_back(std::move(changes));
@@ -230,6 +272,11 @@ class DeviceLoop {
 };
 
 }  // namespace
+
+void before_comptime_code(Scope& scope) {
+  scope.loops.has_comptime_code = true;
+  if (scope.loops.is_sketch) throw SketchAbandoned();
+}
 
 void device_loop(Scope& scope, unsigned hint, Body iteration) {
   DeviceLoop loop(scope, hint, iteration);

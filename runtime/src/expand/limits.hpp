@@ -13,7 +13,7 @@ inline constexpr std::size_t steps = 2'000'000;
 inline constexpr std::size_t object_bytes = std::size_t{512} * 1024;
 /// Of an array that holds pointers or lines and is indexed by a device value.
 inline constexpr std::size_t selectable_items = 256;
-inline constexpr std::size_t loop_passes = 32;
+inline constexpr std::size_t loop_passes = 256;
 /// If a loop has not settled by then, every number that it assigns becomes a variable.
 inline constexpr std::size_t exact_loop_passes = 8;
 inline constexpr std::size_t line_width = 256;

@@ -159,6 +159,7 @@ std::optional<std::uint64_t> host_address(Scope& scope, Value pointer) {
 }
 
 bool can_evaluate(Scope& scope, const NativeCall& native, Elements arguments) {
+  if (scope.loops.held_refusal) return false;  // An argument may come from the call that threw.
   Reach reach(scope);
   if (!add_arguments(reach, native, arguments)) return false;
   if (!reach.is_comptime() && !scope.evaluating) return false;

@@ -57,7 +57,7 @@ struct Pointer {
   std::vector<Place> places;
   Value selector = lit(0U);
   /// A union may hold a pointer on some paths and a number on others. On those the pointer is null,
-  /// and this is the number.
+  /// or has the number as its host address, and this is the number. On the others this is zero.
   Value number = {.scalar = Scalar::U64};
 };
 

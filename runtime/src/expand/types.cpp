@@ -93,12 +93,13 @@ std::string path_to(std::string_view name, const TypeInfo& type, std::size_t off
   return path_to(path, *field->type, offset - field->offset);
 }
 
-bool may_vary(const TypeInfo& type, std::size_t offset) {
-  if (type.kind == TypeKind::Union) return !holds_handles(type, {0, type.size});
-  if (is_one_cell(type)) return !is_pointer_like(type);
-  if (type.kind == TypeKind::Array) return may_vary(*type.element, offset % type.element->size);
-  const FieldInfo* field = field_at(type, offset);
-  return field != nullptr && !field->comptime && may_vary(*field->type, offset - field->offset);
+bool needs_known(const TypeInfo& type, std::size_t offset) {
+  if (is_one_cell(type)) return is_pointer_like(type);
+  if (type.kind == TypeKind::Array) return needs_known(*type.element, offset % type.element->size);
+  return std::ranges::any_of(type.fields, [&](const FieldInfo& field) {
+    const std::size_t within = offset - field.offset;
+    return within < field.type->data_size && (field.comptime || needs_known(*field.type, within));
+  });
 }
 
 bool holds_handles(const TypeInfo& type, Extent bytes) {

@@ -47,8 +47,8 @@ void for_each_item(
 /// A name for the part at `offset` of an object called `name`, such as `signal_samples`.
 std::string path_to(std::string_view name, const TypeInfo& type, std::size_t offset);
 
-/// Whether the byte is sure to belong to a number or a line that is not marked comptime.
-bool may_vary(const TypeInfo& type, std::size_t offset);
+/// Whether the byte may belong to a pointer, or to a field that is marked comptime.
+bool needs_known(const TypeInfo& type, std::size_t offset);
 
 /// Whether these bytes of the type include what device memory cannot hold: a pointer or a line.
 bool holds_handles(const TypeInfo& type, Extent bytes);
