@@ -45,8 +45,16 @@ TEST_F(Packages, AMovedTreeIsFoundAndANewPluginRebuildsItsUsers) {
   EXPECT_THAT(run("ninja -C build -n"), succeeds_with(HasSubstr("no work to do")));
   EXPECT_THAT(run("touch moved/lib/libcube_plugin.so && ninja -C build -n"),
               succeeds_with(HasSubstr("kernels.cpp.o")));
-  EXPECT_THAT(run(R"(! grep -rlIF -e "$SOURCE" -e "$BUILD" -e "$PWD/first" moved)"),
-              succeeds_quietly());
+}
+
+// The source and the build are still in place here, so a path into them would go unnoticed above.
+TEST_F(Packages, TheInstalledBuildFilesHoldNoAbsolutePath) {
+  install();
+  const std::string find_absolute_paths = R"(grep -rIP '(?<![\w}>.])(-[IL])?/\w' moved/lib)";
+  EXPECT_THAT(run("! " + find_absolute_paths), succeeds_quietly());
+
+  write("moved/lib/leaks", "-I/cube/include\nset(plugin \"/cube\")\n");
+  EXPECT_THAT(run(find_absolute_paths + " | wc -l"), succeeds_with("2\n"));
 }
 
 TEST_F(Packages, AnInterfaceLibraryPassesThePluginOn) {
