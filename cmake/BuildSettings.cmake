@@ -27,7 +27,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wextra-semi -Wimplicit-fallthrough
-                    -Wno-missing-field-initializers)
+                    -Werror=switch -Wno-missing-field-initializers)
 if(CUBE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

@@ -7,28 +7,10 @@
 #include <type_traits>
 
 #include "cube/array.hpp"
+#include "cube/detail/forms.hpp"
 #include "cube/narrow_float.hpp"
 
-namespace cube::cmma {
-
-enum class Role : std::uint8_t { A, B, Accumulator };
-enum class Layout : std::uint8_t { RowMajor, ColumnMajor };
-
-}  // namespace cube::cmma
-
 namespace cube::detail {
-
-/// What a tensor-core op works on. It is stored in the IR, so its layout is fixed.
-struct FragmentForm {
-  std::uint8_t m = 0, n = 0, k = 0;
-  cmma::Role role = cmma::Role::A;
-  /// Of the fragment that is loaded or stored, or of A and B in a product.
-  Scalar element = Scalar::F16;
-  /// Of the memory that is accessed, or of A in a product.
-  cmma::Layout layout = cmma::Layout::RowMajor;
-  cmma::Layout b_layout = cmma::Layout::RowMajor;
-  std::uint8_t unused = 0;
-};
 
 Value fragment_filled(Scope& scope, FragmentForm form, Value value);
 Value fragment_load(Scope& scope, FragmentForm form, Value source, Value stride);

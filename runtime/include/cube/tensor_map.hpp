@@ -7,13 +7,12 @@
 #include <span>
 
 #include "cube/barrier.hpp"
+#include "cube/detail/forms.hpp"
 #include "cube/narrow_float.hpp"
 #include "cube/swizzle_mode.hpp"
 #include "cube/tensor.hpp"
 
 namespace cube {
-
-inline constexpr std::size_t max_tensor_map_rank = 5;
 
 /// Where a box starts in a tensor, outermost axis first: `{row, column}`.
 class BoxPosition {

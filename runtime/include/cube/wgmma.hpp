@@ -7,18 +7,13 @@
 #include <cstdint>
 
 #include "cube/array.hpp"
+#include "cube/detail/forms.hpp"
 #include "cube/mma.hpp"
 #include "cube/swizzle_mode.hpp"
 
 namespace cube::wgmma {
 
-inline constexpr std::uint32_t group_units = 128;
-/// One product is of a 64×K matrix A and a K×N matrix B, where K is `depth<T>`.
-inline constexpr std::uint32_t rows = 64;
 using mma::depth;
-
-/// The axis along which numbers are adjacent: K, or the other one (M of A, N of B).
-enum class Major : std::uint8_t { K, MN };
 
 /// How a tile lies in shared memory: as a run of tensor map boxes. Each holds `swizzle_span` bytes
 /// of the major axis, by all of the other.

@@ -6,7 +6,7 @@
 #include "cpu/memory.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/report.hpp"
-#include "cube/wgmma.hpp"
+#include "cube/detail/forms.hpp"
 
 namespace cube::detail::cpu {
 namespace {

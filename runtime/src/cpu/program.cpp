@@ -166,8 +166,7 @@ class Flattener {
       default: break;
     }
     if (!ir::is_pure(instruction.op)) {
-      const bool meets = ir::info(instruction.op).effect >= ir::Effect::PlaneWide;
-      add_step(id, {meets ? Code::Meet : Code::Effect, result});
+      add_step(id, {ir::is_collective(instruction.op) ? Code::Meet : Code::Effect, result});
       return;
     }
     for (unsigned i = 0; i < instruction.type.lanes; ++i)

@@ -1,7 +1,6 @@
 #include "cpu/step.hpp"
 
 #include "cpu/report.hpp"
-#include "cube/error.hpp"
 
 namespace cube::detail::cpu {
 namespace {
@@ -45,38 +44,118 @@ void fail_check(Unit& unit) {
   failure = {unit.step().id, unit.operand(1)->bits, unit.operand(2)->bits};
 }
 
-Outcome run_effect(Unit& unit) {
-  const ir::Instruction& instruction = unit.instruction();
-  if (ir::is_atomic(instruction.op)) return run_atomic(unit);
-  if (instruction.op >= Op::BarrierInit && instruction.op <= Op::BarrierTest)
-    return run_barrier_op(unit);
-  switch (instruction.op) {
-    case Op::Load: load(unit); break;
-    case Op::Store: store(unit); break;
-    case Op::Print: print(unit); break;
-    case Op::FenceCube:
-    case Op::FenceDevice: fence(unit); break;
-    case Op::ClusterArrive: arrive_at_cluster_barrier(unit); break;
-    case Op::ClusterWait: return wait_for_cluster(unit);
-    case Op::CopyAsync: copy_async(unit); break;
-    case Op::CopyCommit: unit.timeline(Work::Copies).commit(); break;
-    case Op::CopyWait: unit.timeline(Work::Copies).wait(instruction.immediate); break;
-    case Op::TensorMap:
-    case Op::TensorPrefetch: break;
-    case Op::TensorLoad: load_box(unit); break;
-    case Op::TensorStore: store_box(unit); break;
-    case Op::StoreCommit:
-      unit.timeline(Work::StoreReads).commit();
-      unit.timeline(Work::StoreWrites).commit();
-      break;
-    case Op::StoreWait:
-    case Op::StoreWaitRead: wait_for_stores(unit); break;
-    case Op::FenceAsync: fence_async(unit); break;
-    case Op::Settle: settle(unit); break;
-    default: report(unit, "reaches an instruction that only a GPU can run");
-  }
+template <auto Action, class Units>
+Outcome always_done(Units units) {
+  Action(units);
   return Outcome::Done;
 }
+
+using UnitAction = Outcome (*)(Unit&);
+
+template <auto Action>
+constexpr UnitAction act = always_done<Action>;
+
+template <Work... Kinds>
+void commit(Unit& unit) {
+  (unit.timeline(Kinds).commit(), ...);
+}
+
+template <Work Kind>
+void wait(Unit& unit) {
+  unit.timeline(Kind).wait(unit.instruction().immediate);
+}
+
+/// What an op with an effect does for one unit.
+constexpr UnitAction unit_action(Op op) {
+  if (ir::is_atomic(op)) return run_atomic;
+  if (ir::has_flag(op, ir::OpInfo::OnBarrier)) return run_barrier_op;
+  switch (op) {
+    case Op::Load: return act<load>;
+    case Op::Store: return act<store>;
+    case Op::Print: return act<print>;
+    case Op::FenceCube:
+    case Op::FenceDevice: return act<fence>;
+    case Op::ClusterArrive: return act<arrive_at_cluster_barrier>;
+    case Op::ClusterWait: return wait_for_cluster;
+    case Op::CopyAsync: return act<copy_async>;
+    case Op::CopyCommit: return act<commit<Work::Copies>>;
+    case Op::CopyWait: return act<wait<Work::Copies>>;
+    case Op::TensorMap:
+    case Op::TensorPrefetch:
+    case Op::AwaitPrevious: return [](Unit&) { return Outcome::Done; };
+    case Op::TensorLoad: return act<load_box>;
+    case Op::TensorStore: return act<store_box>;
+    case Op::StoreCommit: return act<commit<Work::StoreReads, Work::StoreWrites>>;
+    case Op::StoreWait:
+    case Op::StoreWaitRead: return act<wait_for_stores>;
+    case Op::FenceAsync: return act<fence_async>;
+    case Op::Settle: return act<settle>;
+    case Op::InlinePtx:
+    case Op::SharedAddress:
+      return [](Unit& unit) -> Outcome {
+        report(unit, "reaches an instruction that only a GPU can run");
+      };
+    default: return nullptr;
+  }
+}
+
+using TeamAction = Outcome (*)(std::span<Unit>);
+
+Outcome move_on(std::span<Unit> team) {
+  for (Unit& unit : team) ++unit.position;
+  return Outcome::Done;
+}
+
+template <void (*Action)(std::span<Unit>)>
+Outcome together(std::span<Unit> team) {
+  Action(team);
+  return move_on(team);
+}
+
+template <void (*Action)(Unit&)>
+Outcome each(std::span<Unit> team) {
+  std::ranges::for_each(team, Action);
+  return move_on(team);
+}
+
+/// What a collective op does for the units that have met at it.
+constexpr TeamAction team_action(Op op) {
+  switch (op) {
+    case Op::SyncCube:
+    case Op::SyncPlane: return together<synchronise>;
+    case Op::NamedSync:
+    case Op::NamedArrive: return always_done<arrive_at_named_barrier>;
+    case Op::Shuffle:
+    case Op::ShuffleXor: return together<shuffle>;
+    case Op::Ballot:
+    case Op::Elect: return together<vote>;
+    case Op::FragmentLoad:
+    case Op::FragmentStore: return together<move_fragment>;
+    case Op::FragmentMma: return together<multiply_fragments>;
+    case Op::MatrixLoad:
+    case Op::MatrixStore: return together<move_matrices>;
+    case Op::PlaneMma: return together<multiply_in_plane>;
+    case Op::GroupMma: return together<multiply_in_group>;
+    case Op::GroupFence: return move_on;
+    case Op::GroupCommit: return each<commit<Work::Products>>;
+    case Op::GroupWait: return each<wait<Work::Products>>;
+    case Op::GrowRegisters:
+    case Op::ShrinkRegisters:
+      return [](std::span<Unit> team) {
+        return change_registers(team) == Outcome::Blocked ? Outcome::Blocked : move_on(team);
+      };
+    default: return nullptr;
+  }
+}
+
+/// The other ops become steps of their own in the `Program`.
+constexpr bool has_meaning(Op op) {
+  if (ir::is_collective(op)) return team_action(op) != nullptr;
+  const ir::Effect effect = ir::info(op).effect;
+  return (effect != ir::Effect::Reads && effect != ir::Effect::Writes) ||
+         unit_action(op) != nullptr;
+}
+static_assert(ir::holds_for_every_op(has_meaning), "the CPU device lacks an op");
 
 }  // namespace
 
@@ -123,7 +202,7 @@ Outcome run_unit(Unit& unit) {
         if (a.bits == 0 || a.unset != 0) fail_check(unit);
         break;
       case Code::Effect: {
-        const Outcome effect = run_effect(unit);
+        const Outcome effect = unit_action(step.instruction->op)(unit);
         if (effect == Outcome::Blocked) return outcome;
         unit.position = next;
         if (effect == Outcome::Polled) return effect;
@@ -135,39 +214,6 @@ Outcome run_unit(Unit& unit) {
   }
 }
 
-Outcome run_team(std::span<Unit> team) {
-  const ir::Instruction& instruction = team[0].instruction();
-  switch (instruction.op) {
-    case Op::SyncCube:
-    case Op::SyncPlane: synchronise(team); break;
-    case Op::NamedSync:
-    case Op::NamedArrive: arrive_at_named_barrier(team); return Outcome::Done;
-    case Op::Shuffle:
-    case Op::ShuffleXor: shuffle(team); break;
-    case Op::Ballot:
-    case Op::Elect: vote(team); break;
-    case Op::FragmentLoad:
-    case Op::FragmentStore: move_fragment(team); break;
-    case Op::FragmentMma: multiply_fragments(team); break;
-    case Op::MatrixLoad:
-    case Op::MatrixStore: move_matrices(team); break;
-    case Op::PlaneMma: multiply_in_plane(team); break;
-    case Op::GroupMma: multiply_in_group(team); break;
-    case Op::GroupFence: break;
-    case Op::GroupCommit:
-      for (Unit& unit : team) unit.timeline(Work::Products).commit();
-      break;
-    case Op::GroupWait:
-      for (Unit& unit : team) unit.timeline(Work::Products).wait(instruction.immediate);
-      break;
-    case Op::GrowRegisters:
-    case Op::ShrinkRegisters:
-      if (change_registers(team) == Outcome::Blocked) return Outcome::Blocked;
-      break;
-    default: throw InternalError("the CPU device lacks an instruction");
-  }
-  for (Unit& unit : team) ++unit.position;
-  return Outcome::Done;
-}
+Outcome run_team(std::span<Unit> team) { return team_action(team[0].instruction().op)(team); }
 
 }  // namespace cube::detail::cpu

@@ -15,6 +15,7 @@
 #include "cuda/instructions.hpp"
 #include "cuda/names.hpp"
 #include "cuda/placement.hpp"
+#include "cuda/spelling.hpp"
 #include "ir/default_float_mode.hpp"
 #include "ir/text.hpp"
 
@@ -91,8 +92,7 @@ class Emitter {
       return constant(prelude_, instruction.type, instruction.immediate);
     if (instruction.op == Op::Memory) return {declare_memory(id, kernel_.memory(id))};
     if (instruction.op != Op::Parameter) {
-      return {
-          fmt::format("{}.{}", ir::info(instruction.op).spelling, "xyz"[instruction.immediate])};
+      return {fmt::format("{}.{}", spelling_of(instruction.op).text, "xyz"[instruction.immediate])};
     }
     const std::string name = name_for(id);
     parameters_.push_back(fmt::format("{} {}", prelude_.type(instruction.type), name));
@@ -197,12 +197,12 @@ class Emitter {
       arguments.insert(arguments.end(), operands.begin() + 3, operands.end());
       return guarded(instruction, call(function, arguments));
     };
-    const ir::OpInfo& op = ir::info(instruction.op);
+    const std::string_view spelling = spelling_of(instruction.op).text;
     if (instruction.op == Op::AtomicAdd && instruction.type.size() == 2) {
       return call_on_item(prelude_.use("atomic_add_" + prelude_.type(instruction.type)));
     }
-    if (ir::is_atomic(instruction.op)) return call_on_item(prelude_.use(op.spelling));
-    if (ir::counts_bytes(instruction.op) || is_spelt_as_ptx(instruction.op)) {
+    if (ir::is_atomic(instruction.op)) return call_on_item(prelude_.use(spelling));
+    if (is_instruction(instruction.op)) {
       return instruction_expression(prelude_, kernel_, instruction, operands);
     }
     switch (instruction.op) {
@@ -225,8 +225,8 @@ class Emitter {
       return pure_expression(prelude_, instruction, kernel_[instruction.operands[0]].type,
                              operands);
     }
-    if (op.effect == ir::Effect::PlaneWide) define_plane_mask();
-    return call(prelude_.use(op.spelling), operands);
+    if (ir::info(instruction.op).effect == ir::Effect::PlaneWide) define_plane_mask();
+    return call(prelude_.use(spelling), operands);
   }
 
   void declare(ir::Id id) {

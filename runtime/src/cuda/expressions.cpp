@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "cuda/spelling.hpp"
 #include "ir/evaluate.hpp"
 #include "ir/text.hpp"
 
@@ -28,7 +29,7 @@ Text binary(const Text& a, std::string_view symbol, const Text& b, Binding bindi
 }
 
 Text comparison(Op op, Scalar scalar, const Text& a, const Text& b) {
-  Text text = binary(a, ir::info(op).spelling, b, Binding::Comparison);
+  Text text = binary(a, spelling_of(op).text, b, Binding::Comparison);
   if (op == Op::Equal) text.opposite = binary(a, "!=", b, Binding::Comparison).code;
   if (op == Op::Less && !ir::is_float(scalar))
     text.opposite = binary(a, ">=", b, Binding::Comparison).code;
@@ -62,12 +63,12 @@ Text logic(Op op, std::span<const Text> operands) {
 Text half_arithmetic(Prelude& prelude, Op op, ir::Type type, std::span<const Text> operands) {
   prelude.use(fmt::format("{}_arithmetic", ir::name_of(type)));
   if (operands.size() == 3) return call("fused", operands);
-  const std::string_view symbol = ir::info(op).spelling;
+  const std::string_view symbol = spelling_of(op).text;
   return binary(operands[0], symbol, operands[1], symbol == "*" ? Binding::Product : Binding::Sum);
 }
 
 Text arithmetic(Prelude& prelude, Op op, Scalar scalar, std::span<const Text> operands) {
-  const std::string_view symbol = ir::info(op).spelling;
+  const std::string_view symbol = spelling_of(op).text;
   const bool is_promoted = ir::is_integer(scalar) && ir::size_of(scalar) < 4;
   // Promoted to int, the product of two u16 could overflow.
   const Text first = is_promoted && op == Op::Mul ? call_on("unsigned", operands[0]) : operands[0];
@@ -76,8 +77,10 @@ Text arithmetic(Prelude& prelude, Op op, Scalar scalar, std::span<const Text> op
     text = {fmt::format("{}{}", symbol, first.at(Binding::Atom)), Binding::Unary};
   } else if (op == Op::Add || op == Op::Sub) {
     text = binary(first, symbol, operands[1], Binding::Sum);
+  } else if (op == Op::Mul || op == Op::Div || op == Op::Rem) {
+    text = binary(first, symbol, operands[1], Binding::Product);
   } else {
-    text = binary(first, symbol, operands[1], op <= Op::Rem ? Binding::Product : Binding::Bits);
+    text = binary(first, symbol, operands[1], Binding::Bits);
   }
   return is_promoted ? call_on(prelude.type(scalar), text) : text;
 }
@@ -155,12 +158,12 @@ Text pure_expression(Prelude& prelude, const ir::Instruction& instruction, ir::T
     }
     default: break;
   }
-  const std::string_view spelling = ir::info(op).spelling;
+  const auto [form, spelling] = spelling_of(op);
   if (ir::is_comparison(op)) return comparison(op, operand.scalar, operands[0], operands[1]);
   if (ir::is_half(result)) return half_arithmetic(prelude, op, instruction.type, operands);
-  if (ir::is_math(op))
+  if (form == Spelling::Form::Math)
     return call(fmt::format("{}{}", spelling, result == Scalar::F32 ? "f" : ""), operands);
-  if (Prelude::is_helper(spelling)) return call(prelude.use(spelling), operands);
+  if (form == Spelling::Form::Call) return call(prelude.use(spelling), operands);
   return result == Scalar::Bool ? logic(op, operands) : arithmetic(prelude, op, result, operands);
 }
 

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "cube/error.hpp"
 #include "cuda/assembly.hpp"
+#include "cuda/spelling.hpp"
 #include "ir/forms.hpp"
 #include "ir/text.hpp"
 
@@ -40,7 +42,11 @@ class InstructionText {
       : prelude_(prelude), kernel_(kernel), instruction_(instruction), texts_(operands) {}
 
   Text run() {
-    const std::string_view spelling = ir::info(instruction_.op).spelling;
+    const auto [form, text] = spelling_of(instruction_.op);
+    if (form == Spelling::Form::FloatPtx) return approximation(text);
+    if (form == Spelling::Form::BarePtx)
+      return bare(fmt::format(fmt::runtime(text), instruction_.immediate));
+    if (ir::has_flag(instruction_.op, ir::OpInfo::OnBarrier)) return barrier(text);
     switch (instruction_.op) {
       case Op::CopyAsync: return copy();
       case Op::TensorLoad: return tensor_load();
@@ -51,15 +57,10 @@ class InstructionText {
       case Op::GroupMma: return group_product();
       case Op::InlinePtx: return inline_ptx();
       case Op::FenceAsync:
-        return bare(writes_global_memory(kernel_) ? "fence.proxy.async" : spelling);
-      case Op::Settle:
-      case Op::SharedAddress:
-      case Op::TensorPrefetch: return call(prelude_.use(spelling), texts_);
-      default: break;
+        return bare(writes_global_memory(kernel_) ? "fence.proxy.async"
+                                                  : "fence.proxy.async.shared::cta");
+      default: throw InternalError(fmt::format("{} has no PTX", ir::name_of(instruction_.op)));
     }
-    if (ir::is_approximation(instruction_.op)) return approximation(spelling);
-    if (!texts_.empty()) return barrier(spelling);
-    return bare(fmt::format(fmt::runtime(spelling), instruction_.immediate));
   }
 
  private:
@@ -269,6 +270,12 @@ class InstructionText {
 };
 
 }  // namespace
+
+bool is_instruction(Op op) {
+  using enum Spelling::Form;
+  const Spelling::Form form = spelling_of(op).form;
+  return form == FloatPtx || form == BarePtx || form == OwnPtx || ir::counts_bytes(op);
+}
 
 Text instruction_expression(Prelude& prelude, const ir::Kernel& kernel,
                             const ir::Instruction& instruction, std::span<const Text> operands) {

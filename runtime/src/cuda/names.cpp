@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "cuda/prelude.hpp"
+#include "cuda/spelling.hpp"
 
 namespace cube::detail::cuda {
 namespace {
@@ -16,8 +17,9 @@ bool is_reserved(std::string_view name) {
                                     "failures",  "shared_memory", "assert",   "offsetof", "this",
                                     "typeof",    "restrict",      "linux",    "unix",     "va_arg",
                                     "va_start",  "va_end",        "va_copy"};
-  const auto is_spelling = [&](const ir::OpInfo& op) {
-    return !op.spelling.empty() && (name == op.spelling || name == fmt::format("{}f", op.spelling));
+  const auto is_spelling = [&](const ir::OpInfo& row) {
+    const std::string_view text = spelling_of(row.op).text;
+    return !text.empty() && (name == text || name == fmt::format("{}f", text));
   };
   // Macros are in capitals, or have CUDA's prefix.
   const bool may_be_macro =

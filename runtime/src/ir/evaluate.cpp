@@ -26,7 +26,7 @@ u64 encode(T value) {
 }
 
 template <class Visit>
-Evaluator with_type(Scalar scalar, Visit visit) {
+constexpr Evaluator with_type(Scalar scalar, Visit visit) {
   switch (scalar) {
     case Scalar::Bool: return visit(bool{});
     case Scalar::I8: return visit(std::int8_t{});
@@ -71,7 +71,7 @@ To convert(From value) {
   }
 
 template <class T>
-Evaluator comparison(Op op) {
+constexpr Evaluator comparison(Op op) {
   switch (op) {
     case Op::Equal: return CUBE_EVALUATE(bool, a == b);
     case Op::NotEqual: return CUBE_EVALUATE(bool, a != b);
@@ -83,7 +83,7 @@ Evaluator comparison(Op op) {
   }
 }
 
-Evaluator logic(Op op) {
+constexpr Evaluator logic(Op op) {
   using T = bool;
   switch (op) {
     case Op::And: return CUBE_EVALUATE(T, a && b);
@@ -108,7 +108,7 @@ T multiply_high(T a, T b) {
 }
 
 template <class T>
-Evaluator integer_arithmetic(Op op) {
+constexpr Evaluator integer_arithmetic(Op op) {
   using Unsigned = std::make_unsigned_t<T>;
   constexpr u64 width = 8 * sizeof(T);
   switch (op) {
@@ -133,7 +133,7 @@ Evaluator integer_arithmetic(Op op) {
 }
 
 template <class T>
-Evaluator float_arithmetic(Op op) {
+constexpr Evaluator float_arithmetic(Op op) {
   switch (op) {
     case Op::Add: return CUBE_EVALUATE(T, a + b);
     case Op::Sub: return CUBE_EVALUATE(T, a - b);
@@ -145,7 +145,7 @@ Evaluator float_arithmetic(Op op) {
 }
 
 template <class T>
-Evaluator math(Op op) {
+constexpr Evaluator math(Op op) {
   switch (op) {
     case Op::Ldexp: return CUBE_EVALUATE(T, std::ldexp(a, decode<int>(y)));
 #define CUBE_OPERANDS_1 a
@@ -170,7 +170,7 @@ double fused_to_odd(float a, float b, float c) {
 
 float flush(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
 
-Evaluator approximation(Op op) {
+constexpr Evaluator approximation(Op op) {
   using T = float;
   switch (op) {
     case Op::FastExp2: return CUBE_EVALUATE(T, flush(std::exp2(a)));
@@ -180,12 +180,13 @@ Evaluator approximation(Op op) {
     case Op::FastCos: return CUBE_EVALUATE(T, std::cos(a));
     case Op::FastSqrt: return CUBE_EVALUATE(T, std::sqrt(flush(a)));
     case Op::FastRsqrt: return CUBE_EVALUATE(T, 1 / std::sqrt(flush(a)));
-    default: return CUBE_EVALUATE(T, flush(1 / flush(a)));
+    case Op::FastReciprocal: return CUBE_EVALUATE(T, flush(1 / flush(a)));
+    default: return nullptr;
   }
 }
 
 /// What an op on pairs does to each lane.
-Op unpaired(Op op) {
+constexpr Op unpaired(Op op) {
   switch (op) {
     case Op::PairAdd: return Op::Add;
     case Op::PairSub: return Op::Sub;
@@ -196,9 +197,7 @@ Op unpaired(Op op) {
   }
 }
 
-}  // namespace
-
-Evaluator evaluator(Op op, Scalar result, Scalar operand) {
+constexpr Evaluator find_evaluator(Op op, Scalar result, Scalar operand) {
   op = unpaired(op);
   if (is_approximation(op)) return operand == Scalar::F32 ? approximation(op) : nullptr;
   if (op == Op::Select) return [](u64 x, u64 y, u64 z) { return x != 0 ? y : z; };
@@ -222,6 +221,23 @@ Evaluator evaluator(Op op, Scalar result, Scalar operand) {
       return is_math(op) ? math<T>(op) : float_arithmetic<T>(op);
     }
   });
+}
+
+constexpr bool has_evaluator(Op op) {
+  return std::ranges::any_of(
+      std::array{Scalar::Bool, Scalar::I32, Scalar::F16, Scalar::F32},
+      [&](Scalar type) { return find_evaluator(op, type, type) != nullptr; });
+}
+
+static_assert(holds_for_every_op([](Op op) {
+                return !is_pure(op) || has_flag(op, OpInfo::Moves) || has_evaluator(op);
+              }),
+              "a pure op lacks an evaluator");
+
+}  // namespace
+
+Evaluator evaluator(Op op, Scalar result, Scalar operand) {
+  return find_evaluator(op, result, operand);
 }
 
 double to_double(std::uint64_t bits, Scalar scalar) {

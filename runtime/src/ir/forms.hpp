@@ -5,9 +5,8 @@
 #include <bit>
 #include <cstdint>
 
-#include "cube/cmma.hpp"
-#include "cube/tensor_map.hpp"
-#include "cube/wgmma.hpp"
+#include "cube/detail/forms.hpp"
+#include "cube/swizzle_mode.hpp"
 #include "ir/ir.hpp"
 
 namespace cube::detail::ir {

@@ -21,14 +21,6 @@ std::string_view name_of(Space space) {
   return names.at(static_cast<std::size_t>(space));
 }
 
-std::span<const OpInfo> all_ops() {
-  static constexpr OpInfo table[] = {
-#define CUBE_OP(name, signature, effect, spelling) {#name, signature, Effect::effect, spelling},
-#include "cube/detail/ops.def"
-  };
-  return table;
-}
-
 std::string Kernel::describe(Location location) const {
   return fmt::format("{}:{}", strings[location.file], location.line);
 }

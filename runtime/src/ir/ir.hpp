@@ -13,8 +13,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cube/op.hpp"
 #include "cube/scalar.hpp"
+#include "ir/ops.hpp"
 
 namespace cube::detail::ir {
 
@@ -56,42 +56,6 @@ inline constexpr Type no_type{Scalar::Bool, 0};
 
 std::string name_of(Type type);
 
-enum class Effect : std::uint8_t {
-  Leaf,
-  Pure,
-  /// Pure, but not worth running on a path that does not need it.
-  Costly,
-  Reads,
-  Writes,
-  Reports,
-  Declares,
-  Assigns,
-  Controls,
-  /// Every unit of the plane, of the group of four planes, or of the cube runs it together.
-  PlaneWide,
-  GroupWide,
-  CubeWide,
-};
-
-struct OpInfo {
-  std::string_view name;
-  std::string_view signature;
-  Effect effect;
-  std::string_view spelling;
-};
-
-std::span<const OpInfo> all_ops();
-inline const OpInfo& info(Op op) { return all_ops()[static_cast<std::size_t>(op)]; }
-inline bool is_pure(Op op) {
-  return info(op).effect == Effect::Pure || info(op).effect == Effect::Costly;
-}
-inline bool is_comparison(Op op) { return op >= Op::Equal && op <= Op::GreaterEqual; }
-inline bool is_approximation(Op op) { return op >= Op::FastExp2 && op <= Op::FastReciprocal; }
-inline bool is_atomic(Op op) { return op >= Op::AtomicLoad && op <= Op::AtomicXor; }
-/// Whether the index of its accesses counts bytes.
-inline bool counts_bytes(Op op) { return op >= Op::CopyAsync; }
-inline bool is_math(Op op) { return op >= Op::Ldexp && op < Op::Select; }
-
 /// Indexes `Kernel::instructions`.
 using Id = std::uint32_t;
 using Region = std::vector<Id>;
@@ -128,7 +92,6 @@ inline constexpr std::uint64_t cube_window = 1U << 24;
 inline constexpr std::uint32_t shared_alignment = 1024;
 
 std::string_view name_of(Space space);
-inline std::string_view name_of(Op op) { return info(op).name; }
 
 struct Memory {
   Space space = Space::Global;

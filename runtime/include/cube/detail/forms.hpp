@@ -1,0 +1,46 @@
+// The words that cmma.hpp, wgmma.hpp and tensor_map.hpp share with the IR, which stores them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cube/scalar.hpp"
+
+namespace cube {
+
+inline constexpr std::size_t max_tensor_map_rank = 5;
+
+namespace cmma {
+
+enum class Role : std::uint8_t { A, B, Accumulator };
+enum class Layout : std::uint8_t { RowMajor, ColumnMajor };
+
+}  // namespace cmma
+
+namespace wgmma {
+
+inline constexpr std::uint32_t group_units = 128;
+/// One product is of a 64×K matrix A and a K×N matrix B, where K is `depth<T>`.
+inline constexpr std::uint32_t rows = 64;
+
+/// The axis along which numbers are adjacent: K, or the other one (M of A, N of B).
+enum class Major : std::uint8_t { K, MN };
+
+}  // namespace wgmma
+
+namespace detail {
+
+/// What a tensor-core op works on. It is stored in the IR, so its layout is fixed.
+struct FragmentForm {
+  std::uint8_t m = 0, n = 0, k = 0;
+  cmma::Role role = cmma::Role::A;
+  /// Of the fragment that is loaded or stored, or of A and B in a product.
+  Scalar element = Scalar::F16;
+  /// Of the memory that is accessed, or of A in a product.
+  cmma::Layout layout = cmma::Layout::RowMajor;
+  cmma::Layout b_layout = cmma::Layout::RowMajor;
+  std::uint8_t unused = 0;
+};
+
+}  // namespace detail
+}  // namespace cube
