@@ -1,0 +1,1 @@
+"""Compares random programs in kernels against their native runs. See docs/testing.md."""
