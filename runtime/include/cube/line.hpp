@@ -59,6 +59,9 @@ class Line {
  public:
   Line() = default;
   Line(T /*value*/) { detail::device_only("Line"); }
+  Line(const Line&) = default;
+  /// As with a number, only an lvalue can be changed: a store to a copy would be lost.
+  Line& operator=(const Line&) & = default;
 
   /// Converts each lane as C++ does.
   template <class From>
@@ -72,14 +75,14 @@ class Line {
   /// Comptime.
   [[nodiscard]] std::uint32_t width() const { detail::device_only("Line::width"); }
 
-  T operator[](std::size_t /*lane*/) const { detail::device_only("Line::operator[]"); }
-  T& operator[](std::size_t /*lane*/) { detail::device_only("Line::operator[]"); }
+  T operator[](std::size_t /*lane*/) const& { detail::device_only("Line::operator[]"); }
+  T& operator[](std::size_t /*lane*/) & { detail::device_only("Line::operator[]"); }
 
 #define CUBE_DETAIL_ARITHMETIC(symbol, op)                    \
   friend Line operator symbol(const Line& a, const Line& b) { \
     return detail::lanewise<Op::op, Line>(a, b);              \
   }                                                           \
-  Line& operator symbol## = (const Line& other) { return *this = *this symbol other; }
+  Line& operator symbol## = (const Line& other) & { return *this = *this symbol other; }
   CUBE_DETAIL_ARITHMETIC(+, Add)
   CUBE_DETAIL_ARITHMETIC(-, Sub)
   CUBE_DETAIL_ARITHMETIC(*, Mul)
@@ -162,6 +165,8 @@ Line<T> max(const Line<T>& a, const std::type_identity_t<Line<T>>& b) {
 #define CUBE_DETAIL_MATH_2(op, name)                                       \
   template <class T>                                                       \
   Line<T> name(const Line<T>& a, const std::type_identity_t<Line<T>>& b) { \
+    static_assert(Op::op != Op::NextAfter || !detail::is_narrow_float<T>,  \
+                  "on narrow floats, take nextafter of each lane");        \
     return detail::lanewise<Op::op, Line<T>>(a, b);                        \
   }
 #define CUBE_DETAIL_MATH_3(op, name)                                     \
