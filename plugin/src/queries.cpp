@@ -26,9 +26,10 @@ Form form_of(const ASTContext& context, QualType type) {
   return is_integer || is_float || type->isMemberDataPointerType() ? Form::Number : Form::Object;
 }
 
-bool is_x87_float(const ASTContext& context, QualType type) {
+bool is_long_float(const ASTContext& context, QualType type) {
   return type->isRealFloatingType() &&
-         &context.getFloatTypeSemantics(type) == &llvm::APFloat::x87DoubleExtended();
+         llvm::is_contained({&llvm::APFloat::x87DoubleExtended(), &llvm::APFloat::IEEEquad()},
+                            &context.getFloatTypeSemantics(type));
 }
 
 std::string scalar_name(const ASTContext& context, QualType type) {

@@ -10,8 +10,8 @@ enum class Form : std::uint8_t { Void, Number, Pointer, Object };
 
 Form form_of(const ASTContext& context, QualType type);
 
-/// Whether it is `long double`, on a host where that has 80 bits.
-bool is_x87_float(const ASTContext& context, QualType type);
+/// Whether it is the x87's 80-bit float or binary128, as `long double` is on x86 and on Arm.
+bool is_long_float(const ASTContext& context, QualType type);
 
 /// The enumerator of `cube::Scalar` for a number, such as "I32".
 std::string scalar_name(const ASTContext& context, QualType type);

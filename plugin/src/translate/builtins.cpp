@@ -9,7 +9,10 @@ namespace {
 StringRef emulator_of(const ASTContext& context, QualType type) {
   if (type->isSpecificBuiltinType(BuiltinType::Int128)) return "Int128";
   if (type->isSpecificBuiltinType(BuiltinType::UInt128)) return "UInt128";
-  if (is_x87_float(context, type)) return "LongDouble";
+  if (is_long_float(context, type)) {
+    return &context.getFloatTypeSemantics(type) == &llvm::APFloat::IEEEquad() ? "Binary128"
+                                                                              : "X87Float";
+  }
   const auto* complex = type->getAs<ComplexType>();
   if (complex == nullptr) return "";
   if (complex->getElementType()->isSpecificBuiltinType(BuiltinType::Float)) return "ComplexFloat";
@@ -35,6 +38,9 @@ bool passes_its_argument_on(const FunctionDecl* function) {
     default: return false;
   }
 }
+
+/// The built-ins that take an unsigned integer of any width, and perhaps a result for zero.
+bool counts_bits(StringRef name) { return llvm::is_contained({"clzg", "ctzg", "popcountg"}, name); }
 
 bool uses_the_heap(const FunctionDecl* function) {
   if (!is_c_function(function)) return function->isReplaceableGlobalAllocationFunction();
@@ -76,10 +82,18 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
   for (const Expr* passed : expression->arguments()) {
     const QualType given = passed->getType();
     if (passed->isPRValue() && form(given) == Form::Object && !given->isAnyComplexType() &&
-        !given->isRecordType()) {
+        !given->isRecordType() && !counts_bits(name)) {
       return refuse(location, concat("a kernel cannot call '", name, "' on '",
                                      describe(context_, given), "'"));
     }
+  }
+  if (counts_bits(name) && form(expression->getArg(0)->getType()) == Form::Object) {
+    std::vector<Code> operands;
+    for (const Expr* passed : expression->arguments()) {
+      add_operand(operands, [&] { return argument(passed); });
+    }
+    const char* suffix = operands.size() == 2 ? "_or" : "";
+    return emulate(expression->getArg(0)->getType(), concat(name, suffix), operands, location);
   }
   if (!name.ends_with("_overflow") || expression->getNumArgs() != 3) return std::nullopt;
   const QualType result = expression->getArg(2)->getType()->getPointeeType();

@@ -158,7 +158,7 @@ Code Translator::convert_emulated(const Code& operand, QualType from, QualType t
     return emulate(to, from_complex ? "make" : "from_real",
                    from_complex ? std::vector{part(0), part(1)} : std::vector{part(0)}, location);
   }
-  if (is_x87_float(context_, from) && form(to) == Form::Number) {
+  if (is_long_float(context_, from) && form(to) == Form::Number) {
     if (to->isBooleanType()) return emulate(from, "to_bool", {operand}, location);
     if (to->isFloatingType()) {
       return emulate(from, size_of(context_, to) == 4 ? "to_float" : "to_double", {operand},
@@ -167,12 +167,12 @@ Code Translator::convert_emulated(const Code& operand, QualType from, QualType t
     return convert(emulate(from, "to_word", {operand}, location), context_.UnsignedLongTy, to,
                    location);
   }
-  const bool makes_x87 = is_x87_float(context_, to) && form(from) == Form::Number;
-  if (makes_x87 && from->isFloatingType()) {
+  const bool makes_long = is_long_float(context_, to) && form(from) == Form::Number;
+  if (makes_long && from->isFloatingType()) {
     return emulate(to, "from_double", {convert(operand, from, context_.DoubleTy, location)},
                    location);
   }
-  if (!makes_x87 && (!from->isIntegralOrEnumerationType() || !to->isIntegralOrEnumerationType())) {
+  if (!makes_long && (!from->isIntegralOrEnumerationType() || !to->isIntegralOrEnumerationType())) {
     return refuse(location, concat("a kernel cannot convert '", describe(context_, from), "' to '",
                                    describe(context_, to), "'"));
   }

@@ -21,6 +21,12 @@ Value rotate(Scope& scope, Op towards, Op back, Value x, Value count) {
                 apply(scope, back, x, both(scope, apply(scope, Op::Neg, count), mask)));
 }
 
+/// The instruction counts every bit of zero, so the usual fallback costs nothing.
+Value or_for_zero(Scope& scope, Value x, Value count, Value for_zero) {
+  if (is_known(for_zero) && for_zero.bits == bits_of(x)) return count;
+  return select(scope, equal(scope, x, known(x.scalar, 0)), for_zero, count);
+}
+
 /// An integer as a sign and a magnitude, in which every operand type fits.
 struct Signed {
   Value negative, magnitude;
@@ -54,6 +60,16 @@ Value __expand_bitreverse(Scope& scope, Value x) {
 }
 Value __expand_ctz(Scope& scope, Value x) {
   return __expand_clz(scope, __expand_bitreverse(scope, x));
+}
+Value __expand_clzg(Scope& scope, Value x, Value for_zero) {
+  return or_for_zero(scope, x, __expand_clz(scope, x), for_zero);
+}
+Value __expand_ctzg(Scope& scope, Value x, Value for_zero) {
+  return or_for_zero(scope, x, __expand_ctz(scope, x), for_zero);
+}
+Value __expand_clrsb(Scope& scope, Value x) {
+  const Value signs = apply(scope, Op::Shr, x, lit(bits_of(x) - 1));
+  return subtract(scope, __expand_clz(scope, apply(scope, Op::Xor, x, signs)), lit(1));
 }
 Value __expand_ffs(Scope& scope, Value x) {
   return select(scope, equal(scope, x, known(x.scalar, 0)), lit(0),

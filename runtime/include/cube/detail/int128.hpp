@@ -74,6 +74,14 @@ struct Wide {
   static bool LessEqual(Operand a, Operand b) { return !Less(b, a); }
   static bool GreaterEqual(Operand a, Operand b) { return !Less(a, b); }
 
+  static int popcountg(Operand a) {
+    return __builtin_popcountg(a.low) + __builtin_popcountg(a.high);
+  }
+  static int clzg(Operand a) { return __builtin_clzg(a.high, 64 + __builtin_clzg(a.low, 64)); }
+  static int ctzg(Operand a) { return __builtin_ctzg(a.low, 64 + __builtin_ctzg(a.high, 64)); }
+  static int clzg_or(Operand a, int for_zero) { return to_bool(a) ? clzg(a) : for_zero; }
+  static int ctzg_or(Operand a, int for_zero) { return to_bool(a) ? ctzg(a) : for_zero; }
+
   static bool is_negative(Operand a) { return Less(a, {}); }
   static Wide magnitude(Operand a) { return is_negative(a) ? Neg(a) : a; }
 
