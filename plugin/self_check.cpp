@@ -13,8 +13,7 @@ namespace {
 
 void print_version(const char* part, std::uint32_t (*version)()) {
   try {
-    const std::uint32_t number = version();
-    std::printf("%s: CUDA %u.%u\n", part, number / 1000, number % 1000 / 10);
+    std::printf("%s: CUDA %s\n", part, cube::detail::cuda::version_name(version()).c_str());
   } catch (const cube::Error& error) {
     std::printf("%s: %s\n", part, error.what());
   }

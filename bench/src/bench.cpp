@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "peers.hpp"
 #include "timing.hpp"
 
 namespace bench {
@@ -13,6 +14,7 @@ const cube::Client& Bench::client() {
     const char* named = std::getenv("CUBE_DEVICE");
     client_ = cube::Client::open(named != nullptr && *named != '\0' ? named : "cuda");
     if (client_->native_stream() == nullptr) throw cube::Error("this suite needs a GPU");
+    check(cudaSetDevice(client_->gpu_index()));  // For the peers.
     fmt::print("On {}\n", client_->name());
   }
   return *client_;

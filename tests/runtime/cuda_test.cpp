@@ -21,6 +21,12 @@ constexpr bool same(auto ours, auto theirs) {
   return static_cast<int>(ours) == static_cast<int>(theirs);
 }
 
+static_assert(same(driver::DeviceAttribute::MaxThreadsPerMultiprocessor,
+                   CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR));
+static_assert(same(driver::DeviceAttribute::MaxBlocksPerMultiprocessor,
+                   CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR));
+static_assert(same(driver::DeviceAttribute::MemoryPoolsSupported,
+                   CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED));
 static_assert(same(driver::FunctionAttribute::LocalSizeBytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES));
 static_assert(same(driver::FunctionAttribute::Registers, CU_FUNC_ATTRIBUTE_NUM_REGS));
 static_assert(same(driver::PoolAttribute::ReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD));

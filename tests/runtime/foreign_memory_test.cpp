@@ -90,6 +90,45 @@ TEST(Dlpack, AVersionedTensorGoesThereAndBack) {
   EXPECT_THAT(test::read(tensor), ElementsAre(11, 12));
 }
 
+TEST(Dlpack, Fp8GoesThereAndBackUnderItsOwnCodes) {
+  const cube::Tensor<cube::e4m3> tensor(test::counting<cube::e4m3>(2, 3), {2});
+  auto* exported = cube::to_dlpack<Versioned>(client(), tensor);
+  EXPECT_EQ(exported->dl_tensor.dtype.code, 10);
+  EXPECT_EQ(exported->version.minor, 1);
+  EXPECT_THAT([&] { (void)cube::from_dlpack<cube::e5m2>(client(), exported); },
+              throws("holds float8_e4m3fn, and float8_e5m2 was asked for"));
+  EXPECT_EQ(float(test::read(cube::from_dlpack<cube::e4m3>(client(), exported->dl_tensor))[1]), 4);
+  // The bits of 4 in e4m3 are those of 8 in e5m2.
+  exported->dl_tensor.dtype.code = 12;
+  EXPECT_EQ(float(test::read(cube::from_dlpack<cube::e5m2>(client(), exported))[1]), 8);
+}
+
+[[cube::kernel]] void copy_first(Array<int>& from, Array<int>& to) { to[0] = from[0]; }
+[[cube::kernel]] void count_atomically(Array<int>& items) { cube::atomic_add(items[0], 1); }
+
+TEST(Dlpack, AReadOnlyTensorIsReadAndNeverWritten) {
+  auto* exported = cube::to_dlpack<Versioned>(client(), cube::Tensor(test::counting(2, 7), {2}));
+  EXPECT_EQ(std::exchange(exported->flags, 1), 0);
+  auto tensor = cube::from_dlpack<int>(client(), exported);
+  const auto other = test::zeros<int>(2);
+  test::launch_cube<copy_first>(1, tensor, other);
+  EXPECT_THAT(test::read(other), ElementsAre(7, 0));
+
+  const auto refused = throws("read-only");
+  EXPECT_THAT([&] { test::launch_cube<copy_first>(1, other, Array(tensor.slice_mut(1, 2))); },
+              refused);
+  EXPECT_THAT([&] { test::launch_cube<count_atomically>(1, tensor); }, refused);
+  EXPECT_THAT([&] { client().clear(tensor); }, refused);
+  EXPECT_THAT([&] { client().copy(tensor, other); }, refused);
+  EXPECT_THAT([&] { client().write(tensor, std::array{1, 2}); }, refused);
+  EXPECT_THAT(test::read(tensor), ElementsAre(7, 8));
+
+  EXPECT_THAT([&] { (void)cube::to_dlpack(client(), tensor); }, refused);
+  auto* passed_on = cube::to_dlpack<Versioned>(client(), tensor);
+  EXPECT_EQ(passed_on->flags, 1);
+  passed_on->deleter(passed_on);
+}
+
 /// A 2×2 matrix as another library would hand it over: items 2 to 5 of `memory`.
 struct Foreign {
   Array<int> memory = test::zeros<int>(8);

@@ -128,6 +128,14 @@ TEST_F(Process, TheLogEndsWithEachKernelsProfile) {
                     registers + " +0 +0  apply\n"));
 }
 
+TEST_F(Process, TheLogGivesAPrecompiledKernelsRegistersEvenFromTheCache) {
+  for (const std::string& settings : {std::string(), no_nvrtc}) {
+    EXPECT_THAT(run("CUBE_DEVICE=cpu CUBE_PRECOMPILE=sm_80,sm_89 " + settings),
+                AllOf(ContainsRegex("for sm_80, with [1-9][0-9]* registers and 0 bytes of spills"),
+                      ContainsRegex("precompiled for sm_89 +[0-9.]+ +[1-9][0-9]* +0 +0  apply\n")));
+  }
+}
+
 TEST_F(Process, AFaultOnTheGpuNamesTheKernel) {
   SKIP_WITHOUT_GPU();
   for (const char* mode : {"wild", "wild-graph"}) {

@@ -1,25 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
+#include "cube/detail/architectures.hpp"
+
 namespace cube {
 
-/// What only some devices have. The other built-ins work on all of them.
-enum class Feature : std::uint8_t {
-  /// `mma::execute` on `e4m3` and `e5m2`.
-  Fp8Mma,
-  /// `TensorMap`, and barriers that expect bytes.
-  TensorMaps,
-  StoreMatrices,
-  Clusters,
-  Wgmma,
-  /// `grow_registers` and `shrink_registers`.
-  RegisterHandover,
-  InlinePtx,
-};
-
-/// What a kernel may assume of the device that it is expanded for.
+/// What a kernel may assume of the device that it is expanded for. Ask it for features and limits,
+/// and leave the architecture's number to messages.
 struct DeviceProperties {
   /// The compute capability, as in `sm_90`: 90.
   unsigned architecture = 0;
@@ -30,18 +20,24 @@ struct DeviceProperties {
   /// Whether it is the CPU, standing in for such a GPU.
   bool is_cpu = false;
 
+  unsigned plane_units = 32;
+  unsigned max_cube_dim_z = 64;
+  std::array<std::size_t, 3> max_cube_count{0x7fff'ffff, 65'535, 65'535};
+  /// The most that one multiprocessor holds at once.
+  unsigned max_resident_units = detail::architecture_row(architecture).resident_units;
+  unsigned max_resident_cubes = detail::architecture_row(architecture).resident_cubes;
+  DeviceRates rates = detail::architecture_row(architecture).rates;
+
+  /// What its architecture has and it cannot use, such as for want of a newer compiler.
+  detail::Features __cube_withheld = 0;
+
   [[nodiscard]] constexpr bool has(Feature feature) const {
-    switch (feature) {
-      case Feature::Fp8Mma: return architecture >= 89;
-      case Feature::TensorMaps:
-      case Feature::StoreMatrices:
-      case Feature::Clusters: return architecture >= 90;
-      case Feature::Wgmma:
-      case Feature::RegisterHandover: return architecture == 90;
-      case Feature::InlinePtx: return !is_cpu;
-    }
-    return false;
+    const detail::Features lacking = __cube_withheld | (is_cpu ? detail::needs_a_gpu : 0);
+    return (detail::architecture_row(architecture).features & ~lacking &
+            detail::features(feature)) != 0;
   }
+
+  bool operator==(const DeviceProperties&) const = default;
 };
 
 }  // namespace cube

@@ -46,6 +46,8 @@ Tensor<T> from_dlpack(const Client& client, const DLTensor& tensor) {
 
 /// Takes over a `DLManagedTensor` or a `DLManagedTensorVersioned`, and calls its deleter when the
 /// tensor and the work on it are gone. If this throws, it is still the caller's.
+///
+/// If it is flagged as read-only, a launch or a transfer that would write to it throws `Error`.
 template <Number T, detail::ManagedTensor Managed>
 Tensor<T> from_dlpack(const Client& client, Managed* managed) {
   if (managed == nullptr) throw Error("the DLPack tensor is null");
@@ -59,12 +61,17 @@ Tensor<T> from_dlpack(const Client& client, Managed* managed) {
   };
   const auto owner = std::make_shared<std::unique_ptr<Managed, Release>>();
   Tensor<T> tensor = detail::import_tensor<T>(client, managed->dl_tensor, owner);
+  if constexpr (requires { managed->flags; }) {
+    if ((managed->flags & detail::dlpack_read_only) != 0)
+      detail::make_read_only(tensor.__cube_view());
+  }
   owner->reset(managed);
   return tensor;
 }
 
 /// The result keeps the tensor alive until its deleter is called. `client` is on the stream that
-/// the other library will use. `Managed` may also be `DLManagedTensorVersioned`.
+/// the other library will use. `Managed` may also be `DLManagedTensorVersioned`, and must be for a
+/// read-only tensor.
 template <detail::ManagedTensor Managed = DLManagedTensor, Number T>
 Managed* to_dlpack(const Client& client, const Tensor<T>& tensor) {
   struct Export {
@@ -88,7 +95,16 @@ Managed* to_dlpack(const Client& client, const Tensor<T>& tensor) {
       .shape = exported->shape.data(),
       .strides = exported->strides.data(),
       .byte_offset = 0};
-  if constexpr (requires { managed.version; }) managed.version = {1, 0};
+  const bool is_read_only = detail::is_read_only(tensor.__cube_view());
+  if constexpr (requires { managed.version; }) {
+    // The codes of fp8 came with 1.1.
+    managed.version = {1, std::is_same_v<T, e4m3> || std::is_same_v<T, e5m2> ? 1U : 0U};
+  }
+  if constexpr (requires { managed.flags; }) {
+    managed.flags = is_read_only ? detail::dlpack_read_only : 0;
+  } else if (is_read_only) {
+    throw Error("a read-only tensor can leave only as a DLManagedTensorVersioned");
+  }
   managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->manager_ctx); };
   managed.manager_ctx = exported.release();
   return &managed;

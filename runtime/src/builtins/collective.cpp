@@ -16,8 +16,8 @@ Value exchange(Scope& scope, Op op, Value value, Value lane) {
 
 /// Whether the plane has a unit at this lane. Only the cube's last plane may lack some.
 Value exists(Scope& scope, Value lane) {
-  if (scope.kernel.units() % ir::plane_units == 0) return lit(true);
-  const Value first = multiply(scope, __expand_plane_pos(scope), lit(ir::plane_units));
+  if (scope.kernel.units() % scope.properties.plane_units == 0) return lit(true);
+  const Value first = multiply(scope, __expand_plane_pos(scope), lit(scope.properties.plane_units));
   return less(scope, add(scope, first, lane), __expand_cube_dim(scope));
 }
 
@@ -29,7 +29,8 @@ Value shuffle_number(Scope& scope, Partner partner, Value value, Value number) {
   const Value other = below ? subtract(scope, own, number) : add(scope, own, number);
   const Value is_there =
       below ? negate(scope, less(scope, own, number))
-            : both(scope, less(scope, number, subtract(scope, lit(ir::plane_units), own)),
+            : both(scope,
+                   less(scope, number, subtract(scope, lit(scope.properties.plane_units), own)),
                    exists(scope, other));
   return exchange(scope, Op::Shuffle, value, select(scope, is_there, other, own));
 }
@@ -57,7 +58,7 @@ Value identity(Scope& scope, Combination how, Scalar scalar) {
 
 /// A butterfly: each unit combines the same values in the same order, so all get the same bits.
 Value reduce(Scope& scope, Combination how, Value value) {
-  for (unsigned distance = 1; distance < ir::plane_units; distance *= 2) {
+  for (unsigned distance = 1; distance < scope.properties.plane_units; distance *= 2) {
     const Value combined =
         combine_two(scope, how, value, exchange(scope, Op::ShuffleXor, value, lit(distance)));
     const Value partner =
@@ -65,13 +66,13 @@ Value reduce(Scope& scope, Combination how, Value value) {
     value = select(scope, exists(scope, partner), combined, value);
   }
   // With units missing, only the first has heard from all the others.
-  const bool planes_are_whole = scope.kernel.units() % ir::plane_units == 0;
+  const bool planes_are_whole = scope.kernel.units() % scope.properties.plane_units == 0;
   return planes_are_whole ? value : exchange(scope, Op::Shuffle, value, lit(0U));
 }
 
 Value scan(Scope& scope, Combination how, Coverage coverage, Value value) {
   const Value own = __expand_unit_pos_plane(scope);
-  for (unsigned distance = 1; distance < ir::plane_units; distance *= 2) {
+  for (unsigned distance = 1; distance < scope.properties.plane_units; distance *= 2) {
     const Value before = shuffle_number(scope, Partner::Below, value, lit(distance));
     value = select(scope, less(scope, own, lit(distance)), value,
                    combine_two(scope, how, before, value));
@@ -110,7 +111,7 @@ void named_barrier(bool /*waits*/, std::uint32_t /*id*/, std::uint32_t /*units*/
 }
 
 void __expand_named_barrier(Scope& scope, Value waits, Value id, Value units) {
-  require_teams(scope, ir::plane_units, "a named barrier");
+  require_teams(scope, scope.properties.plane_units, "a named barrier");
   const auto is_from_one_to = [&](Value number, unsigned most) {
     return less(scope, subtract(scope, number, lit(1U)), lit(most));
   };
@@ -118,7 +119,7 @@ void __expand_named_barrier(Scope& scope, Value waits, Value id, Value units) {
                               "the id of a named barrier must be from 1 to 15, and is {}", id);
   const Value has_units =
       demand(scope,
-             both(scope, is_multiple(scope, units, ir::plane_units),
+             both(scope, is_multiple(scope, units, scope.properties.plane_units),
                   is_from_one_to(units, scope.kernel.units())),
              "a named barrier for {} units needs a multiple of 32, up to the cube's {}", units,
              lit(scope.kernel.units()));

@@ -17,7 +17,9 @@ struct FeatureInfo {
 
 FeatureInfo info_of(Feature feature) {
   switch (feature) {
-    case Feature::Fp8Mma: return {"Fp8Mma", "sm_89 or later"};
+    case Feature::Fp8Mma: return {"Fp8Mma", "sm_89 or later, and NVRTC 12.4 or later"};
+    case Feature::PreciseFp8Mma: return {"PreciseFp8Mma", "sm_90 or later"};
+    case Feature::OverlappingLaunches: return {"OverlappingLaunches", "sm_90 or later"};
     case Feature::TensorMaps: return {"TensorMaps", "sm_90 or later"};
     case Feature::StoreMatrices: return {"StoreMatrices", "sm_90 or later"};
     case Feature::Clusters: return {"Clusters", "sm_90 or later"};

@@ -40,7 +40,7 @@ class Topology {
     return in_rows(in_rows(absolute_pos(z), units_along(y), absolute_pos(y)), units_along(x),
                    absolute_pos(x));
   }
-  static Value plane_dim() { return lit(ir::plane_units); }
+  Value plane_dim() { return lit(scope_.properties.plane_units); }
   Value plane_pos() { return twin::apply(scope_, Op::Div, unit_pos(), plane_dim()); }
   Value unit_pos_plane() { return twin::apply(scope_, Op::Rem, unit_pos(), plane_dim()); }
 
@@ -49,8 +49,9 @@ class Topology {
     return from_ir(scope_, scope_.builder.leaf(op, Scalar::U32, axis, bound));
   }
   [[nodiscard]] std::uint64_t most_cubes(Axis axis) const {
-    if (axis != x) return scope_.options.flat_grid ? 1 : max_cube_count[axis];
-    return max_cube_count[x] / (scope_.options.narrow_grid ? scope_.kernel.units() : 1);
+    const std::uint64_t most = scope_.properties.max_cube_count[axis];
+    if (axis != x) return scope_.options.flat_grid ? 1 : most;
+    return most / (scope_.options.narrow_grid ? scope_.kernel.units() : 1);
   }
   Value wide(Value value) {
     return scope_.options.narrow_grid ? value : twin::cast(scope_, value, Scalar::U64);

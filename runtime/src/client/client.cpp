@@ -4,16 +4,15 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cstring>
 
+#include "client/devices.hpp"
 #include "client/environment.hpp"
 #include "client/journal.hpp"
 #include "client/keep_loaded.hpp"
 #include "client/queue.hpp"
-#include "cpu/cpu_device.hpp"
+#include "cube/detail/dlpack_layout.hpp"
 #include "cube/error.hpp"
-#include "cuda/cuda_device.hpp"
 
 namespace cube {
 namespace {
@@ -22,21 +21,9 @@ using detail::BufferView;
 using detail::Journal;
 using detail::Queue;
 
-/// `origin` says where the name came from, for the error.
-std::shared_ptr<Queue> open_queue(std::string_view name, std::string_view origin) {
+std::shared_ptr<Queue> first_queue(const std::shared_ptr<detail::Device>& device) {
   detail::keep_runtime_loaded();
-  if (name == "cpu") return detail::open_cpu_device("sm_90")->new_queue();
-  if (name.starts_with("cpu:sm_")) return detail::open_cpu_device(name.substr(4))->new_queue();
-  if (name == "cuda") return detail::open_cuda_device(0)->new_queue();
-  if (constexpr std::string_view prefix = "cuda:"; name.starts_with(prefix)) {
-    unsigned index = 0;
-    const auto [end, error] = std::from_chars(name.begin() + prefix.size(), name.end(), index);
-    if (error == std::errc{} && end == name.end()) {
-      return detail::open_cuda_device(index)->new_queue();
-    }
-  }
-  throw Error(
-      fmt::format("unknown device '{}'{}: expected cpu, cpu:sm_NN, cuda or cuda:N", name, origin));
+  return device->new_queue();
 }
 
 void require_own(const Queue& queue, const BufferView& view) {
@@ -72,9 +59,14 @@ BufferView view_of_new(const Queue& queue, Queue::Handle allocation, std::size_t
   return view_of(std::move(allocation), len);
 }
 
-void will_change(const Queue& queue, const BufferView& view, std::size_t lane_size) {
+void may_change(const Queue& queue, const BufferView& view, std::size_t lane_size) {
   require_own(queue, view);
   if (Journal* journal = journal_of(queue)) journal->save(view, lane_size);
+}
+
+void will_change(const Queue& queue, const BufferView& view, std::size_t lane_size) {
+  if (detail::is_read_only(view)) throw Error("cannot write to a tensor that is read-only");
+  may_change(queue, view, lane_size);
 }
 
 std::size_t lanes_in(const BufferView& view) { return view.len * view.width; }
@@ -107,17 +99,19 @@ double Event::seconds_since(const Event& start) const {
 
 Client Client::open() {
   const std::string_view name = detail::environment("CUBE_DEVICE");
-  if (!name.empty()) return Client(open_queue(name, " in CUBE_DEVICE"));
+  if (!name.empty()) return Client(first_queue(detail::open_device(name, " in CUBE_DEVICE")));
   try {
-    return open("cuda");
+    return Client(first_queue(detail::open_first_gpu()));
   } catch (const Error& error) {
     detail::warn(fmt::format("using the CPU device: {}", error.what()));
     return open("cpu");
   }
 }
 
-Client Client::open(std::string_view device) { return Client(open_queue(device, "")); }
-unsigned Client::gpu_count() { return detail::cuda_device_count(); }
+Client Client::open(std::string_view device) {
+  return Client(first_queue(detail::open_device(device)));
+}
+unsigned Client::gpu_count() { return detail::count_gpus(); }
 
 std::string Client::name() const { return queue_->device().name(); }
 const DeviceProperties& Client::properties() const { return queue_->device().properties(); }
@@ -155,7 +149,7 @@ BufferView Client::adopt(const void* items, std::size_t len, std::size_t item_si
 }
 
 void* Client::expose(const View& view, std::size_t lane_size) const {
-  will_change(*queue_, view, lane_size);
+  may_change(*queue_, view, lane_size);
   if (view.allocation != nullptr) queue_->expose(view);
   return std::bit_cast<void*>(view.address);
 }

@@ -8,6 +8,8 @@
 #include <sstream>
 #include <utility>
 
+#include "client/devices.hpp"
+#include "client/dump.hpp"
 #include "client/environment.hpp"
 #include "client/expand_kernel.hpp"
 #include "client/keep_loaded.hpp"
@@ -15,8 +17,6 @@
 #include "client/queue.hpp"
 #include "client/workers.hpp"
 #include "cube/error.hpp"
-#include "cuda/cubin_cache.hpp"
-#include "cuda/nvrtc.hpp"
 #include "scoped_value.hpp"
 
 namespace cube::detail {
@@ -54,12 +54,25 @@ TimedExpansion expand_for(const CompileRequest& request, const DeviceProperties&
   return {std::move(kernel), seconds_since(start)};
 }
 
+std::vector<std::uint64_t> written_slots(const ir::Kernel& kernel) {
+  std::set<std::uint64_t> slots;
+  for (const ir::Instruction& instruction : kernel.instructions) {
+    const bool through_map = instruction.op == Op::TensorStore;
+    if (!through_map && !ir::has_flag(instruction.op, ir::OpInfo::Stores)) continue;
+    const ir::Instruction& access = through_map ? kernel[instruction.operands[3]] : instruction;
+    const ir::Memory& memory = kernel.memory(access.operands[0]);
+    if (memory.space == ir::Space::Global) slots.insert(memory.position);
+  }
+  return {slots.begin(), slots.end()};
+}
+
 CompiledKernel compile_for(Device& device, const TimedExpansion& expanded) {
   const ir::Kernel& kernel = *expanded.kernel;
-  dump(kernel, cuda::architecture_name(device.properties().architecture));
+  dump(kernel, device.target());
   const auto start = Clock::now();
   CompiledKernel compiled{.executable = device.compile(expanded.kernel),
-                          .cluster_dim = kernel.cluster_dim};
+                          .cluster_dim = kernel.cluster_dim,
+                          .written_slots = written_slots(kernel)};
   if (!is_logging()) return compiled;
 
   const double seconds = seconds_since(start);
@@ -71,40 +84,56 @@ CompiledKernel compile_for(Device& device, const TimedExpansion& expanded) {
   return compiled;
 }
 
-/// A kernel as the device sees it, and as each architecture in `CUBE_PRECOMPILE` that can run it
-/// does.
+struct ForTarget {
+  std::shared_ptr<const Target> target;
+  TimedExpansion expanded;
+};
+
+/// A kernel as the device sees it, and as each target in `CUBE_PRECOMPILE` that can run it does.
 struct Expansions {
   TimedExpansion own;
-  std::map<std::string, std::shared_ptr<const ir::Kernel>> by_architecture = {};
+  std::map<std::string, ForTarget> by_target = {};
 };
+
+void warn_of_left_out(std::string_view target, const UnsupportedError& error) {
+  warn(fmt::format("not compiled for {}: {}", target, error.what()));
+}
 
 Expansions expand_all(const CompileRequest& request) {
   const Device& device = request.device;
   Expansions all{expand_for(request, device.properties(), device.always_checks())};
   std::istringstream list{std::string(environment("CUBE_PRECOMPILE"))};
   for (std::string name; std::getline(list >> std::ws, name, ',');) {
+    const auto target = find_target(name);
     try {
-      const DeviceProperties properties = properties_of(name);
-      all.by_architecture.emplace(cuda::architecture_name(properties.architecture),
-                                  expand_for(request, properties, false).kernel);
+      all.by_target.emplace(target->name(),
+                            ForTarget{target, expand_for(request, target->properties(), false)});
     } catch (const UnsupportedError& error) {
-      warn(fmt::format("not compiled for {}: {}", name, error.what()));
+      warn_of_left_out(name, error);
     }
   }
   return all;
 }
 
-void precompile(const ir::Kernel& kernel, std::string_view architecture) {
-  const bool was_there = cuda::find_cubin(cuda::emit(kernel), architecture).from_disk;
-  log(fmt::format("kernel '{}': {} for {}", kernel.name,
-                  was_there ? "already in the cache" : "precompiled", architecture));
+void precompile(const Target& target, const TimedExpansion& expanded) try {
+  const ir::Kernel& kernel = *expanded.kernel;
+  const auto start = Clock::now();
+  const Resources resources = target.precompile(kernel);
+  if (!is_logging()) return;
+  log(fmt::format(
+      "kernel '{}': {} for {}, with {} registers and {} bytes of spills and local arrays",
+      kernel.name, resources.from_disk ? "already in the cache" : "precompiled", target.name(),
+      resources.registers, resources.local_bytes));
+  start_profile(kernel, resources, expanded.seconds + seconds_since(start), target.name());
+} catch (const UnsupportedError& error) {
+  warn_of_left_out(target.name(), error);
 }
 
 /// If any of them fails, the kernel stays uncompiled, so that its next launch fails too.
 CompiledKernel compile_all(Device& device, const Expansions& all) {
   Workers workers;
-  for (const auto& other : all.by_architecture) {
-    workers.start([&other] { precompile(*other.second, other.first); });
+  for (const auto& other : all.by_target) {
+    workers.start([&other] { precompile(*other.second.target, other.second.expanded); });
   }
   CompiledKernel compiled = compile_for(device, all.own);
   workers.finish();

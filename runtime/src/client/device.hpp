@@ -8,21 +8,14 @@
 #include <utility>
 
 #include "client/kernel_table.hpp"
+#include "client/rankings.hpp"
+#include "client/target.hpp"
 #include "cube/client.hpp"
 #include "ir/ir.hpp"
-#include "tune/rankings.hpp"
 
 namespace cube::detail {
 
 using Grid = std::array<std::uint32_t, 3>;
-
-/// What a compiled kernel takes, and where it came from.
-struct Resources {
-  unsigned registers = 0;
-  /// For each unit: arrays that are indexed by device values, and spilled registers.
-  std::size_t local_bytes = 0;
-  bool from_disk = false;
-};
 
 /// A kernel in the form that the queues of one device run.
 class Executable {
@@ -48,6 +41,8 @@ class Device : public std::enable_shared_from_this<Device> {
 
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual const DeviceProperties& properties() const = 0;
+  /// What its kernels are compiled for, or would be on the device that it stands for.
+  [[nodiscard]] virtual const Target& target() const = 0;
   /// -1 if it is not a GPU.
   [[nodiscard]] virtual int gpu_index() const = 0;
   /// Whether it makes the checks of an unchecked launch too.
@@ -84,16 +79,18 @@ class Allocation {
   [[nodiscard]] const Device* device() const { return device_; }
   [[nodiscard]] std::uint64_t address() const { return address_; }
 
+  [[nodiscard]] bool is_read_only() const { return is_read_only_; }
+  /// For memory that another library lends on those terms. No other thread may have it yet.
+  void make_read_only() const { is_read_only_ = true; }
+
  private:
   const Device* device_;
   std::uint64_t address_;
+  mutable bool is_read_only_ = false;
 };
 
 /// The message for a `Check` that failed with these two numbers.
 std::string describe_failure(const ir::Kernel& kernel, ir::Id check, std::uint64_t first,
                              std::uint64_t second);
-
-/// The properties of a GPU with an architecture such as "sm_90a". Throws `Error` for other text.
-DeviceProperties properties_of(std::string_view architecture);
 
 }  // namespace cube::detail

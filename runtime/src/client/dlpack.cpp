@@ -1,9 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <limits>
 
-#include "cube/client.hpp"
+#include "client/device.hpp"
 #include "cube/detail/dlpack_layout.hpp"
 #include "cube/error.hpp"
 #include "ir/ir.hpp"
@@ -12,12 +13,22 @@ namespace cube::detail {
 namespace {
 
 // The numbers of dlpack.h.
-enum Code : unsigned { Int = 0, Unsigned = 1, Float = 2, Bfloat = 4, Boolean = 6 };
+enum Code : unsigned {
+  Int = 0,
+  Unsigned = 1,
+  Float = 2,
+  Bfloat = 4,
+  Boolean = 6,
+  E4m3 = 10,
+  E5m2 = 12
+};
 enum DeviceType : int { Cpu = 1, Cuda = 2, CudaHost = 3, CudaManaged = 13 };
 
 std::string name_of(DlpackType type) {
   constexpr std::array names{"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
   const std::string lanes = type.lanes == 1 ? "" : fmt::format("x{}", type.lanes);
+  if (type.code == E4m3) return "float8_e4m3fn" + lanes;
+  if (type.code == E5m2) return "float8_e5m2" + lanes;
   return type.code < names.size()
              ? fmt::format("{}{}{}", names[type.code], type.bits, lanes)
              : fmt::format("type {} of {}{} bits", type.code, type.bits, lanes);
@@ -38,6 +49,8 @@ DlpackType dlpack_type(Scalar scalar) {
   if (ir::is_integer(scalar)) return {ir::is_signed(scalar) ? Int : Unsigned, bits, 1};
   switch (scalar) {
     case Scalar::Bool: return {Boolean, bits, 1};
+    case Scalar::E4M3: return {E4m3, bits, 1};
+    case Scalar::E5M2: return {E5m2, bits, 1};
     case Scalar::BF16: return {Bfloat, bits, 1};
     case Scalar::F16:
     case Scalar::F32:
@@ -74,6 +87,14 @@ DlpackLayout dlpack_layout(int rank, const std::int64_t* shape, const std::int64
   require_within(layout.shape, layout.strides, std::numeric_limits<std::ptrdiff_t>::max());
   layout.len = span_of(layout.shape, layout.strides);
   return layout;
+}
+
+void make_read_only(const BufferView& view) {
+  if (view.allocation != nullptr) view.allocation->make_read_only();
+}
+
+bool is_read_only(const BufferView& view) {
+  return view.allocation != nullptr && view.allocation->is_read_only();
 }
 
 }  // namespace cube::detail

@@ -3,8 +3,6 @@
 
 #include <string_view>
 
-#include "ir/ir.hpp"
-
 namespace cube::detail {
 
 /// Empty if it is not set.
@@ -20,8 +18,5 @@ void log(std::string_view line);
 
 /// Whether `CUBE_PRECOMPILE` names any architecture.
 bool is_precompiling();
-
-/// Writes the kernel's IR, CUDA and, if NVRTC is installed, PTX to `CUBE_DUMP_DIR`, if that is set.
-void dump(const ir::Kernel& kernel, std::string_view architecture);
 
 }  // namespace cube::detail

@@ -17,8 +17,9 @@ void Journal::save(const BufferView& array, std::size_t lane_size) {
     return saved.array.address <= array.address &&
            array.address + size <= saved.array.address + saved.size;
   };
-  if (size == 0 || array.allocation->device() != &queue_.device() ||
-      new_.contains(array.allocation) || std::ranges::any_of(saved_, covers_it)) {
+  if (size == 0 || array.allocation->is_read_only() ||
+      array.allocation->device() != &queue_.device() || new_.contains(array.allocation) ||
+      std::ranges::any_of(saved_, covers_it)) {
     return;
   }
   const Queue::Handle copy = queue_.allocate(size);

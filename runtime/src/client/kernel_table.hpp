@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "cube/twin.hpp"
 
@@ -20,6 +21,8 @@ struct CompiledKernel {
   std::shared_ptr<KernelProfile> profile;
   /// What each axis of the cube count must be a multiple of.
   std::array<std::uint32_t, 3> cluster_dim{1, 1, 1};
+  /// The launch slots of the arrays that it may write to.
+  std::vector<std::uint64_t> written_slots = {};
 };
 
 /// The kernels that have been compiled for one device, by the key of their launch.

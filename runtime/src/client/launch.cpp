@@ -1,12 +1,14 @@
 #include "cube/launch.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
 
 #include "client/argument_walk.hpp"
 #include "client/compile.hpp"
+#include "client/devices.hpp"
 #include "client/expand_kernel.hpp"
 #include "client/flatten.hpp"
 #include "client/queue.hpp"
@@ -16,18 +18,18 @@
 namespace cube::detail {
 namespace {
 
-constexpr std::size_t max_cube_dim_z = 64;
-
 ExpansionOptions options_for(const KernelInfo& kernel, const CubeCount& count, const CubeDim& dim,
                              const DeviceProperties& device, bool checked) {
   const std::size_t most = device.max_cube_units;
   const std::size_t units = dim.x * dim.y * dim.z;
-  if (std::max(dim.x, dim.y) > most || dim.z > max_cube_dim_z || units > most || units == 0) {
+  if (std::max(dim.x, dim.y) > most || dim.z > device.max_cube_dim_z || units > most ||
+      units == 0) {
     throw Error(
         fmt::format("kernel '{}' asks for a cube of {}x{}x{} units, and the device allows "
                     "from 1 to {} in all, and {} along z",
-                    kernel.source.function, dim.x, dim.y, dim.z, most, max_cube_dim_z));
+                    kernel.source.function, dim.x, dim.y, dim.z, most, device.max_cube_dim_z));
   }
+  const auto& max_cube_count = device.max_cube_count;
   if (count.x > max_cube_count[0] || count.y > max_cube_count[1] || count.z > max_cube_count[2]) {
     throw Error(fmt::format("kernel '{}' asks for {}x{}x{} cubes, and the device allows {}",
                             kernel.source.function, count.x, count.y, count.z,
@@ -54,6 +56,18 @@ void require_whole_clusters(const KernelInfo& kernel, const Grid& cubes, const G
     throw Error(
         fmt::format("kernel '{}' asks for {} cubes, which do not divide into clusters of {}",
                     kernel.source.function, fmt::join(cubes, "x"), fmt::join(cluster, "x")));
+  }
+}
+
+void require_writable(const KernelInfo& kernel, const Launch& launch,
+                      const CompiledKernel& compiled) {
+  for (const BufferView* array : launch.arrays) {
+    const auto is_array = [&](std::uint64_t slot) { return launch.slots[slot] == array->address; };
+    if (array->allocation->is_read_only() &&
+        std::ranges::any_of(compiled.written_slots, is_array)) {
+      throw Error(
+          fmt::format("kernel '{}' writes to a tensor that is read-only", kernel.source.function));
+    }
   }
 }
 
@@ -85,6 +99,7 @@ void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, cons
                    static_cast<std::uint32_t>(count.z)};
   require_whole_clusters(kernel, cubes, compiled->cluster_dim);
   const Launch launch{*compiled->executable, cubes, flat.slots, flat.arrays};
+  require_writable(kernel, launch, *compiled);
   if (compiled->profile == nullptr) {
     queue.launch(launch);
   } else {
@@ -94,12 +109,13 @@ void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, cons
 
 Expansion inspect(std::string_view architecture, const KernelInfo& kernel, const CubeCount& count,
                   const CubeDim& dim, bool checked, HostArguments arguments) {
-  const DeviceProperties properties = properties_of(architecture);
+  const auto target = find_target(architecture);
+  const DeviceProperties& properties = target->properties();
   const ExpansionOptions options = options_for(kernel, count, dim, properties, checked);
   FlatArguments flat;
   flatten(kernel, arguments, nullptr, flat);
   return {std::make_shared<const ir::Kernel>(expand_kernel(kernel, arguments, properties, options)),
-          std::string(architecture)};
+          target->name()};
 }
 
 }  // namespace cube::detail

@@ -16,6 +16,7 @@ struct KernelProfile {
   Resources resources;
   std::uint64_t shared_bytes;
   double compile_seconds;
+  std::string target;
   std::atomic<std::uint64_t> calls = 0;
   /// Captured launches have no time, nor have those still running at the end.
   std::atomic<std::uint64_t> timed_calls = 0;
@@ -23,6 +24,14 @@ struct KernelProfile {
 };
 
 namespace {
+
+/// The first three columns.
+std::string launches_of(const KernelProfile& row) {
+  if (!row.target.empty()) return fmt::format("{:>32}", "precompiled for " + row.target);
+  const double seconds = row.seconds;
+  return fmt::format("{:>8} {:>11.3f} {:>11.1f}", row.calls.load(), 1e3 * seconds,
+                     1e6 * seconds / std::max<std::uint64_t>(row.timed_calls, 1));
+}
 
 class Summary {
  public:
@@ -43,15 +52,14 @@ class Summary {
  private:
   void print() {
     const std::scoped_lock lock(mutex_);
-    std::ranges::stable_sort(rows_, std::greater{}, [](auto& row) { return row->seconds.load(); });
+    std::ranges::stable_sort(rows_, std::greater{}, [](auto& row) {
+      return std::pair(row->target.empty(), row->seconds.load());
+    });
     std::string text =
         fmt::format("cube: {:>8} {:>11} {:>11} {:>11} {:>9} {:>8} {:>8}  kernel\n", "calls",
                     "total ms", "mean us", "compile ms", "registers", "shared B", "local B");
     for (const auto& row : rows_) {
-      const double seconds = row->seconds;
-      text += fmt::format("cube: {:>8} {:>11.3f} {:>11.1f} {:>11.1f} {:>9} {:>8} {:>8}  {}\n",
-                          row->calls.load(), 1e3 * seconds,
-                          1e6 * seconds / std::max<std::uint64_t>(row->timed_calls, 1),
+      text += fmt::format("cube: {} {:>11.1f} {:>9} {:>8} {:>8}  {}\n", launches_of(*row),
                           1e3 * row->compile_seconds, row->resources.registers, row->shared_bytes,
                           row->resources.local_bytes, row->name);
     }
@@ -65,9 +73,9 @@ class Summary {
 }  // namespace
 
 std::shared_ptr<KernelProfile> start_profile(const ir::Kernel& kernel, const Resources& resources,
-                                             double compile_seconds) {
-  auto profile =
-      std::make_shared<KernelProfile>(kernel.name, resources, kernel.shared_bytes, compile_seconds);
+                                             double compile_seconds, std::string target) {
+  auto profile = std::make_shared<KernelProfile>(kernel.name, resources, kernel.shared_bytes,
+                                                 compile_seconds, std::move(target));
   Summary::instance().add(profile);
   return profile;
 }

@@ -11,9 +11,9 @@ namespace cube::detail {
 
 class Marker;
 
-/// Adds a row to the summary.
+/// Adds a row to the summary. A kernel that is only precompiled gives the name of its target.
 std::shared_ptr<KernelProfile> start_profile(const ir::Kernel& kernel, const Resources& resources,
-                                             double compile_seconds);
+                                             double compile_seconds, std::string target = "");
 
 /// The launches of one queue whose times are not yet in their profiles.
 class LaunchTimes {

@@ -78,12 +78,14 @@ struct CpuMarker final : Marker {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(std::string_view architecture) : properties_(properties_of(architecture)) {
+  explicit CpuDevice(std::shared_ptr<const Target> target)
+      : target_(std::move(target)), properties_(target_->properties()) {
     properties_.is_cpu = true;
   }
 
   [[nodiscard]] std::string name() const override { return "CPU"; }
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
+  [[nodiscard]] const Target& target() const override { return *target_; }
   [[nodiscard]] int gpu_index() const override { return -1; }
   [[nodiscard]] bool always_checks() const override { return true; }
 
@@ -128,6 +130,7 @@ class CpuDevice final : public Device {
     usage_.peak_used_bytes = std::max(usage_.peak_used_bytes, usage_.used_bytes);
   }
 
+  std::shared_ptr<const Target> target_;
   DeviceProperties properties_;
   mutable std::mutex usage_mutex_;
   MemoryUsage usage_;
@@ -266,8 +269,8 @@ std::shared_ptr<Queue> CpuDevice::new_queue() { return std::make_shared<CpuQueue
 
 }  // namespace
 
-std::shared_ptr<Device> open_cpu_device(std::string_view architecture) {
-  return std::make_shared<CpuDevice>(architecture);
+std::shared_ptr<Device> open_cpu_device(std::shared_ptr<const Target> target) {
+  return std::make_shared<CpuDevice>(std::move(target));
 }
 
 }  // namespace cube::detail

@@ -4,8 +4,7 @@
 
 namespace cube::detail {
 
-/// Interprets the IR with the model of a GPU such as "sm_90". It is for finding mistakes, not
-/// speed.
-std::shared_ptr<Device> open_cpu_device(std::string_view architecture);
+/// Interprets the IR, standing for a device of that kind. It is for finding mistakes, not speed.
+std::shared_ptr<Device> open_cpu_device(std::shared_ptr<const Target> target);
 
 }  // namespace cube::detail

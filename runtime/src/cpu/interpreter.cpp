@@ -18,19 +18,18 @@ namespace {
 constexpr std::uint64_t patience = 8;
 /// The same for units that write as they poll, such as to count their tries.
 constexpr std::uint64_t busy_patience = 64;
-constexpr std::uint64_t multiprocessor_units = 2048;
-constexpr std::uint64_t multiprocessor_cubes = 32;
 
 class Scheduler {
  public:
-  Scheduler(Launch& launch, const DeviceProperties& device)
+  explicit Scheduler(Launch& launch)
       : launch_(launch),
         clusters_(std::uint64_t{launch.cubes[0]} * launch.cubes[1] * launch.cubes[2] /
                   launch.kernel.cluster_cubes()) {
     const ir::Kernel& kernel = launch.kernel;
-    const std::uint64_t cubes =
-        std::min({multiprocessor_cubes, multiprocessor_units / kernel.units(),
-                  device.max_shared_bytes / std::max<std::uint64_t>(kernel.shared_bytes, 1)});
+    const DeviceProperties& device = launch.device;
+    const auto cubes = std::min<std::uint64_t>(
+        {device.max_resident_cubes, device.max_resident_units / kernel.units(),
+         device.max_shared_bytes / std::max<std::uint64_t>(kernel.shared_bytes, 1)});
     most_running_ = device.multiprocessors * cubes / kernel.cluster_cubes();
   }
 
@@ -163,9 +162,9 @@ class Scheduler {
 void interpret(const ir::Kernel& kernel, const Program& program, const DeviceProperties& device,
                const Grid& cubes, std::span<const std::uint64_t> slots) {
   const DefaultFloatMode float_mode;
-  Launch launch{kernel, program, cubes, slots};
+  Launch launch{kernel, program, device, cubes, slots};
   try {
-    Scheduler(launch, device).run();
+    Scheduler(launch).run();
   } catch (const RaceError&) {
     // What a failed check has skipped is the likely cause of any later fault.
     if (!launch.failure) throw;

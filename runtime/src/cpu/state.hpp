@@ -157,6 +157,7 @@ struct FailedCheck {
 struct Launch {
   const ir::Kernel& kernel;
   const Program& program;
+  const DeviceProperties& device;
   Grid cubes;
   std::span<const std::uint64_t> slots;
 

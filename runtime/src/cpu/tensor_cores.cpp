@@ -1,8 +1,11 @@
-// Matrix products. Each sum is taken in doubles and rounded once, which a GPU comes close to.
+// Matrix products. Each sum is taken in doubles and rounded once, which a GPU comes close to,
+// but for the sums of fp8 in those tensor cores that keep few bits of them.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
+#include <cmath>
 
 #include "cpu/memory.hpp"
 #include "cpu/operations.hpp"
@@ -15,11 +18,24 @@ namespace {
 
 constexpr unsigned depth_bytes = 32;
 
+// The tensor cores that lose bits of fp8 add a run of products to the sum at once. They cut every
+// term, and then the result, this many bits below the largest exponent.
+constexpr int fp8_sum_bits = 13;
+constexpr unsigned fp8_run_of_mma = 16, fp8_run_of_wgmma = 32;
+
+bool is_fp8(Scalar element) { return element == Scalar::E4M3 || element == Scalar::E5M2; }
+
+double cut_below(double number, int exponent) {
+  return std::ldexp(std::trunc(std::ldexp(number, fp8_sum_bits - exponent)),
+                    exponent - fp8_sum_bits);
+}
+
 /// A, or B transposed: each row runs along K.
 class Factor {
  public:
   Factor(Scalar element, unsigned rows, unsigned depth)
       : depth_(depth),
+        least_fp8_exponent_(element == Scalar::E4M3 ? -6 : -14),
         widen_(ir::evaluator(Op::Cast, Scalar::F64, element)),
         // Tensor cores do not look at the last bits of a tf32.
         mask_(element == Scalar::TF32 ? ~std::uint64_t{0x1fff} : ~std::uint64_t{0}),
@@ -41,11 +57,34 @@ class Factor {
     return sum;
   }
 
+  /// `sum` and the dot product, as tensor cores that lose bits add them. All must be finite.
+  [[nodiscard]] double lossy_dot(unsigned row, const Factor& other, unsigned other_row, double sum,
+                                 unsigned run) const {
+    const double* a = &numbers_[row * depth_];
+    const double* b = &other.numbers_[other_row * depth_];
+    for (unsigned first = 0; first < depth_; first += run) {
+      int largest = std::max(std::ilogb(sum), FLT_MIN_EXP - 1);
+      for (unsigned k = first; k < first + run; ++k) {
+        if (a[k] * b[k] != 0)
+          largest = std::max(largest, fp8_exponent(a[k]) + other.fp8_exponent(b[k]));
+      }
+      sum = cut_below(sum, largest);
+      for (unsigned k = first; k < first + run; ++k) sum += cut_below(a[k] * b[k], largest);
+      if (sum != 0) sum = cut_below(sum, std::ilogb(sum));
+    }
+    return sum;
+  }
+
   /// A number of the row that has no value, if there is one.
   [[nodiscard]] const Number& gap(unsigned row) const { return gaps_[row]; }
 
  private:
+  [[nodiscard]] int fp8_exponent(double number) const {
+    return std::max(std::ilogb(number), least_fp8_exponent_);
+  }
+
   unsigned depth_;
+  int least_fp8_exponent_;
   ir::Evaluator widen_;
   std::uint64_t mask_;
   std::vector<double> numbers_;
@@ -53,10 +92,11 @@ class Factor {
 };
 
 struct Product {
-  Product(Factor left, Factor right, Scalar sum_type)
+  Product(Factor left, Factor right, Scalar sum_type, unsigned run = 0)
       : a(std::move(left)),
         b(std::move(right)),
         type(sum_type),
+        lossy_run(run),
         // Integers wrap around.
         narrow(ir::evaluator(Op::Cast, type == Scalar::I32 ? Scalar::I64 : type, Scalar::F64)),
         widen(ir::evaluator(Op::Cast, Scalar::F64, type)) {}
@@ -65,12 +105,16 @@ struct Product {
     for (const Number* input : {&before, &a.gap(row), &b.gap(column)}) {
       if (input->unset != 0) return {.unset = ir::mask_of(type), .origin = input->origin};
     }
-    const double sum = std::bit_cast<double>(widen(before.bits, 0, 0)) + a.dot(row, b, column);
+    const auto start = std::bit_cast<double>(widen(before.bits, 0, 0));
+    double sum = start + a.dot(row, b, column);
+    if (lossy_run != 0 && std::isfinite(sum)) sum = a.lossy_dot(row, b, column, start, lossy_run);
     return {narrow(std::bit_cast<std::uint64_t>(sum), 0, 0) & ir::mask_of(type)};
   }
 
   Factor a, b;
   Scalar type;
+  /// Zero where no bits are lost.
+  unsigned lossy_run;
   ir::Evaluator narrow, widen;
 };
 
@@ -163,8 +207,10 @@ void multiply_fragments(std::span<Unit> plane) {
 }
 
 void multiply_in_plane(std::span<Unit> plane) {
+  const bool loses_bits =
+      is_fp8(element_of(plane[0], 0)) && !launch_of(plane[0]).device.has(Feature::PreciseFp8Mma);
   const Product product(from_registers(plane, 0, mma::rows), from_registers(plane, 1, mma::columns),
-                        element_of(plane[0], 2));
+                        element_of(plane[0], 2), loses_bits ? fp8_run_of_mma : 0);
   for (unsigned u = 0; u < plane.size(); ++u) deal_sums(product, u, plane[u], plane[u].operand(2));
 }
 
@@ -172,10 +218,11 @@ void multiply_in_group(std::span<Unit> group) {
   constexpr std::size_t sums = 3, accumulate = 4, left = 5;
   const ir::Instruction& instruction = group[0].instruction();
   const auto [a, b] = ir::unpack<ir::GroupForm>(instruction);
-  const Product product(
-      instruction.operands.size() == left + 1 ? from_registers(group, left, mma::rows)
-                                              : from_tile(group, left, a, wgmma::rows),
-      from_tile(group, 0, b, 2U * instruction.type.lanes), instruction.type.scalar);
+  const Product product(instruction.operands.size() == left + 1
+                            ? from_registers(group, left, mma::rows)
+                            : from_tile(group, left, a, wgmma::rows),
+                        from_tile(group, 0, b, 2U * instruction.type.lanes),
+                        instruction.type.scalar, is_fp8(b.element) ? fp8_run_of_wgmma : 0);
   for (unsigned u = 0; u < group.size(); ++u) {
     Unit& unit = group[u];
     deal_sums(product, u, unit, unit.value(accumulate) != 0 ? unit.operand(sums) : nullptr);

@@ -1,6 +1,7 @@
 #include "cuda/assembly.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cuda/names.hpp"
 

@@ -13,48 +13,60 @@ namespace {
 
 constexpr unsigned oldest_architecture = 80;
 
-unsigned count_gpus() {
+unsigned count_devices() {
   driver().Init(0);
   int count = 0;
   driver().DeviceGetCount(&count);
   return count;
 }
 
+int device_at(unsigned index) {
+  if (const unsigned count = count_devices(); index >= count) {
+    throw Error(fmt::format("there is no GPU cuda:{}: the driver sees {}", index, count));
+  }
+  int device = 0;
+  driver().DeviceGet(&device, static_cast<int>(index));
+  return device;
+}
+
+unsigned attribute_of(int device, DeviceAttribute which) {
+  int value = 0;
+  driver().DeviceGetAttribute(&value, which, device);
+  return static_cast<unsigned>(value);
+}
+
 DeviceProperties read_properties(int device) {
-  const auto attribute = [&](DeviceAttribute which) {
-    int value = 0;
-    driver().DeviceGetAttribute(&value, which, device);
-    return static_cast<unsigned>(value);
-  };
-  return {.architecture = 10 * attribute(DeviceAttribute::ComputeCapabilityMajor) +
-                          attribute(DeviceAttribute::ComputeCapabilityMinor),
-          .multiprocessors = attribute(DeviceAttribute::MultiprocessorCount),
-          .max_cube_units = attribute(DeviceAttribute::MaxThreadsPerBlock),
-          .max_shared_bytes = attribute(DeviceAttribute::MaxSharedMemoryPerBlockOptin)};
+  using enum DeviceAttribute;
+  const auto attribute = [&](DeviceAttribute which) { return attribute_of(device, which); };
+  return {
+      .architecture = 10 * attribute(ComputeCapabilityMajor) + attribute(ComputeCapabilityMinor),
+      .multiprocessors = attribute(MultiprocessorCount),
+      .max_cube_units = attribute(MaxThreadsPerBlock),
+      .max_shared_bytes = attribute(MaxSharedMemoryPerBlockOptin),
+      .max_resident_units = attribute(MaxThreadsPerMultiprocessor),
+      .max_resident_cubes = attribute(MaxBlocksPerMultiprocessor),
+      .__cube_withheld = features_beyond_nvrtc()};
 }
 
 }  // namespace
 
-Gpu::Gpu(unsigned index) : index_(static_cast<int>(index)) {
+Gpu::Gpu(unsigned index)
+    : index_(static_cast<int>(index)), target_(read_properties(device_at(index))) {
   const Driver& api = driver();
-  if (const unsigned count = count_gpus(); index >= count) {
-    throw Error(fmt::format("there is no GPU cuda:{}: the driver sees {}", index, count));
-  }
-  int device = 0;
-  api.DeviceGet(&device, index_);
+  const int device = device_at(index);
   std::array<char, 256> name{};
   api.DeviceGetName(name.data(), name.size(), device);
   name_ = name.data();
   api.DeviceTotalMem(&total_bytes_, device);
-  properties_ = read_properties(device);
-  if (properties_.architecture < oldest_architecture) {
+  if (properties().architecture < oldest_architecture) {
     throw Error(fmt::format("{} is sm_{}, and Cube needs sm_{} or later", name_,
-                            properties_.architecture, oldest_architecture));
+                            properties().architecture, oldest_architecture));
   }
 
   // Never released: making the context again would cost the next client a large part of a second.
   api.DevicePrimaryCtxRetain(&context_, device);
-  pool_ = std::make_shared<MemoryPool>(context_, index_);
+  const bool has_pools = attribute_of(device, DeviceAttribute::MemoryPoolsSupported) != 0;
+  heap_ = has_pools ? make_pool(context_, index_) : make_plain_heap(context_);
   records_ = std::make_shared<RecordStore>(context_);
 }
 
@@ -99,7 +111,7 @@ void Gpu::count_queue(const std::shared_ptr<CudaQueue>& queue) {
 }
 
 std::unique_ptr<Executable> Gpu::compile(std::shared_ptr<const ir::Kernel> kernel) {
-  auto loaded = std::make_unique<CudaKernel>(context_, properties_.architecture, std::move(kernel));
+  auto loaded = std::make_unique<CudaKernel>(context_, target_.name(), std::move(kernel));
   // Pinning memory takes milliseconds, which should not be counted in the first launch's time.
   records_->give_back(records_->take(loaded->check_count()));
   return loaded;
@@ -171,9 +183,13 @@ std::shared_ptr<Device> open_cuda_device(unsigned index) {
   return std::make_shared<cuda::Gpu>(index);
 }
 
+std::shared_ptr<const Target> find_cuda_target(std::string_view name) {
+  return std::make_shared<cuda::CudaTarget>(name);
+}
+
 unsigned cuda_device_count() {
   try {
-    return cuda::count_gpus();
+    return cuda::count_devices();
   } catch (const Error&) {
     return 0;
   }

@@ -5,24 +5,37 @@
 #include <algorithm>
 
 #include "client/inline_vector.hpp"
-#include "cuda/cubin_cache.hpp"
-#include "cuda/nvrtc.hpp"
+#include "cube/detail/versions.hpp"
+#include "cuda/image.hpp"
 
 namespace cube::detail::cuda {
+namespace {
 
-CudaKernel::CudaKernel(Context context, unsigned architecture,
+/// The driver's own word for this is "invalid image".
+void require_loadable(const Image& image) {
+  const std::uint32_t major = driver_version() / 1000;
+  if (image.producer / 1000 <= major) return;
+  throw Error(fmt::format(
+      "NVRTC {} compiled it, and the driver is of CUDA {}: install NVRTC {}, or a newer driver",
+      version_name(image.producer), version_name(driver_version()), major));
+}
+
+}  // namespace
+
+CudaKernel::CudaKernel(Context context, std::string_view architecture,
                        std::shared_ptr<const ir::Kernel> kernel)
     : context_(context),
       kernel_(std::move(kernel)),
       source_(emit(*kernel_)),
       starts_early_(
           std::ranges::count(kernel_->instructions, Op::AwaitPrevious, &ir::Instruction::op) != 0) {
-  const Cubin cubin = find_cubin(source_, architecture_name(architecture));
+  const Image image = find_image(source_, architecture);
   source_.text = std::string();
-  resources_.from_disk = cubin.from_disk;
+  resources_.from_disk = image.from_disk;
   const DriverScope scope(context_);
   try {
-    load(cubin.bytes);
+    require_loadable(image);
+    load(image.bytes);
   } catch (const Error& error) {
     if (module_ != nullptr) driver().ModuleUnload.unchecked(module_);
     throw Error(fmt::format("cannot load kernel '{}': {}", name(), error.what()));
@@ -34,9 +47,9 @@ CudaKernel::~CudaKernel() {
   driver().ModuleUnload.unchecked(module_);
 }
 
-void CudaKernel::load(const std::string& cubin) {
+void CudaKernel::load(const std::string& image) {
   const Driver& api = driver();
-  api.ModuleLoadData(&module_, cubin.data());
+  api.ModuleLoadData(&module_, image.data());
   api.ModuleGetFunction(&function_, module_, source_.entry.c_str());
   api.FuncSetAttribute(function_, FunctionAttribute::MaxDynamicSharedSizeBytes,
                        static_cast<int>(kernel_->shared_bytes));

@@ -9,7 +9,8 @@ namespace cube::detail::cuda {
 /// A kernel that is loaded into a context. It must not be running when it is destroyed.
 class CudaKernel final : public Executable {
  public:
-  CudaKernel(Context context, unsigned architecture, std::shared_ptr<const ir::Kernel> kernel);
+  CudaKernel(Context context, std::string_view architecture,
+             std::shared_ptr<const ir::Kernel> kernel);
   CudaKernel(const CudaKernel&) = delete;
   CudaKernel& operator=(const CudaKernel&) = delete;
   ~CudaKernel() override;
@@ -23,7 +24,7 @@ class CudaKernel final : public Executable {
   void launch(Stream stream, const Launch& launch, FailureRecord* records) const;
 
  private:
-  void load(const std::string& cubin);
+  void load(const std::string& image);
 
   Context context_;
   std::shared_ptr<const ir::Kernel> kernel_;

@@ -1,6 +1,7 @@
 #include "cuda/cuda_queue.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <utility>
@@ -89,9 +90,8 @@ Queue::Handle CudaQueue::allocate(std::size_t size) {
   // In a capture the driver would make a node of the graph, whose memory only the graph can use.
   const bool is_ordered = !is_capturing();
   tidy();
-  const auto try_allocate = [&] {
-    return is_ordered ? gpu_.pool().allocate(size, stream_) : gpu_.pool().allocate_now(size);
-  };
+  Heap& heap = gpu_.heap();
+  const auto try_allocate = [&] { return heap.allocate(size, is_ordered ? stream_ : nullptr); };
   const bool might_fit = size <= gpu_.total_bytes();
   Address address = might_fit ? try_allocate() : 0;
   if (address == 0 && might_fit && is_ordered) {
@@ -99,11 +99,13 @@ Queue::Handle CudaQueue::allocate(std::size_t size) {
     address = try_allocate();
   }
   if (address == 0) {
-    if (is_ordered && might_fit) gpu_.pool().trim();
+    if (is_ordered && might_fit) heap.trim();
     throw Error(fmt::format(
         "cannot allocate {} bytes: out of memory on {}, which has {}, of which this client uses {}",
         size, gpu_.name(), gpu_.total_bytes(), gpu_.memory_usage().used_bytes));
   }
+  if (!heap.is_stream_ordered())
+    return std::make_shared<CudaAllocation>(handle(), address, heap.owner_of(address));
   const bool needs_event = is_ordered && gpu_.has_several_queues();
   return std::make_shared<CudaAllocation>(
       handle(), address,
@@ -156,7 +158,7 @@ void CudaQueue::trim_memory() {
   queue_dropped();
   wait_until_idle();
   gpu_.release_dropped();
-  gpu_.pool().trim();
+  gpu_.heap().trim();
 }
 
 void CudaQueue::free(Address address) noexcept {
@@ -178,7 +180,7 @@ void CudaQueue::hold(Owner owner) noexcept {
 void CudaQueue::take_dropped(std::vector<Owner>& owners) {
   const std::scoped_lock lock(mutex_);
   for (Owner& owner : std::exchange(dropped_owners_, {})) owners.push_back(std::move(owner));
-  for (const Address address : dropped_memory_) owners.push_back(gpu_.pool().owner_of(address));
+  for (const Address address : dropped_memory_) owners.push_back(gpu_.heap().owner_of(address));
   dropped_memory_.clear();
 }
 

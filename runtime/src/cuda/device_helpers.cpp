@@ -204,6 +204,13 @@ __device__ void barrier_wait(unsigned barrier, unsigned parity) {
 __device__ void prefetch_tensor_map(const TensorMap* map) {
   asm volatile("prefetch.tensormap [%0];" :: "l"(map) : "memory");
 })"},
+    {"OWN_SHARED", {}, R"(
+// On sm_120, a load to the cluster's memory is a call into the driver, which reserves gigabytes.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define OWN_SHARED ".shared::cta"
+#else
+#define OWN_SHARED ".shared::cluster"
+#endif)"},
     {"describe_tile", {"shared_address", "u64"}, R"(
 __device__ u64 describe_tile(const void* memory, unsigned byte, u64 fields) {
   const unsigned low = unsigned(fields) + ((shared_address(memory) & 0x3ffff) >> 4) + (byte >> 4);

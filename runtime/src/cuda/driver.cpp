@@ -17,6 +17,10 @@ std::uint32_t driver_version() {
   return static_cast<std::uint32_t>(version);
 }
 
+std::string version_name(std::uint32_t version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
 void throw_driver_error(int status, const char* function) {
   const char* cause = nullptr;
   driver().GetErrorString.unchecked(status, &cause);

@@ -24,9 +24,12 @@ using Address = std::uint64_t;
 enum class DeviceAttribute : int {
   MaxThreadsPerBlock = 1,
   MultiprocessorCount = 16,
+  MaxThreadsPerMultiprocessor = 39,
   ComputeCapabilityMajor = 75,
   ComputeCapabilityMinor = 76,
   MaxSharedMemoryPerBlockOptin = 97,
+  MaxBlocksPerMultiprocessor = 106,
+  MemoryPoolsSupported = 115,
 };
 enum class FunctionAttribute : int {
   LocalSizeBytes = 3,
@@ -136,6 +139,8 @@ struct Driver {
   CUBE_DRIVER(GraphRetainUserObject, "", GraphHandle, UserObject, unsigned, unsigned);
   CUBE_DRIVER(PointerGetAttributes, "", unsigned, const PointerAttribute*, void**, Address);
   CUBE_DRIVER(MemGetInfo, "_v2", std::size_t*, std::size_t*);
+  CUBE_DRIVER(MemAlloc, "_v2", Address*, std::size_t);
+  CUBE_DRIVER(MemFree, "_v2", Address);
   CUBE_DRIVER(MemPoolCreate, "", PoolHandle*, const PoolProperties*);
   CUBE_DRIVER(MemPoolDestroy, "", PoolHandle);
   CUBE_DRIVER(MemPoolSetAttribute, "", PoolHandle, PoolAttribute, const std::uint64_t*);
@@ -162,7 +167,8 @@ struct Driver {
 /// Throws `Error` if there is no driver.
 const Driver& driver();
 
-/// Makes a context current on this thread, and afterwards puts back the one that the caller had.
+/// Makes a context current on this thread, and afterwards puts back what the caller had, even
+/// none: CUDA's runtime would take one that was left for the thread's choice of GPU.
 class CurrentContext {
  public:
   explicit CurrentContext(Context context) : context_(context) {
@@ -172,7 +178,7 @@ class CurrentContext {
   CurrentContext(const CurrentContext&) = delete;
   CurrentContext& operator=(const CurrentContext&) = delete;
   ~CurrentContext() {
-    if (before_ != context_ && before_ != nullptr) driver().CtxSetCurrent.unchecked(before_);
+    if (before_ != context_) driver().CtxSetCurrent.unchecked(before_);
   }
 
  private:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cuda/memory.hpp"
+#include "cuda/heap.hpp"
 
 namespace cube::detail::cuda {
 

@@ -4,6 +4,7 @@
 #include <list>
 #include <map>
 
+#include "cuda/cuda_target.hpp"
 #include "cuda/recording.hpp"
 
 namespace cube::detail::cuda {
@@ -17,16 +18,17 @@ class Gpu final : public Device {
   ~Gpu() override;
 
   [[nodiscard]] std::string name() const override { return name_; }
-  [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
+  [[nodiscard]] const DeviceProperties& properties() const override { return target_.properties(); }
+  [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] int gpu_index() const override { return index_; }
-  [[nodiscard]] MemoryUsage memory_usage() const override { return pool_->usage(); }
+  [[nodiscard]] MemoryUsage memory_usage() const override { return heap_->usage(); }
   std::shared_ptr<Queue> new_queue() override;
   std::shared_ptr<Queue> queue_on(void* native_stream) override;
   std::unique_ptr<Executable> compile(std::shared_ptr<const ir::Kernel> kernel) override;
 
   [[nodiscard]] Context context() const { return context_; }
   [[nodiscard]] std::size_t total_bytes() const { return total_bytes_; }
-  [[nodiscard]] MemoryPool& pool() const { return *pool_; }
+  [[nodiscard]] Heap& heap() const { return *heap_; }
   [[nodiscard]] const std::shared_ptr<RecordStore>& records() const { return records_; }
   Reclaimer& reclaimer() { return reclaimer_; }
   /// Until it has, no allocation needs an event for other streams to wait for.
@@ -60,11 +62,11 @@ class Gpu final : public Device {
   void count_queue(const std::shared_ptr<CudaQueue>& queue);
 
   int index_;
+  CudaTarget target_;
   std::string name_;
-  DeviceProperties properties_;
   std::size_t total_bytes_ = 0;
   Context context_ = nullptr;
-  std::shared_ptr<MemoryPool> pool_;
+  std::shared_ptr<Heap> heap_;
   std::shared_ptr<RecordStore> records_;
   Reclaimer reclaimer_;
 

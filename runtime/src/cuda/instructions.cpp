@@ -2,6 +2,7 @@
 #include "cuda/instructions.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -163,14 +164,18 @@ class InstructionText {
 
   Text tensor_load() {
     constexpr std::size_t map = 6, cubes = 7, coordinates = 8;
-    std::string ptx =
-        fmt::format("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes",
-                    texts_.size() - coordinates);
+    const bool multicasts = texts_[cubes].code != "0u";
+    const bool stays_in_cube = !multicasts && !is_remote(0) && !is_remote(3);
+    // The macro stands between two string literals.
+    const std::string space =
+        stays_in_cube ? fmt::format("\" {} \"", prelude_.use("OWN_SHARED")) : ".shared::cluster";
+    std::string ptx = fmt::format("cp.async.bulk.tensor.{}d{}.global.mbarrier::complete_tx::bytes",
+                                  texts_.size() - coordinates, space);
     std::vector<std::string> list{pass_address("box", address(0)), pass_position(map, coordinates),
                                   pass_address("barrier", address(3))};
     // Under one name, a mask could pass for the barrier of a load with one more coordinate.
-    std::string_view name = "tensor.load";
-    if (texts_[cubes].code != "0u") {
+    std::string_view name = stays_in_cube ? "tensor.load" : "tensor.load.remote";
+    if (multicasts) {
       name = "tensor.multicast";
       ptx += ".multicast::cluster";
       pass("unsigned short", "cubes", texts_[cubes]);

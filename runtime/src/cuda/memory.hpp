@@ -1,4 +1,4 @@
-// Memory on a GPU, and when it may be used again.
+// When a GPU's memory may be used again.
 //
 // An array that only one stream has used is freed in that stream's order, which costs no waiting.
 // Anything else gets an `Owner`, which each stream and graph that has used it holds until done.
@@ -9,42 +9,11 @@
 #include <vector>
 
 #include "cuda/cuda_event.hpp"
+#include "cuda/heap.hpp"
 
 namespace cube::detail::cuda {
 
 class CudaQueue;
-
-/// Frees something when its last copy goes. One never keeps a device or a queue alive.
-using Owner = std::shared_ptr<const void>;
-
-/// Host memory that every GPU can reach at the same address.
-std::shared_ptr<void> pinned_memory(Context context, std::size_t size);
-
-/// A stream-ordered pool of Cube's own, so that the default pool keeps its settings and figures.
-class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
- public:
-  MemoryPool(Context context, int gpu_index);
-  MemoryPool(const MemoryPool&) = delete;
-  MemoryPool& operator=(const MemoryPool&) = delete;
-  ~MemoryPool();
-
-  // These two give zero if there is no room. The context must be current.
-  Address allocate(std::size_t size, Stream stream);
-  /// Memory that any stream may use at once.
-  Address allocate_now(std::size_t size);
-
-  Owner owner_of(Address address);
-  [[nodiscard]] MemoryUsage usage() const;
-  void trim();
-
- private:
-  [[nodiscard]] bool may_hold(std::size_t size) const;
-
-  Context context_;
-  PoolHandle pool_ = nullptr;
-  /// For allocating and freeing outside the order of any queue. It never has anything to wait for.
-  Stream idle_stream_ = nullptr;
-};
 
 /// Holds owners until the work that uses them has finished.
 class Reclaimer {

@@ -92,9 +92,12 @@ __device__ tf32 to_tf32(float x) {
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(y.bits) : "f"(x));
   return {y.bits & 0xffffe000u};
 })"},
-    {"from_e4m3", {"e4m3", "from_f16"}, R"(
+    {"CONVERTS_FP8", {}, R"(
+// sm_89 has the instructions, but CUDA 12.0 does not know that.
+#define CONVERTS_FP8 (__CUDA_ARCH__ >= (__CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0 ? 900 : 890)))"},
+    {"from_e4m3", {"e4m3", "from_f16", "CONVERTS_FP8"}, R"(
 __device__ float from_e4m3(e4m3 x) {
-#if __CUDA_ARCH__ >= 890
+#if CONVERTS_FP8
   unsigned pair;
   asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(u16(x.bits)));
   return from_f16({u16(pair)});
@@ -105,7 +108,7 @@ __device__ float from_e4m3(e4m3 x) {
 })"},
     {"from_e5m2", {"e5m2", "from_f16"}, R"(
 __device__ float from_e5m2(e5m2 x) { return from_f16({u16(x.bits << 8)}); })"},
-    {"round_to_fp8", {}, R"(
+    {"round_to_fp8", {"CONVERTS_FP8"}, R"(
 // For GPUs before sm_89, which have no instruction for it.
 __device__ unsigned round_to_fp8(float x, int fraction_bits, int least_exponent, float largest) {
   const float magnitude = fminf(fabsf(x), largest);
@@ -117,7 +120,7 @@ __device__ unsigned round_to_fp8(float x, int fraction_bits, int least_exponent,
     {"to_e4m3_pair", {"e4m3", "Line", "round_to_fp8"}, R"(
 __device__ Line<e4m3, 2> to_e4m3_pair(Line<float, 2> x) {
   unsigned short y;
-#if __CUDA_ARCH__ >= 890
+#if CONVERTS_FP8
   asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(y) : "f"(x.lane[1]), "f"(x.lane[0]));
 #else
   y = round_to_fp8(x.lane[1], 3, -6, 448) << 8 | round_to_fp8(x.lane[0], 3, -6, 448);
@@ -127,7 +130,7 @@ __device__ Line<e4m3, 2> to_e4m3_pair(Line<float, 2> x) {
     {"to_e5m2_pair", {"e5m2", "Line", "round_to_fp8"}, R"(
 __device__ Line<e5m2, 2> to_e5m2_pair(Line<float, 2> x) {
   unsigned short y;
-#if __CUDA_ARCH__ >= 890
+#if CONVERTS_FP8
   asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(y) : "f"(x.lane[1]), "f"(x.lane[0]));
 #else
   y = round_to_fp8(x.lane[1], 2, -14, 57344) << 8 | round_to_fp8(x.lane[0], 2, -14, 57344);

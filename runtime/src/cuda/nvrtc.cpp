@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <charconv>
 #include <cstdlib>
 #include <memory>
 #include <utility>
@@ -18,22 +21,43 @@ namespace {
 
 using Program = struct OpaqueProgram*;
 
+constexpr std::uint32_t oldest_version = 12'000;
+
+/// A driver loads only what an NVRTC of its own major version, or an earlier one, has made.
+std::array<unsigned, 2> majors_by_preference() {
+  try {
+    if (driver_version() < 13'000) return {12, 13};
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): with no driver, either will do.
+  }
+  return {13, 12};
+}
+
 SharedLibrary open_nvrtc() {
   if (const std::string path(environment("CUBE_NVRTC")); !path.empty()) {
-    return {{path.c_str()},
-            fmt::format("NVRTC cannot be loaded from {}, which CUBE_NVRTC names", path).c_str()};
+    return {{path}, fmt::format("NVRTC cannot be loaded from {}, which CUBE_NVRTC names", path)};
   }
-  return {{"libnvrtc.so.13", "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so"},
+  std::vector<std::string> names;
+  for (const unsigned major : majors_by_preference()) {
+    names.push_back(fmt::format("libnvrtc.so.{}", major));
+    names.push_back(fmt::format("/usr/local/cuda-{0}/lib64/libnvrtc.so.{0}", major));
+    names.push_back(fmt::format("/usr/local/cuda/lib64/libnvrtc.so.{}", major));
+  }
+  names.emplace_back("/usr/local/cuda/lib64/libnvrtc.so");
+  return {names,
           "NVRTC was not found: install the CUDA toolkit, version 12 or 13, or set CUBE_NVRTC to "
           "the path of a libnvrtc.so"};
 }
 
 /// The part of NVRTC that Cube uses, declared here so that building needs no toolkit.
 struct Nvrtc {
+  Nvrtc();
+
   SharedLibrary library = open_nvrtc();
 #define CUBE_NVRTC(name, ...) \
   int (*name)(__VA_ARGS__) = library.find<int(__VA_ARGS__)>("nvrtc" #name)
   CUBE_NVRTC(Version, int*, int*);
+  CUBE_NVRTC(GetNumSupportedArchs, int*);
+  CUBE_NVRTC(GetSupportedArchs, int*);
   CUBE_NVRTC(CreateProgram, Program*, const char*, const char*, int, const char* const*,
              const char* const*);
   CUBE_NVRTC(DestroyProgram, Program*);
@@ -46,23 +70,54 @@ struct Nvrtc {
   CUBE_NVRTC(GetCUBIN, Program, char*);
 #undef CUBE_NVRTC
   const char* (*GetErrorString)(int) = library.find<const char*(int)>("nvrtcGetErrorString");
+
+  void check(int status) const {
+    if (status != 0) throw Error(fmt::format("NVRTC gave {}", GetErrorString(status)));
+  }
+
+  std::uint32_t version = 0;
+  /// In rising order.
+  std::vector<int> architectures;
 };
+
+Nvrtc::Nvrtc() {
+  int major = 0;
+  int minor = 0;
+  check(Version(&major, &minor));
+  version = 1000 * major + 10 * minor;
+  if (version < oldest_version) {
+    throw Error(fmt::format("NVRTC {} is too old: Cube needs {} or later", version_name(version),
+                            version_name(oldest_version)));
+  }
+  // NVRTC asks for this by its bare name, and pip's is in no folder that the loader searches.
+  library.load_neighbour("libnvrtc-builtins.so." + version_name(version));
+  int count = 0;
+  check(GetNumSupportedArchs(&count));
+  architectures.resize(count);
+  check(GetSupportedArchs(architectures.data()));
+}
 
 const Nvrtc& nvrtc() {
   static const Nvrtc instance;
   return instance;
 }
 
-void check(int status) {
-  if (status != 0) throw Error(fmt::format("NVRTC gave {}", nvrtc().GetErrorString(status)));
+/// The driver compiles PTX for any later GPU, so one that NVRTC does not know gets that.
+std::string nearest_known(std::string_view architecture) {
+  const int wanted = static_cast<int>(architecture_number(architecture));
+  int nearest = 0;
+  for (const int known : nvrtc().architectures) {
+    if (known <= wanted) nearest = known;
+  }
+  return nearest == wanted ? std::string(architecture) : fmt::format("compute_{}", nearest);
 }
 
 std::string output(Program program, int (*get_size)(Program, std::size_t*),
                    int (*get)(Program, char*)) {
   std::size_t size = 0;
-  check(get_size(program, &size));
+  nvrtc().check(get_size(program, &size));
   std::string bytes(size, '\0');
-  check(get(program, bytes.data()));
+  if (size != 0) nvrtc().check(get(program, bytes.data()));
   return bytes;
 }
 
@@ -88,11 +143,11 @@ Binary compile_or_throw(const Source& source, std::string_view architecture, boo
   const DefaultFloatMode float_mode;
   const Nvrtc& api = nvrtc();
   Program program = nullptr;
-  check(api.CreateProgram(&program, with_exact_lines(source.text).c_str(),
-                          (source.entry + ".cu").c_str(), 0, nullptr, nullptr));
+  api.check(api.CreateProgram(&program, with_exact_lines(source.text).c_str(),
+                              (source.entry + ".cu").c_str(), 0, nullptr, nullptr));
   const std::unique_ptr<Program, int (*)(Program*)> destroyer(&program, api.DestroyProgram);
 
-  const std::vector<std::string> options = options_for(architecture);
+  const std::vector<std::string> options = options_for(nearest_known(architecture));
   std::vector<const char*> words;
   for (const std::string& option : options) words.push_back(option.c_str());
   if (verbose) words.push_back("--ptxas-options=-v");
@@ -113,11 +168,10 @@ Binary compile_or_throw(const Source& source, std::string_view architecture, boo
 
 }  // namespace
 
-std::uint32_t nvrtc_version() {
-  int major = 0;
-  int minor = 0;
-  check(nvrtc().Version(&major, &minor));
-  return 1000 * major + 10 * minor;
+std::uint32_t nvrtc_version() { return nvrtc().version; }
+
+bool nvrtc_knows(unsigned capability) {
+  return std::ranges::count(nvrtc().architectures, static_cast<int>(capability)) != 0;
 }
 
 std::vector<std::string> options_for(std::string_view architecture) {
@@ -142,6 +196,16 @@ Binary compile(const Source& source, std::string_view architecture, bool verbose
 
 std::string architecture_name(unsigned capability) {
   return fmt::format("sm_{}{}", capability, capability == 90 ? "a" : "");
+}
+
+unsigned architecture_number(std::string_view name) {
+  if (!name.starts_with("sm_")) return 0;
+  unsigned number = 0;
+  const std::string_view suffix(std::from_chars(name.begin() + 3, name.end(), number).ptr,
+                                name.end());
+  const bool fits =
+      suffix.empty() || (suffix == "a" && number >= 90) || (suffix == "f" && number >= 100);
+  return fits ? number : 0;
 }
 
 }  // namespace cube::detail::cuda

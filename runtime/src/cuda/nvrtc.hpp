@@ -10,6 +10,7 @@ namespace cube::detail::cuda {
 
 struct Binary {
   std::string ptx;
+  /// Empty if NVRTC does not know the architecture. The PTX is then for the newest that it does.
   std::string cubin;
   std::string log;
 };
@@ -23,5 +24,9 @@ Binary compile(const Source& source, std::string_view architecture, bool verbose
 
 /// The name to compile for, given a compute capability such as 90.
 std::string architecture_name(unsigned capability);
+/// The other way, with or without a suffix. Zero if it is no such name.
+unsigned architecture_number(std::string_view name);
+
+bool nvrtc_knows(unsigned capability);
 
 }  // namespace cube::detail::cuda

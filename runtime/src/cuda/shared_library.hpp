@@ -1,9 +1,11 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <link.h>
 
-#include <initializer_list>
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "cube/error.hpp"
 
@@ -14,9 +16,9 @@ namespace cube::detail::cuda {
 class SharedLibrary {
  public:
   /// Takes the first of `names` that loads. Throws `Error` with `advice` if none does.
-  SharedLibrary(std::initializer_list<const char*> names, const char* advice) {
-    for (const char* name : names) {
-      if (handle_ == nullptr && *name != '\0') handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  SharedLibrary(const std::vector<std::string>& names, const std::string& advice) {
+    for (const std::string& name : names) {
+      if (handle_ == nullptr) handle_ = load(name);
     }
     if (handle_ == nullptr) throw Error(advice);
   }
@@ -30,7 +32,16 @@ class SharedLibrary {
     return reinterpret_cast<Function*>(symbol);
   }
 
+  /// Loads a file from this library's folder, if it is there, so that its bare name then finds it.
+  void load_neighbour(const std::string& name) const {
+    link_map* library = nullptr;
+    if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&library)) == 0)
+      load(std::filesystem::path(library->l_name).replace_filename(name));
+  }
+
  private:
+  static void* load(const std::string& name) { return dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL); }
+
   void* handle_ = nullptr;
 };
 

@@ -17,8 +17,6 @@
 namespace cube {
 namespace detail {
 
-inline constexpr std::array<std::uint64_t, 3> max_cube_count{0x7fff'ffff, 65'535, 65'535};
-
 /// What an expansion depends on, besides the kernel's arguments.
 struct ExpansionOptions {
   std::array<std::uint32_t, 3> cube_dim{1, 1, 1};

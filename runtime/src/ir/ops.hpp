@@ -43,6 +43,8 @@ struct OpInfo {
     OnBarrier = 1 << 5,
     /// The indices of its accesses count bytes, not items.
     CountsBytes = 1 << 6,
+    /// It changes the items of its first access.
+    Stores = 1 << 7,
   };
 
   Op op;

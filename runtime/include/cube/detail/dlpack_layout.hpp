@@ -25,4 +25,9 @@ void require_dlpack_type(DlpackType found, Scalar wanted);
 void require_dlpack_device(const Client& client, int type, int id);
 DlpackLayout dlpack_layout(int rank, const std::int64_t* shape, const std::int64_t* strides);
 
+/// Among the `flags` of a `DLManagedTensorVersioned`.
+inline constexpr std::uint64_t dlpack_read_only = 1;
+void make_read_only(const BufferView& view);
+bool is_read_only(const BufferView& view);
+
 }  // namespace cube::detail

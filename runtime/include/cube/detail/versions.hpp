@@ -2,10 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace cube::detail::cuda {
 
 std::uint32_t driver_version();
 std::uint32_t nvrtc_version();
+
+/// Such as "13.0".
+std::string version_name(std::uint32_t version);
 
 }  // namespace cube::detail::cuda

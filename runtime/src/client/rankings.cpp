@@ -1,4 +1,4 @@
-#include "tune/rankings.hpp"
+#include "client/rankings.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 namespace cube::detail {
 namespace {
 
-constexpr std::uint32_t format_version = 1;
+constexpr std::uint32_t ranking_version = 1;
 
 std::string file_name(const std::string& key) { return DiskCache::name_for(key, "tune"); }
 
@@ -19,7 +19,7 @@ Ranking load(const std::string& key, std::size_t candidate_count) {
   // A cache to ship needs every candidate, and only timing them compiles them all.
   if (is_precompiling()) return {};
   const auto entry = DiskCache::from_environment().load(file_name(key));
-  if (!entry || entry->producer != format_version) return {};
+  if (!entry || entry->producer != ranking_version) return {};
   Ranking ranking;
   std::istringstream lines(entry->content);
   lines.imbue(std::locale::classic());
@@ -43,7 +43,7 @@ const Ranking& Rankings::add(const std::string& key, Ranking ranking) {
   std::string lines;
   for (const Ranked& line : ranking)
     lines += fmt::format("{} {}\n", line.candidate, line.nanoseconds);
-  DiskCache::from_environment().store(file_name(key), {format_version, std::move(lines)});
+  DiskCache::from_environment().store(file_name(key), {ranking_version, std::move(lines)});
   const std::scoped_lock lock(mutex_);
   return known_.emplace(key, std::move(ranking)).first->second;
 }
