@@ -49,9 +49,9 @@ std::string tuning_key(const Problem& problem, bool has_epilogue) {
 /// Ranking takes longer than a launch, so each thread remembers its latest choices.
 Plan best_plan(const Problem& problem, const DeviceProperties& device,
                std::optional<Family> family) {
-  using Question = std::tuple<Problem, std::optional<Family>, unsigned, unsigned>;
+  using Question = std::tuple<Problem, std::optional<Family>, DeviceProperties>;
   thread_local std::deque<std::pair<Question, Plan>> latest;
-  const Question question{problem, family, device.architecture, device.multiprocessors};
+  const Question question{problem, family, device};
   for (const auto& [asked, plan] : latest) {
     if (asked == question) return plan;
   }

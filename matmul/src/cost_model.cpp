@@ -13,12 +13,23 @@ namespace {
 constexpr double latency = 1200;
 constexpr double launch = 3900;
 constexpr double cluster_launch = 3300;
+constexpr double barrier_wait = 200;
+constexpr double lone_team_wait = 70;
+constexpr double start_of_writing = 190;
 constexpr double box_row = 1.5;
 constexpr double missing_box_row = 5.7;
 // In bytes for each cycle.
-constexpr double memory_rate = 12.5;
 constexpr double box_cache_rate = 81;
 constexpr double line_cache_rate = 62;
+// In lines, or sums, for each cycle.
+constexpr double line_issue_rate = 6;
+constexpr double box_write_rate = 12;
+constexpr double line_write_rate = 4;
+constexpr double number_write_rate = 2;
+// Shares of the full cost.
+constexpr double multicast_share = 0.65;
+constexpr double uncached_share_of_splits = 0.64;
+constexpr double loading_share_of_products = 0.25;
 
 /// Two things that run at once still get in one another's way, and most when they are equal.
 double overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
@@ -37,7 +48,8 @@ CostModel::CostModel(const Problem& problem, const Plan& plan, const DevicePrope
       lhs_(reading(problem_.lhs, true)),
       rhs_(reading(problem_.rhs, false)),
       splits_(plan.splits),
-      multiprocessors_(device.multiprocessors) {}
+      multiprocessors_(device.multiprocessors),
+      rates_(device.rates) {}
 
 std::size_t CostModel::blocks() const {
   const auto along = [](std::size_t extent, std::size_t block, std::size_t cluster) {
@@ -58,14 +70,15 @@ double CostModel::cycles() const {
   // Outside the hopper family, the units that multiply spend some of their time on the loads.
   const bool is_hopper = blueprint_.family == Family::Hopper;
   const double loading = is_hopper ? loading_boxes(busy_share) : loading_lines();
-  const double working = overlapped(multiplied + (is_hopper ? 0 : loading / 4), loading);
+  const double working =
+      overlapped(multiplied + (is_hopper ? 0 : loading * loading_share_of_products), loading);
   const double step = std::max(working, waiting() / together);
   // Some multiprocessor takes a block at the edge, and the launch lasts as long as the slowest.
   const double at_edge = std::max(overlapped(multiplied, loading_edge()) - step, 0.0);
   const double own = divide_up(steps(), splits_) * (turns * step + at_edge) + turns * writing();
   const double bytes =
       operand_bytes(problem_.m) + operand_bytes(problem_.n) + results() * problem_.result_bytes;
-  return overlapped(own, bytes / (memory_rate * multiprocessors_)) + other_kernels();
+  return overlapped(own, bytes / (rates_.memory_bytes * multiprocessors_)) + other_kernels();
 }
 
 CostModel::Reading CostModel::reading(const Storage& storage, bool is_lhs) const {
@@ -83,7 +96,8 @@ CostModel::Reading CostModel::reading(const Storage& storage, bool is_lhs) const
 /// fill one another's waits at barriers.
 double CostModel::multiplying(double together) const {
   const double products = sums() * blueprint_.block_k();
-  const double on_tensor_cores = products * problem_.element_bytes / 4096;
+  const double on_tensor_cores =
+      products * problem_.element_bytes / (2 * rates_.tensor_core_products);
   const double reads = 16.0 / (blueprint_.partition.m * blueprint_.tile.m) +
                        16.0 / (blueprint_.partition.n * blueprint_.tile.n);
   const auto by_k = [&](const Reading& operand) {
@@ -93,11 +107,12 @@ double CostModel::multiplying(double together) const {
     case Family::Hopper:
       return on_tensor_cores *
                  std::max(0.92 + 2.6 / blueprint_.tile.n, 0.5 + 60.0 / blueprint_.tile.n) +
-             (blueprint_.teams() == 1 ? 70 : 0);
-    case Family::Ampere: return on_tensor_cores * (1.2 + reads) + 200 / (together * together);
+             (blueprint_.teams() == 1 ? lone_team_wait : 0);
+    case Family::Ampere:
+      return on_tensor_cores * (1.2 + reads) + barrier_wait / (together * together);
     case Family::Registers:
-      return products / 128 * (1.1 + reads / 6) * by_k(lhs_) * by_k(rhs_) +
-             200 / (together * together);
+      return products / rates_.float_products * (1.1 + reads / 6) * by_k(lhs_) * by_k(rhs_) +
+             barrier_wait / (together * together);
   }
   return 0;
 }
@@ -111,7 +126,7 @@ double CostModel::loading_boxes(double busy_share) const {
     engine += box_row * operand.rows +
               (operand.is_one_block ? missing_box_row * operand.missing_rows : 0);
     cache += operand.rows * row_bytes / box_cache_rate * straddling(operand.storage) *
-             (operand.is_shared ? 0.65 : 1);
+             (operand.is_shared ? multicast_share : 1);
   }
   return blueprint_.partition.k * std::max(engine, cache * busy_share);
 }
@@ -136,7 +151,7 @@ double CostModel::loading_lines() const {
     const double numbers = operand.rows * blueprint_.block_k();
     total +=
         std::max(numbers * problem_.element_bytes / line_cache_rate * straddling(operand.storage),
-                 numbers / operand.storage.line_width / 6);
+                 numbers / operand.storage.line_width / line_issue_rate);
   }
   return total;
 }
@@ -153,16 +168,17 @@ double CostModel::waiting() const {
 double CostModel::writing() const {
   const bool transposes = problem_.out.order != MatrixOrder::RowMajor;
   if (delivery_of(problem_, blueprint_) != Delivery::Lines) {
-    if (!transposes) return 190 + sums() / 12;
-    if (splits_ == 1) return 190 + sums() / (4 + transposed_box_rows(blueprint_) / 8.0);
+    if (!transposes) return start_of_writing + sums() / box_write_rate;
+    if (splits_ == 1)
+      return start_of_writing + sums() / (line_write_rate + transposed_box_rows(blueprint_) / 8.0);
   }
   const bool in_numbers = transposes || (splits_ == 1 && problem_.out.line_width == 1);
-  return 190 + sums() / (in_numbers ? 2 : 4);
+  return start_of_writing + sums() / (in_numbers ? number_write_rate : line_write_rate);
 }
 
 double CostModel::other_kernels() const {
   const auto moving = [&](double bytes) {
-    return launch + 2 * bytes / (memory_rate * multiprocessors_);
+    return launch + 2 * bytes / (rates_.memory_bytes * multiprocessors_);
   };
   double total = blueprint_.cluster_cubes() == 1 ? 0 : cluster_launch;
   if (supply_of(StageIdent::Lhs, problem_, blueprint_).is_copied) {
@@ -172,8 +188,7 @@ double CostModel::other_kernels() const {
     total += moving(operand_bytes(problem_.n));
   }
   if (splits_ != 1) {
-    // Much of it stays in the cache.
-    total += moving(results() * splits_ * sizeof(float) * 0.64);
+    total += moving(results() * splits_ * sizeof(float) * uncached_share_of_splits);
   } else if (delivery_of(problem_, blueprint_) == Delivery::BoxesThenCopy) {
     total += moving(results() * problem_.result_bytes);
   }

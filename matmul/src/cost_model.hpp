@@ -4,8 +4,9 @@
 
 namespace cube::matmul::detail {
 
-/// How long a plan takes. The rates are for each multiprocessor, and were fitted to an H100's
-/// times for some 160 shapes. `cube-bench matmul --plans` shows how well they rank.
+/// How long a plan takes. The device gives the rates of its memory and its arithmetic. The rest was
+/// fitted to an H100's times for some 160 shapes. `cube-bench matmul --plans` shows how well it
+/// ranks.
 class CostModel {
  public:
   CostModel(const Problem& problem, const Plan& plan, const DeviceProperties& device);
@@ -48,6 +49,7 @@ class CostModel {
   Reading lhs_, rhs_;
   std::size_t splits_;
   std::size_t multiprocessors_;
+  DeviceRates rates_;
 };
 
 }  // namespace cube::matmul::detail

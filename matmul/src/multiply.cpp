@@ -60,7 +60,10 @@ void multiply(const Client& client, const Input<T>& a, const Input<T>& b, const 
   };
   if (options.plan) {
     require_valid(*options.plan, problem, device);
-    follow(*options.plan);
+    Plan plan = *options.plan;
+    if (plan.blueprint.family == Family::Ampere)
+      plan.blueprint.promotes |= must_promote(Family::Ampere, problem, device);
+    follow(plan);
   } else if (options.tune) {
     follow_fastest(client, problem, request, follow);
   } else {

@@ -19,6 +19,8 @@ constexpr std::uint32_t max_sums_per_unit = 256;
 /// For fewer numbers than this, a launch costs more than awkward accesses do.
 constexpr std::size_t worth_copying = std::size_t{1} << 17;
 
+bool is_fp8(Scalar element) { return element == Scalar::E4M3 || element == Scalar::E5M2; }
+
 std::string_view find_hopper_flaw(const Blueprint& blueprint, const Problem& problem) {
   const auto [m, n, k] = blueprint.tile;
   if (m != group_rows || n % 8 != 0 || k * problem.element_bytes != row_bytes) {
@@ -49,8 +51,9 @@ std::string_view find_pipelined_flaw(const Blueprint& blueprint, const Problem& 
       !std::has_single_bit(blueprint.block_k())) {
     return "the sides of a block must be powers of two";
   }
-  if (blueprint.cluster_cubes() != 1 || blueprint.promotes) {
-    return "only the hopper family has clusters, or promotes its sums";
+  if (blueprint.cluster_cubes() != 1) return "only the hopper family has clusters";
+  if (blueprint.promotes && blueprint.family == Family::Registers) {
+    return "only the families on tensor cores promote their sums";
   }
   return "";
 }
@@ -79,8 +82,14 @@ std::string_view find_flaw(const Plan& plan, const Problem& problem) {
 
 }  // namespace
 
-bool has_family(const DeviceProperties& device, Family family) {
-  return family != Family::Hopper || device.has(Feature::Wgmma);
+bool has_family(const DeviceProperties& device, Family family, Scalar element) {
+  if (family == Family::Hopper) return device.has(Feature::Wgmma);
+  return !is_fp8(element) || device.has(Feature::Fp8Mma);
+}
+
+bool must_promote(Family family, const Problem& problem, const DeviceProperties& device) {
+  return is_fp8(problem.element) && !problem.fast_accumulation &&
+         (family == Family::Hopper || !device.has(Feature::PreciseFp8Mma));
 }
 
 std::string_view name_of(Family family) {
@@ -92,7 +101,8 @@ void require_valid(const Plan& plan, const Problem& problem, const DevicePropert
   if (const std::string_view flaw = find_flaw(plan, problem); !flaw.empty()) {
     throw Error(fmt::format("matmul cannot follow the plan '{}': {}", plan.to_string(), flaw));
   }
-  if (has_family(device, plan.blueprint.family)) return;
+  // A want of fp8 is left for the kernel to report.
+  if (plan.blueprint.family != Family::Hopper || device.has(Feature::Wgmma)) return;
   throw UnsupportedError(fmt::format("the plan '{}' needs sm_90, and the device is sm_{}",
                                      plan.to_string(), device.architecture));
 }
@@ -106,7 +116,8 @@ Problem oriented(Problem problem, const Plan& plan) {
 }
 
 bool needs_widening(Scalar element, const DeviceProperties& device) {
-  return (element == Scalar::E4M3 || element == Scalar::E5M2) && !device.has(Feature::Fp8Mma);
+  return !has_family(device, Family::Ampere, element) &&
+         !has_family(device, Family::Hopper, element);
 }
 
 Supply supply_of(StageIdent ident, const Problem& problem, const Blueprint& blueprint) {

@@ -9,7 +9,11 @@ namespace cube::matmul::detail {
 /// `UnsupportedError` if the device lacks the family.
 void require_valid(const Plan& plan, const Problem& problem, const DeviceProperties& device);
 
-bool has_family(const DeviceProperties& device, Family family);
+/// Whether the device can multiply such numbers in that way.
+bool has_family(const DeviceProperties& device, Family family, Scalar element);
+
+/// Whether the family's tensor cores would keep fewer bits of the sums than the problem allows.
+bool must_promote(Family family, const Problem& problem, const DeviceProperties& device);
 std::string_view name_of(Family family);
 
 /// The problem as the plan's kernel sees it.

@@ -41,8 +41,7 @@ void shrink_to_fit(Blueprint& blueprint, const Problem& problem, const DevicePro
       std::min<std::size_t>(blueprint.stages, stages_that_fit(blueprint, problem, device));
 }
 
-void add_hopper_blueprints(const Problem& problem, std::vector<Blueprint>& all) {
-  const bool promotes = problem.element_bytes == 1 && !problem.fast_accumulation;
+void add_hopper_blueprints(const Problem& problem, bool promotes, std::vector<Blueprint>& all) {
   const auto add = [&](std::uint32_t teams, std::uint32_t tiles, std::uint32_t n) {
     // Promoting takes the registers of one more tile.
     if (promotes && (tiles + 1) * n > 384) return;
@@ -76,11 +75,11 @@ void add_hopper_blueprints(const Problem& problem, std::vector<Blueprint>& all) 
   }
 }
 
-void add_ampere_blueprints(const Problem& problem, std::vector<Blueprint>& all) {
+void add_ampere_blueprints(const Problem& problem, bool promotes, std::vector<Blueprint>& all) {
   const auto add = [&](std::uint32_t teams_m, std::uint32_t teams_n, PartitionSize partition,
                        std::uint32_t resident_cubes) {
     all.push_back({Family::Ampere, TileSize{16, 16, 32 / problem.element_bytes}, partition, teams_m,
-                   teams_n, 4, resident_cubes});
+                   teams_n, 4, resident_cubes, 1, 1, promotes});
   };
   add(2, 2, {4, 4, 4}, 2);
   add(2, 2, {4, 4, 2}, 2);
@@ -110,8 +109,10 @@ std::vector<Blueprint> blueprints_for(const Problem& problem, const DeviceProper
   if (problem.element == Scalar::F32) {
     add_register_blueprints(all);
   } else {
-    if (has_family(device, Family::Hopper)) add_hopper_blueprints(problem, all);
-    add_ampere_blueprints(problem, all);
+    if (has_family(device, Family::Hopper, problem.element))
+      add_hopper_blueprints(problem, must_promote(Family::Hopper, problem, device), all);
+    if (has_family(device, Family::Ampere, problem.element))
+      add_ampere_blueprints(problem, must_promote(Family::Ampere, problem, device), all);
   }
   for (Blueprint& blueprint : all) shrink_to_fit(blueprint, problem, device);
   std::erase_if(all, [](const Blueprint& blueprint) { return blueprint.stages < least_stages; });

@@ -20,7 +20,7 @@ struct Options {
   float beta = 0;
   /// Lets tensor cores multiply floats, which they first round to `tf32`.
   bool allow_tf32 = false;
-  /// Lets Hopper's tensor cores keep the sums of fp8 products, to about three digits.
+  /// Lets the tensor cores of sm_89 and sm_90 keep the sums of fp8, to about three digits.
   bool fast_accumulation = false;
   /// Whether views and the epilogue are checked, as by `cube::launch`.
   bool checked = true;

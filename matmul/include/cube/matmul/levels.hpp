@@ -20,7 +20,7 @@ namespace cube::matmul {
 template <Element T>
 using HopperLevels = StridingBatch<SpecializedGlobal<PartitionedStage<GroupTile<T>>>>;
 template <Element T>
-using AmpereLevels = StridingBatch<PipelinedGlobal<PartitionedStage<PlaneTile<T>>>>;
+using AmpereLevels = StridingBatch<PipelinedGlobal<PartitionedStage<detail::PlannedPlaneTile<T>>>>;
 using RegisterLevels = StridingBatch<PipelinedGlobal<PartitionedStage<RegisterTile>>>;
 
 namespace detail {

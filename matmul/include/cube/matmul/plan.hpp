@@ -50,7 +50,8 @@ struct Blueprint {
   std::uint32_t resident_cubes = 1;
   /// Hopper: the cubes along each axis that share their loads.
   std::uint32_t cluster_m = 1, cluster_n = 1;
-  /// Hopper: adds each tile's product to the sums outside the tensor cores, which lose bits on fp8.
+  /// Adds each tile's product to the sums outside the tensor cores, which may lose bits on fp8. The
+  /// ampere family also does so wherever the device needs it, short of `fast_accumulation`.
   bool promotes = false;
   PartitionSchedulerScheme scheme = PartitionSchedulerScheme::Naive;
 

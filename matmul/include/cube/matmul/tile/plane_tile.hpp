@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "cube/comptime.hpp"
 #include "cube/matmul/tile/tile.hpp"
 #include "cube/mma.hpp"
 
@@ -54,11 +55,11 @@ class PlaneTile : public SynchronousTile {
     return Fragment(mma::load_matrices(tile.get_line(8 * half_k + row, half_mn), 4, true));
   }
 
+  /// The sums keep a float's precision on every device.
   static void execute(const Fragment& lhs, const Fragment& rhs, Accumulator& sums) {
-    constexpr std::uint32_t width = mma::b_width<T>;
-    for (const std::uint32_t half : unroll(2U)) {
-      sums.halves[half] = mma::execute(lhs, mma::part(rhs, half * width, width), sums.halves[half]);
-    }
+    bool promotes = false;
+    if constexpr (sizeof(T) == 1) promotes = !device_properties().has(Feature::PreciseFp8Mma);
+    add_product(lhs, rhs, sums, promotes);
   }
 
   static void emit(const Accumulator& sums, std::uint32_t row, std::uint32_t column,
@@ -71,6 +72,43 @@ class PlaneTile : public SynchronousTile {
       }
     }
   }
+
+ protected:
+  /// With `promotes`, the product is added outside the tensor cores.
+  static void add_product(const Fragment& lhs, const Fragment& rhs, Accumulator& sums,
+                          bool promotes) {
+    constexpr std::uint32_t width = mma::b_width<T>;
+    for (const std::uint32_t half : unroll(2U)) {
+      const Fragment columns = mma::part(rhs, half * width, width);
+      Line<float>& sum = sums.halves[half];
+      if (promotes) {
+        sum += mma::execute(lhs, columns, Line<float>::filled(mma::sum_width, 0));
+      } else {
+        sum = mma::execute(lhs, columns, sum);
+      }
+    }
+  }
 };
 
+namespace detail {
+
+/// Promotes only if the blueprint says so, which `fast_accumulation` lets it not.
+template <class T>
+class PlannedPlaneTile : public PlaneTile<T> {
+  using Base = PlaneTile<T>;
+
+ public:
+  explicit PlannedPlaneTile([[cube::comptime]] const Blueprint& blueprint)
+      : Base(blueprint), promotes_(blueprint.promotes) {}
+
+  void execute(const typename Base::Fragment& lhs, const typename Base::Fragment& rhs,
+               typename Base::Accumulator& sums) const {
+    Base::add_product(lhs, rhs, sums, promotes_);
+  }
+
+ private:
+  [[cube::comptime]] bool promotes_;
+};
+
+}  // namespace detail
 }  // namespace cube::matmul
