@@ -51,3 +51,4 @@ string(JOIN ".*" twins " ViewMutExpand::__expand_slice_mut_method"
 set_tests_properties(std.twins PROPERTIES PASS_REGULAR_EXPRESSION "${twins}")
 cube_add_tests(matmul)
 add_subdirectory(runtime)
+add_subdirectory(machines)
