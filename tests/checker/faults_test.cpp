@@ -1,58 +1,15 @@
 // Each kernel here is correct, unless it is told to plant a fault.
 #include <cube/inspect.hpp>
-#include <fstream>
 #include <optional>
 
-#include "support/device.hpp"
+#include "checker/reports.hpp"
 
 namespace {
 
 using namespace cube;
+using namespace test::checker;
 using testing::AllOf;
 using testing::HasSubstr;
-using testing::StartsWith;
-
-/// "file:line" for the line of this file that ends in the comment `mark`.
-std::string at(const std::string& mark) {
-  std::ifstream source(CUBE_SOURCE_DIR "/tests/checker/faults_test.cpp");
-  unsigned number = 1;
-  for (std::string line; std::getline(source, line); ++number) {
-    if (line.ends_with("  // " + mark)) return __FILE__ ":" + std::to_string(number);
-  }
-  throw std::logic_error("no line is marked " + mark);
-}
-
-auto reports(const std::string& mark, const std::string& text) {
-  return AllOf(StartsWith(at(mark) + ": "), HasSubstr(text));
-}
-
-const Client& cpu() {
-  static const Client client = Client::open("cpu");
-  return client;
-}
-
-template <class T = int>
-Array<T> counting(std::size_t len) {
-  return cpu().create(test::iota<T>(len, 1));
-}
-
-/// The report on a launch with `fault` planted. Without it there must be none.
-template <auto Kernel, class... Arguments>
-std::string report_on(int fault, CubeCount cubes, CubeDim units, const Arguments&... arguments) {
-  const auto run = [&](int planted) -> std::string {
-    try {
-      launch_unchecked<Kernel>(cpu(), cubes, units, planted, arguments...);
-      cpu().sync();
-    } catch (const Error& error) {
-      return error.what();
-    }
-    return "";
-  };
-  EXPECT_EQ(run(0), "");
-  std::string report = run(fault);
-  EXPECT_EQ(run(fault), report) << "the checker is not deterministic";
-  return report;
-}
 
 [[cube::kernel]] void reverse_twice(int fault, Array<int>& items) {
   SharedMemory<int> tile(64);

@@ -91,6 +91,7 @@ class Flattener {
 
   std::uint32_t add_step(ir::Id id, Step step) {
     step.id = id;
+    step.loops = loops_;
     step.instruction = &kernel_[id];
     program_.steps.push_back(step);
     return here() - 1;
@@ -115,6 +116,15 @@ class Flattener {
       add(branch.otherwise);
     }
     program_.steps[skip].target = here();
+  }
+
+  void add_loop(ir::Id id, const ir::Instruction& loop) {
+    program_.loop_depth = std::max(program_.loop_depth, ++loops_);
+    const std::uint32_t start = add_step(id, {Code::EnterLoop}) + 1;
+    add(loop.body);
+    add_step(id, {Code::Repeat, start});
+    --loops_;
+    land(loop.immediate);
   }
 
   /// The register of an operand's lane. The last operand stands in for those that the op lacks.
@@ -143,7 +153,6 @@ class Flattener {
 
   void add(ir::Id id, const ir::Instruction& instruction) {
     const Register result = program_.registers[id];
-    const std::uint32_t start = here();
     switch (instruction.op) {
       case Op::Variable:
         for (unsigned i = 0; i < instruction.type.lanes; ++i)
@@ -157,10 +166,9 @@ class Flattener {
       case Op::Check: add_step(id, {Code::Check, 0, {source(instruction, 0)}}); return;
       case Op::If: add_branch(id, instruction, source(instruction, 0)); return;
       case Op::Exit: exits_[instruction.immediate].push_back(add_step(id, {Code::Jump})); return;
+      case Op::Loop: add_loop(id, instruction); return;
       case Op::Block:
-      case Op::Loop:
         add(instruction.body);
-        if (instruction.op == Op::Loop) add_step(id, {Code::Repeat, start});
         land(instruction.immediate);
         return;
       default: break;
@@ -176,6 +184,7 @@ class Flattener {
   const ir::Kernel& kernel_;
   Program& program_;
   std::unordered_map<std::uint64_t, std::vector<std::uint32_t>> exits_;
+  std::uint32_t loops_ = 0;
 };
 
 }  // namespace

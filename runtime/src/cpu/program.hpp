@@ -19,6 +19,8 @@ struct Step {
     /// Takes the value out of a register.
     Forget,
     Jump,
+    /// Starts the count of a loop's iterations.
+    EnterLoop,
     /// A jump back to the start of a loop.
     Repeat,
     JumpUnless,
@@ -35,6 +37,8 @@ struct Step {
   std::uint32_t target = 0;
   std::array<Register, 3> sources = {};
   ir::Id id = 0;
+  /// How many loops it is in. `EnterLoop` and `Repeat` are in theirs.
+  std::uint32_t loops = 0;
   ir::Evaluator evaluate = nullptr;
   const ir::Instruction* instruction = nullptr;
 };
@@ -46,6 +50,8 @@ struct Program {
   /// The first register of each instruction. That of a memory holds where it starts.
   std::vector<Register> registers;
   std::size_t register_count = 0;
+  /// The most loops that a step is in.
+  std::uint32_t loop_depth = 0;
   std::vector<ir::Id> leaves;
   /// For each instruction that is a memory.
   std::vector<const ir::Memory*> memories;

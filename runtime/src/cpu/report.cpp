@@ -51,6 +51,12 @@ std::string_view verb_for(Kind kind) {
   }
 }
 
+std::string_view team_name(const Unit& unit) {
+  const ir::Effect effect = ir::info(unit.instruction().op).effect;
+  if (effect == ir::Effect::CubeWide) return "cube";
+  return effect == ir::Effect::PlaneWide ? "plane" : "group";
+}
+
 /// Reports a team some of whose units have ended, or wait at another such place.
 void report_if_split(const Unit& unit) {
   if (unit.state != Unit::State::Running || unit.step().code != Step::Code::Meet) return;
@@ -62,12 +68,10 @@ void report_if_split(const Unit& unit) {
     return mate.state == Unit::State::Ended || meets_elsewhere;
   });
   if (other == team.end()) return;
-  const ir::Effect effect = ir::info(unit.instruction().op).effect;
-  const char* name = effect == ir::Effect::PlaneWide ? "plane" : "group";
   fail(*unit.cube, unit.instruction().location,
        fmt::format(
            "every unit of the {} must get here, but unit {} waits here and unit {} {}",
-           effect == ir::Effect::CubeWide ? "cube" : name, unit.number, other->number,
+           team_name(unit), unit.number, other->number,
            other->state == Unit::State::Ended
                ? "has ended"
                : "waits at " + launch_of(unit).kernel.describe(other->instruction().location)));
@@ -159,6 +163,17 @@ void report_race(const Unit& unit, Kind kind, ir::Id memory, std::uint64_t byte,
                           maker, verb_for(other.kind), place);
   }
   fail<RaceError>(*unit.cube, unit.instruction().location, problem);
+}
+
+void report_different_iterations(const Unit& unit, const Unit& other, std::uint32_t loop) {
+  const Step* end = &unit.step();
+  while (end->code != Step::Code::Repeat || end->loops != loop + 1) ++end;
+  fail(*unit.cube, unit.instruction().location,
+       fmt::format(
+           "every unit of the {} must get here in the same iteration of the loop at {}, but "
+           "unit {} is in iteration {} and unit {} in iteration {}",
+           team_name(unit), launch_of(unit).kernel.describe(end->instruction->location),
+           unit.number, unit.iterations[loop].number, other.number, other.iterations[loop].number));
 }
 
 void report_early_end(const Cube& cube, const Access& visit) {

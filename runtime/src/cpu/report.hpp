@@ -33,6 +33,10 @@ std::string describe_memory(const ir::Kernel& kernel, ir::Id memory);
 [[noreturn]] void report_race(const Unit& unit, Access::Kind kind, ir::Id memory,
                               std::uint64_t byte, const Access& other);
 
+/// For two units at one collective op. `loop` counts those around it, from the outermost.
+[[noreturn]] void report_different_iterations(const Unit& unit, const Unit& other,
+                                              std::uint32_t loop);
+
 /// For a cube that has ended, though it has not seen `visit` to its shared memory happen.
 [[noreturn]] void report_early_end(const Cube& cube, const Access& visit);
 

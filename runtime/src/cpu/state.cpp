@@ -31,6 +31,7 @@ void set_leaves(Unit& unit, const Launch& launch) {
                                           local_alignment * local_alignment);
   };
   unit.registers.resize(launch.program.register_count);
+  unit.iterations.resize(launch.program.loop_depth);
   for (const ir::Id id : launch.program.leaves) {
     const ir::Instruction& leaf = launch.kernel[id];
     std::uint64_t& value = unit.registers[launch.program.registers[id]].bits;

@@ -42,6 +42,13 @@ struct Timeline {
 
 enum class Work : std::uint8_t { Copies, StoreReads, StoreWrites, Products };
 
+/// Where a unit is in one run of a loop.
+struct Iteration {
+  std::uint64_t number = 0;
+  /// Then how often it goes round depends on when others run, and `number` says nothing.
+  bool has_polled = false;
+};
+
 struct Unit {
   enum class State : std::uint8_t {
     Running,
@@ -61,6 +68,8 @@ struct Unit {
   std::vector<std::byte> local = {}, local_unset = {};
 
   std::uint32_t position = 0;
+  /// Of each loop that it is in, from the outermost. Any further ones are stale.
+  std::vector<Iteration> iterations = {};
   State state = State::Running;
   /// What it knows of the others.
   SharedClock seen = nullptr;

@@ -148,6 +148,21 @@ constexpr TeamAction team_action(Op op) {
   }
 }
 
+/// Units that stand at one step may have got there in different iterations, and then each of those
+/// iterations lacks some of the team.
+void require_same_iteration(std::span<const Unit> team) {
+  for (std::uint32_t loop = 0; loop < team[0].step().loops; ++loop) {
+    const Unit* first = nullptr;
+    for (const Unit& unit : team) {
+      if (unit.iterations[loop].has_polled) continue;
+      if (first == nullptr) first = &unit;
+      if (unit.iterations[loop].number != first->iterations[loop].number) {
+        report_different_iterations(*first, unit, loop);
+      }
+    }
+  }
+}
+
 /// The other ops become steps of their own in the `Program`.
 constexpr bool has_meaning(Op op) {
   if (ir::is_collective(op)) return team_action(op) != nullptr;
@@ -190,7 +205,9 @@ Outcome run_unit(Unit& unit) {
         registers[step.target] = {0, ir::mask_of(step.instruction->type.scalar), step.id};
         break;
       case Code::Jump: next = step.target; break;
+      case Code::EnterLoop: unit.iterations[step.loops - 1] = {}; break;
       case Code::Repeat:
+        ++unit.iterations[step.loops - 1].number;
         unit.position = next = step.target;
         if (++iterations == iterations_per_turn) return Outcome::Polled;
         break;
@@ -205,8 +222,9 @@ Outcome run_unit(Unit& unit) {
         const Outcome effect = unit_action(step.instruction->op)(unit);
         if (effect == Outcome::Blocked) return outcome;
         unit.position = next;
-        if (effect == Outcome::Polled) return effect;
-        break;
+        if (effect != Outcome::Polled) break;
+        if (step.loops != 0) unit.iterations[step.loops - 1].has_polled = true;
+        return effect;
       }
       case Code::Meet: return outcome;
       case Code::End: end_unit(unit); return Outcome::Done;
@@ -214,6 +232,9 @@ Outcome run_unit(Unit& unit) {
   }
 }
 
-Outcome run_team(std::span<Unit> team) { return team_action(team[0].instruction().op)(team); }
+Outcome run_team(std::span<Unit> team) {
+  require_same_iteration(team);
+  return team_action(team[0].instruction().op)(team);
+}
 
 }  // namespace cube::detail::cpu
