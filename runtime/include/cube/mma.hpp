@@ -8,22 +8,13 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "cube/detail/forms.hpp"
 #include "cube/line.hpp"
 #include "cube/narrow_float.hpp"
 #include "cube/topology.hpp"
 
 namespace cube {
 namespace detail {
-
-/// Whether tensor cores multiply these two types, and add up in the third.
-constexpr bool is_tensor_core_product(Scalar a, Scalar b, Scalar sum) {
-  const auto is_fp8 = [](Scalar type) { return type == Scalar::E4M3 || type == Scalar::E5M2; };
-  const auto is_byte = [](Scalar type) { return type == Scalar::I8 || type == Scalar::U8; };
-  if (is_byte(a) && is_byte(b)) return sum == Scalar::I32;
-  if (a == Scalar::F16 && b == a && sum == a) return true;
-  const bool is_wider = a == Scalar::F16 || a == Scalar::BF16 || a == Scalar::TF32;
-  return sum == Scalar::F32 && (is_wider ? a == b : is_fp8(a) && is_fp8(b));
-}
 
 template <class A, class B, class Sum>
 constexpr void require_tensor_core_product() {

@@ -23,7 +23,8 @@ void await_previous_kernel(Kernel& kernel);
 /// Renumbers the instructions in text order, and drops those, and the strings, that nothing uses.
 void compact(Kernel& kernel);
 
-/// Throws `Error` unless the kernel is well formed: operands, types, labels and memories.
+/// Throws `Error` unless the kernel is compact and well formed: operands, types, labels and
+/// memories.
 void verify(const Kernel& kernel);
 
 }  // namespace cube::detail::ir

@@ -7,6 +7,9 @@ namespace cube::detail::ir {
 /// The kernel as text for people.
 std::string print(const Kernel& kernel);
 
+inline constexpr std::string_view json_format = "cube-ir";
+inline constexpr unsigned json_version = 1;
+
 /// The kernel as JSON, in the format that docs/architecture.md describes.
 std::string to_json(const Kernel& kernel);
 

@@ -1,11 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <optional>
+#include <unordered_set>
 
 #include "cube/error.hpp"
-#include "ir/evaluate.hpp"
-#include "ir/forms.hpp"
+#include "ir/op_rules.hpp"
 #include "ir/passes.hpp"
 
 namespace cube::detail::ir {
@@ -13,50 +14,79 @@ namespace {
 
 class Verifier {
  public:
-  explicit Verifier(const Kernel& kernel) : kernel_(kernel), defined_(kernel.instructions.size()) {}
+  explicit Verifier(const Kernel& kernel) : kernel_(kernel) {}
 
   void run() {
-    for (Id id = 0; id < defined_.size(); ++id) {
-      if (info(kernel_[id].op).effect == Effect::Leaf) verify(id);
+    for (std::size_t i = 0; i < kernel_.memories.size(); ++i) {
+      if (const char* problem = problem_with(kernel_.memories[i])) fail("memory", i, problem);
     }
+    const std::size_t count = kernel_.instructions.size();
+    while (next_ < count && info(kernel_[next_].op).effect == Effect::Leaf) verify(next_++);
     verify(kernel_.body);
+    require(next_ == count, next_, "stands in no region");
   }
 
  private:
-  void require(bool holds, Id id, std::string_view problem) const {
-    if (holds) return;
+  [[noreturn]] void fail(std::string_view what, std::size_t index, std::string_view problem) const {
     throw Error(
-        fmt::format("invalid IR in kernel '{}': instruction {} {}", kernel_.name, id, problem));
+        fmt::format("invalid IR in kernel '{}': {} {} {}", kernel_.name, what, index, problem));
+  }
+
+  void require(bool holds, Id id, std::string_view problem) const {
+    if (!holds) fail("instruction", id, problem);
+  }
+
+  [[nodiscard]] const char* problem_with(const Memory& memory) const {
+    const bool is_table = memory.space == Space::Constant;
+    if (memory.item.lanes == 0 || (is_table && memory.item.lanes != 1)) return "has no valid item";
+    if (!std::has_single_bit(memory.alignment)) return "has an alignment that is no power of two";
+    if (memory.data.size() != (is_table ? memory.size : 0)) return "has data of the wrong size";
+    const bool overruns = memory.position > kernel_.shared_bytes ||
+                          memory.size > kernel_.shared_bytes - memory.position;
+    return is_shared(memory.space) && overruns ? "lies beyond the cube's shared memory" : nullptr;
   }
 
   void verify(const Region& region) {
     for (const Id id : region) {
-      require(id < defined_.size(), id, "does not exist");
-      require(!defined_[id], id, "is a leaf, or stands in two places");
-      require(kernel_[id].op != Op::Exit || id == region.back(), id, "is an exit, but not last");
+      require(id < kernel_.instructions.size(), id, "does not exist");
+      require(id == next_++, id, "is not numbered in text order");
+      const Instruction& instruction = kernel_[id];
+      require(info(instruction.op).effect != Effect::Leaf, id, "is a leaf, but stands in a region");
+      require(instruction.op != Op::Exit || id == region.back(), id, "is an exit, but not last");
       verify(id);
+      const bool labelled = has_label(instruction);
+      if (labelled) open_labels_.insert(instruction.immediate);
+      verify(instruction.body);
+      verify(instruction.otherwise);
+      if (labelled) open_labels_.erase(instruction.immediate);
     }
   }
 
+  static bool has_label(const Instruction& instruction) {
+    return instruction.op == Op::Block || instruction.op == Op::Loop;
+  }
+
+  /// All but its regions.
   void verify(Id id) {
     const Instruction& instruction = kernel_[id];
+    const Op op = instruction.op;
     for (const Id operand : instruction.operands) {
-      require(operand < defined_.size() && defined_[operand], id, "has an undefined operand");
+      require(operand < id, id, "has an undefined operand");
     }
     require(std::max(instruction.text, instruction.location.file) < kernel_.strings.size(), id,
             "names a string that does not exist");
-    require(fits_signature(instruction), id,
-            fmt::format("does not fit the signature of {}", info(instruction.op).name));
-    require(fits_op(instruction), id, fmt::format("is no valid {}", info(instruction.op).name));
-    defined_[id] = true;
-
-    const bool labelled = instruction.op == Op::Block || instruction.op == Op::Loop;
-    require(labelled || instruction.op == Op::If || instruction.body.empty(), id, "has a body");
-    require(instruction.op == Op::If || instruction.otherwise.empty(), id, "has an else");
-    if (labelled) labels_.push_back(instruction.immediate);
-    verify(instruction.body);
-    verify(instruction.otherwise);
-    if (labelled) labels_.pop_back();
+    if (!fits_signature(instruction)) {
+      fail("instruction", id, fmt::format("does not fit the signature of {}", name_of(op)));
+    }
+    if (!keeps_rules_of_op(kernel_, instruction)) {
+      fail("instruction", id, fmt::format("is no valid {}", name_of(op)));
+    }
+    require(has_label(instruction) || op == Op::If || instruction.body.empty(), id, "has a body");
+    require(op == Op::If || instruction.otherwise.empty(), id, "has an else");
+    require(!has_label(instruction) || labels_.insert(instruction.immediate).second, id,
+            "has the label of another");
+    require(op != Op::Exit || open_labels_.contains(instruction.immediate), id,
+            "exits from nothing that is around it");
   }
 
   static bool fits_letter(char letter, const Instruction& value, std::optional<Type>& common) {
@@ -88,46 +118,9 @@ class Verifier {
     return fits_letter(signature.back(), instruction, common);
   }
 
-  /// What a signature cannot say.
-  [[nodiscard]] bool fits_op(const Instruction& instruction) const {
-    const auto operand = [&](std::size_t i) -> const Instruction& {
-      return kernel_[instruction.operands[i]];
-    };
-    const Type type = instruction.type;
-    switch (instruction.op) {
-      case Op::Memory: return instruction.immediate < kernel_.memories.size();
-      case Op::UnitPos:
-      case Op::CubePos:
-      case Op::CubeCount: return instruction.immediate < 3;
-      case Op::Assign: return operand(0).op == Op::Variable;
-      case Op::Loop: return operand(0).op == Op::Constant;
-      case Op::Exit: return std::ranges::count(labels_, instruction.immediate) != 0;
-      case Op::Bitcast: return type.lanes == 1 && type.size() == operand(0).type.size();
-      case Op::TensorMap:
-        return std::all_of(instruction.operands.begin() + 1, instruction.operands.end(),
-                           [&](Id id) { return kernel_[id].op == Op::Parameter; }) &&
-               instruction.operands.size() == 2 * unpack<TensorMapForm>(instruction).rank;
-      case Op::TensorLoad: return operand(6).op == Op::TensorMap;
-      case Op::TensorStore: return operand(3).op == Op::TensorMap;
-      case Op::Store: return kernel_.memory(instruction.operands[0]).space != Space::Constant;
-      case Op::Extract:
-        return type == Type{operand(0).type.scalar} &&
-               instruction.immediate < operand(0).type.lanes;
-      case Op::Pack:
-        return type.lanes == instruction.operands.size() &&
-               std::ranges::all_of(instruction.operands,
-                                   [&](Id id) { return kernel_[id].type == Type{type.scalar}; });
-      case Op::Address:
-      case Op::Snapshot: return true;
-      default:
-        return !is_pure(instruction.op) ||
-               evaluator(instruction.op, type.scalar, operand(0).type.scalar) != nullptr;
-    }
-  }
-
   const Kernel& kernel_;
-  std::vector<bool> defined_;
-  std::vector<std::uint64_t> labels_{kernel_label};
+  Id next_ = 0;
+  std::unordered_set<std::uint64_t> labels_{kernel_label}, open_labels_{kernel_label};
 };
 
 }  // namespace

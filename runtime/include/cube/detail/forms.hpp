@@ -1,4 +1,4 @@
-// The words that cmma.hpp, wgmma.hpp and tensor_map.hpp share with the IR, which stores them.
+// The words that the headers of tensor cores and tensor maps share with the IR, which stores them.
 #pragma once
 
 #include <cstddef>
@@ -29,6 +29,16 @@ enum class Major : std::uint8_t { K, MN };
 }  // namespace wgmma
 
 namespace detail {
+
+/// Whether tensor cores multiply these two types, and add up in the third.
+constexpr bool is_tensor_core_product(Scalar a, Scalar b, Scalar sum) {
+  const auto is_fp8 = [](Scalar type) { return type == Scalar::E4M3 || type == Scalar::E5M2; };
+  const auto is_byte = [](Scalar type) { return type == Scalar::I8 || type == Scalar::U8; };
+  if (is_byte(a) && is_byte(b)) return sum == Scalar::I32;
+  if (a == Scalar::F16 && b == a && sum == a) return true;
+  const bool is_wider = a == Scalar::F16 || a == Scalar::BF16 || a == Scalar::TF32;
+  return sum == Scalar::F32 && (is_wider ? a == b : is_fp8(a) && is_fp8(b));
+}
 
 /// What a tensor-core op works on. It is stored in the IR, so its layout is fixed.
 struct FragmentForm {
