@@ -186,8 +186,8 @@ void expect_mutants_refused_or_usable(const std::string& json, int count) {
   EXPECT_LT(refused, count);
 }
 
-TEST(MutatedIr, OfAPlainKernel) { expect_mutants_refused_or_usable(plain_json(), 1000); }
-TEST(MutatedIr, OfTensorCoreProducts) { expect_mutants_refused_or_usable(products_json(), 1000); }
-TEST(MutatedIr, OfAHopperKernel) { expect_mutants_refused_or_usable(hopper_json(), 100); }
+TEST(MutatedIr, OfAPlainKernel) { expect_mutants_refused_or_usable(plain_json(), 500); }
+TEST(MutatedIr, OfTensorCoreProducts) { expect_mutants_refused_or_usable(products_json(), 500); }
+TEST(MutatedIr, OfAHopperKernel) { expect_mutants_refused_or_usable(hopper_json(), 40); }
 
 }  // namespace

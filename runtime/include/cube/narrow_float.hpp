@@ -131,7 +131,8 @@ constexpr bool isnormal(NarrowFloat<Format> x) {
 
 template <Scalar Format>
 constexpr NarrowFloat<Format> nextafter(NarrowFloat<Format> from, NarrowFloat<Format> to) {
-  if (!(from < to || to < from)) return from == from ? to : from;
+  if (from == to) return to;
+  if (!(from < to || to < from)) return std::numeric_limits<NarrowFloat<Format>>::quiet_NaN();
   const bool is_negative = from == 0 ? to < from : from < 0;
   const std::uint32_t magnitude = detail::magnitude_of(from);
   const auto next =
@@ -140,6 +141,8 @@ constexpr NarrowFloat<Format> nextafter(NarrowFloat<Format> from, NarrowFloat<Fo
 }
 
 }  // namespace cube
+
+// NOLINTBEGIN(bugprone-std-namespace-modification): these are for a type of our own.
 
 /// What is not said here is as for `float`. A format without an infinity, or without a signalling
 /// NaN, gives what those convert to.
@@ -187,3 +190,5 @@ template <cube::Scalar Format>
 struct std::hash<cube::NarrowFloat<Format>> {
   std::size_t operator()(cube::NarrowFloat<Format> x) const noexcept { return hash<float>{}(x); }
 };
+
+// NOLINTEND(bugprone-std-namespace-modification)
