@@ -41,7 +41,7 @@ def define_entry(program: Program) -> str:
     scope = Scope(program, variables=[Term("x", U64), Term("y", U64)])
     scope.add_stable(Term("n", U32))
     scope.add_stable(Term("table.items[@]", U32))
-    size = program.dice.pick([3, 4, 5, 6, 8, 18])
+    size = program.dice.pick([2, 3, 4, 4, 5, 6, 16])
     return f"u64 run(u64 x, u64 y, u32 n, const Table& table) {body(scope, size, must_loop=False)}"
 
 

@@ -77,7 +77,7 @@ def assign(scope: Scope) -> str:
         return f"{dice.pick(scope.records)} = {expressions.record(scope)};\n"
     variable = dice.pick(scope.variables)
     target = place(scope, variable) if dice.one_in(3) else spell(scope, variable.text)
-    right = value(scope, dice.between(1, 3))
+    right = value(scope, dice.pick([1, 1, 2, 3]))
     match dice.below(6):
         case 0:
             return f"{target} {dice.pick('+-*')}= u64({right});\n"
