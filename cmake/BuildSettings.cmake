@@ -4,7 +4,8 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang"
   message(FATAL_ERROR
     "Cube needs clang 19 to 22, and the compiler is ${CMAKE_CXX_COMPILER_ID} "
     "${CMAKE_CXX_COMPILER_VERSION}. Install clang-19, libclang-19-dev and llvm-19-dev, and "
-    "configure a fresh build folder with -DCMAKE_CXX_COMPILER=clang++-19.")
+    "configure a fresh build folder with -DCMAKE_CXX_COMPILER=clang++-19. Where those are not the "
+    "packages' names, scripts/setup says what to install.")
 endif()
 
 string(REGEX MATCH "^[0-9]+" CUBE_CLANG_MAJOR ${CMAKE_CXX_COMPILER_VERSION})

@@ -84,7 +84,8 @@ Arguments clang_command(const Arguments& arguments, bool emits_twins) {
   for (const char* library : {"libcube_matmul.a", "libcube_std.a", "libcube_runtime.a"}) {
     command.insert(command.end(), {"-Xlinker", prefix / "lib" / library});
   }
-  command.emplace_back("--end-no-unused-arguments");
+  // Before glibc 2.34 these are libraries of their own.
+  command.insert(command.end(), {"-ldl", "-lpthread", "--end-no-unused-arguments"});
   return command;
 }
 

@@ -13,9 +13,12 @@ target_include_directories(cube_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT
 target_compile_definitions(cube_runtime PRIVATE XXH_INLINE_ALL)
 target_link_libraries(cube_runtime PRIVATE
   $<BUILD_INTERFACE:fmt::fmt-header-only> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
-  ${CMAKE_DL_LIBS})
-target_precompile_headers(cube_runtime PRIVATE <fmt/format.h> <algorithm> <array> <bit> <deque> <map>
-                          <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
+  ${CMAKE_DL_LIBS} pthread)
+# A file that is compiled alone must include all that it uses, which this would hide.
+if(NOT DEFINED CMAKE_UNITY_BUILD OR CMAKE_UNITY_BUILD)
+  target_precompile_headers(cube_runtime PRIVATE <fmt/format.h> <algorithm> <array> <bit> <deque> <map>
+                            <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
+endif()
 
 # For scripts/sanitize. It reaches whatever links the runtime, and not the plugin, which clang loads.
 set(CUBE_SANITIZE "" CACHE STRING "Sanitizers for the runtime, such as address,undefined")

@@ -1,4 +1,5 @@
-add_executable(cube_compiler_tests builds_test.cpp diagnostics_test.cpp matmul_test.cpp packages_test.cpp)
+add_executable(cube_compiler_tests builds_test.cpp diagnostics_test.cpp hosts_test.cpp
+                                   matmul_test.cpp packages_test.cpp)
 target_link_libraries(cube_compiler_tests PRIVATE GTest::gmock_main)
 target_include_directories(cube_compiler_tests PRIVATE ..)
 target_compile_definitions(cube_compiler_tests PRIVATE

@@ -16,3 +16,6 @@ foreach(target cube_test_program cube_test_edition1 cube_test_edition2)
   cube_enable(${target})
   add_dependencies(cube_runtime_tests ${target})
 endforeach()
+
+add_test(NAME runtime.layers COMMAND ${CMAKE_COMMAND} -DSOURCES=${PROJECT_SOURCE_DIR}/runtime/src
+                                     -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)
