@@ -36,7 +36,9 @@ inline void stall(const cube::Client& on) {
 }
 
 inline std::string device_name() {
-  return on_gpu() ? "cuda:" + std::to_string(client().gpu_index()) : "cpu";
+  if (on_gpu()) return "cuda:" + std::to_string(client().gpu_index());
+  const char* named = std::getenv("CUBE_DEVICE");
+  return named != nullptr && *named != '\0' ? named : "cpu";
 }
 /// The device of the tests, opened again: it has no kernels and no memory yet.
 inline cube::Client fresh_client() { return cube::Client::open(device_name()); }

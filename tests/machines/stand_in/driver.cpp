@@ -174,9 +174,10 @@ Status cuMemFreeHost(const char* memory) {
 }
 Status cuPointerGetAttributes(unsigned count, const int* attributes, int** values, char* address) {
   return in_context([&] {
-    auto block = blocks.upper_bound(address);
-    const bool is_known =
-        block != blocks.begin() && (--block, address < block->first + block->second.size);
+    const auto block = std::ranges::find_if(blocks, [&](const auto& one) {
+      return one.first <= address && address < one.first + one.second.size;
+    });
+    const bool is_known = block != blocks.end();
     for (unsigned i = 0; i < count; ++i) {
       *values[i] = 0;
       if (is_known && attributes[i] == 2) *values[i] = 2;
