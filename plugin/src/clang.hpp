@@ -28,6 +28,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 // IWYU pragma: end_exports

@@ -176,15 +176,17 @@ class DescriptorWriter {
     }
   }
 
-  void set_items(StringRef items, ArrayRef<QualType> types, StringRef visit, StringRef more = "") {
+  bool set_items(StringRef items, ArrayRef<QualType> types, StringRef visit, StringRef more = "") {
     Lines list;
     for (const QualType item : types) {
-      if (!unit_.sema.isCompleteType(type_->getAsCXXRecordDecl()->getLocation(), item)) return;
+      if (!unit_.sema.isCompleteType(type_->getAsCXXRecordDecl()->getLocation(), item))
+        return false;
       list.push_back(concat("&", unit_.descriptor(item), ","));
     }
     set("items", concat("Items::", items));
     set_list("item_types", "const TypeInfo*", std::move(list));
     set("visit_items", concat(visit, "<", unit_.aliases.type(type_), more, ">"));
+    return true;
   }
 
   void describe_items(const CXXRecordDecl* record) {
@@ -212,7 +214,13 @@ class DescriptorWriter {
     } else if (const auto* value_type = find<TypedefNameDecl>(record, "value_type")) {
       const QualType item = value_type->getUnderlyingType();
       if (record->getName() == "vector" && item->isBooleanType()) items = "Scattered";
-      set_items(items, item, items == "Inline" ? "visit_optional" : "visit_range");
+      const bool has_room =
+          items == "Terminated" || (items == "Contiguous" && record->getName() == "vector");
+      if (set_items(items, item, items == "Inline" ? "visit_optional" : "visit_range") &&
+          has_room) {
+        set("storage", concat("storage_of<", unit_.aliases.type(type_),
+                              items == "Terminated" ? ", 1>" : ", 0>"));
+      }
     }
   }
 

@@ -1,4 +1,4 @@
-// Which functions run on the host when their arguments are comptime, and how they are called.
+// Which calls are evaluated when their arguments are comptime, and how they are made natively.
 #pragma once
 
 #include "unit.hpp"
@@ -12,10 +12,12 @@ void complete_traits(ArrayRef<Twin*> twins);
 /// by its twin, and a thunk would only add to the build.
 bool may_run_on_host(const Twin& twin);
 
-/// Whether it is then called natively. If not, its twin is evaluated, under the limits on depth.
-bool has_thunk(const Twin& twin);
+/// Whether taking the function's address is sure to link.
+bool has_symbol(Unit& unit, const FunctionDecl* function);
 
-/// Writes the function's `NativeCall` constant, and gives its name.
-Code define_native_call(Unit& unit, const FunctionDecl* function, bool with_thunk);
+/// Each writes a `NativeCall` constant, and gives its name. The second is for whichever overrider a
+/// comptime object has.
+Code define_native_call(Unit& unit, const Twin& twin);
+Code define_virtual_call(Unit& unit, const CXXMethodDecl* method);
 
 }  // namespace cube::plugin

@@ -7,7 +7,7 @@
 namespace cube::plugin {
 namespace {
 
-/// Twins nest a lambda for each level of the user's control flow, `else if` included.
+/// Twins take more brackets than the user's code for each level of its control flow.
 constexpr unsigned twin_bracket_depth = 4096;
 
 /// The parser looks one token ahead, so it asks for the token after this text only when it has

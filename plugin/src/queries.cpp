@@ -112,6 +112,10 @@ bool is_library(const Decl* declaration) {
   return outermost != nullptr && outermost->getName() == "cube";
 }
 
+bool is_stock(const FunctionDecl* function) {
+  return is_library(function) || function->isDefaulted() || function->isImplicit();
+}
+
 bool takes_this(const FunctionDecl* function) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   return method != nullptr && method->isImplicitObjectMemberFunction();

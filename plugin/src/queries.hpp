@@ -42,6 +42,9 @@ std::string describe(const FunctionDecl* function);
 /// Whether the declaration is in a system header or is Cube's own.
 bool is_library(const Decl* declaration);
 
+/// Whether the user wrote none of the function itself: it is a library's, or the compiler's.
+bool is_stock(const FunctionDecl* function);
+
 /// Whether a call passes the function an object as `this`.
 bool takes_this(const FunctionDecl* function);
 

@@ -3,6 +3,7 @@
 #include "attributes.hpp"
 #include "callees.hpp"
 #include "native_calls.hpp"
+#include "nesting.hpp"
 #include "queries.hpp"
 
 namespace cube::plugin {
@@ -104,12 +105,11 @@ void define_twin(Unit& unit, Twin& twin) {
     std::vector<Code> arguments{returns_in_place(function) ? "result" : "",
                                 takes_this(function) ? "self" : ""};
     llvm::append_range(arguments, twin.parameter_names);
-    native = concat(define_native_call(unit, function, has_thunk(twin)), ", {",
-                    comma_list(arguments), "}, ");
+    native = concat(define_native_call(unit, twin), ", {", comma_list(arguments), "}, ");
   }
   text.push_back(concat(returns_value(function) ? "return " : "", "detail::function(scope, ",
                         source_info(unit, function), ", ", native, "[&] {"));
-  text.splice(text.end(), twin.body);
+  text.splice(text.end(), with_shallow_lambdas(std::move(twin.body)));
   text.insert(text.end(), {"});", "}"});
   unit.definitions.splice(unit.definitions.end(), text);
 }

@@ -11,12 +11,17 @@ class Translator;
 /// arguments are all comptime runs.
 enum Trait : std::uint8_t {
   UsesDevice = 1,
-  /// Its twin would not fold to a known result: it loops, or does what only the host can.
-  PrefersHost = 2,
-  /// The user's own code does what only the host can.
+  /// Its twin would not fold to a known result unless it is evaluated.
+  Loops = 2,
+  /// It does what only the host can.
   NeedsHost = 4,
   /// The user's own code calls itself.
   Recurses = 8,
+  RunsUsersCode = 16,
+  Asserts = 32,
+  /// It has no body, or is a library's and needs the host even without the user's code that it
+  /// runs.
+  IsHostCode = 64,
 };
 
 struct Refusal {
@@ -36,6 +41,10 @@ struct Twin {
 
   unsigned traits = 0;
   std::vector<Twin*> callees = {};
+  /// The functions whose address it takes.
+  std::vector<Twin*> addressed = {};
+  /// The code for a pointer to each of those, and to those of its callees.
+  std::set<Code> function_pointers = {};
   /// What every expansion of it reaches, whatever is comptime.
   std::vector<std::pair<const Twin*, SourceLocation>> certain_calls = {};
   std::optional<Refusal> certain_refusal = {};

@@ -65,7 +65,7 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
   if (callee->isNoReturn() && (is_c || is_library(callee)) && !find_hand_written_twin(callee) &&
       !(is_c && c_name(callee) == "__assert_fail")) {
     mark_line(location);
-    perform("fail", quote(concat("'", describe(callee), "' was called")));
+    perform(is_c ? "fail" : "throws", quote(concat("'", describe(callee), "' was called")));
     if (describe(callee) == "device_only") twin_.traits |= UsesDevice;
     return typed_if_number(no_value, callee->getReturnType());
   }
@@ -77,6 +77,7 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
   if (!is_c) return std::nullopt;
 
   const StringRef name = c_name(callee);
+  if (name == "__assert_fail") twin_.traits |= Asserts;
   if (name == "assume" || name == "prefetch") return "";
   if (name == "constant_p") return "lit(0)";
   for (const Expr* passed : expression->arguments()) {

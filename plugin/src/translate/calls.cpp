@@ -56,7 +56,7 @@ Code Translator::call(const CallExpr* expression, const Code& result) {
 }
 
 Code Translator::call_through_pointer(const CallExpr* expression, const Code& result) {
-  twin_.traits |= PrefersHost;
+  twin_.traits |= Loops;
   const auto* member = dyn_cast<BinaryOperator>(unwrap(expression->getCallee()));
   const bool has_object = member != nullptr && member->isPtrMemOp();
   std::vector<Code> operands;
@@ -106,16 +106,15 @@ Code Translator::invoke(const Call& call) {
 }
 
 Code Translator::invoke_virtual(const Call& call) {
-  twin_.traits |= PrefersHost;
+  twin_.traits |= Loops;
   mark_line(call.location);
   std::vector<Code> arguments{call.result, call.self};
   llvm::append_range(arguments, call.arguments);
   const auto* method = cast<CXXMethodDecl>(call.callee);
   const QualType returned = method->getReturnType();
-  const Code code =
-      with_scope("call_virtual", quote(virtual_signature(method)),
-                 define_native_call(unit_, method, !isa<CXXDestructorDecl>(method)),
-                 call.result.empty() ? 0 : 1, concat("{", comma_list(arguments), "}"));
+  const Code code = with_scope("call_virtual", quote(virtual_signature(method)),
+                               define_virtual_call(unit_, method), call.result.empty() ? 0 : 1,
+                               concat("{", comma_list(arguments), "}"));
   return finish_call(typed_if_number(code, returned), returned, stem_of(method));
 }
 

@@ -92,9 +92,7 @@ Code Translator::literal(const APValue& constant, QualType literal_type, SourceL
     const std::int64_t adjustment = context_.getMemberPointerPathAdjustment(constant).getQuantity();
     const auto* method = dyn_cast<CXXMethodDecl>(member);
     if (method == nullptr) return concat("lit(", bit_offset_of(member) / 8 + adjustment, "L)");
-    if (adjustment == 0) {
-      return with_scope("function_pointer", unit_.erased_twin(method, method->isVirtual()));
-    }
+    if (adjustment == 0) return function_pointer(method);
     return refuse(location, "a kernel cannot convert a pointer to a method to another class");
   }
   if (form(literal_type) == Form::Object) return constant_object(constant, literal_type, location);
@@ -108,7 +106,7 @@ Code Translator::constant_pointer(const APValue& pointer, SourceLocation locatio
   const auto* expression = base.dyn_cast<const Expr*>();
   Code object;
   if (const auto* function = dyn_cast_or_null<FunctionDecl>(declaration)) {
-    return with_scope("function_pointer", unit_.erased_twin(function));
+    return function_pointer(function);
   }
   if (const auto* variable = dyn_cast_or_null<VarDecl>(declaration);
       variable != nullptr && !variable->hasLocalStorage()) {
@@ -143,7 +141,14 @@ void Translator::store_constant(const Code& target, const APValue& constant, Qua
                                 SourceLocation location) {
   const CXXRecordDecl* record = stored->getAsCXXRecordDecl();
   if (!constant.hasValue()) return;
-  if (is_opaque(record)) {
+  if (is_opaque(record) && record->getNumBases() == 1) {
+    store_constant(target, constant.getStructBase(0), record->bases_begin()->getType(), location);
+  } else if (is_opaque(record) && record->getName() == "NarrowFloat") {
+    const APValue& bits = constant.getStructField(0);
+    if (!bits.hasValue()) return;
+    perform("store", target, type(stored),
+            concat("known(", type(stored), ".scalar, ", bits.getInt().getZExtValue(), "U)"));
+  } else if (is_opaque(record)) {
     zero(target, stored, location);  // Only its default constructor is constexpr.
   } else if (constant.isArray()) {
     const QualType item = context_.getAsArrayType(stored)->getElementType();

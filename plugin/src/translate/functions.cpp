@@ -18,6 +18,7 @@ void Translator::translate_function() {
     method->getParent()->getCaptureFields(captures_, captured_this_);
   }
   bind_parameters();
+  if (!is_stock(function_)) twin_.traits |= RunsUsersCode;
 
   if (method != nullptr && method->isLambdaStaticInvoker()) {
     forward_to_lambda(method);
@@ -25,7 +26,7 @@ void Translator::translate_function() {
     refuse(function_->getLocation(),
            concat("'", describe(function_), "' has no body in this file, so it can run only on ",
                   "comptime values; define it in a header, or write a twin for it"));
-    twin_.traits &= ~NeedsHost;
+    twin_.traits |= IsHostCode;
   } else if (isa<CXXConstructorDecl, CXXDestructorDecl>(function_) &&
              method->getParent()->getNumVBases() != 0) {
     refuse(function_->getLocation(), "a kernel cannot use a class with a virtual base");

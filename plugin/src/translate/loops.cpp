@@ -71,7 +71,7 @@ Translator::Exits Translator::range_loop(const CXXForRangeStmt* loop, const Code
 }
 
 Translator::Exits Translator::loop(const Code& options, Emit before, const Stmt* body, Emit after) {
-  twin_.traits |= PrefersHost;
+  twin_.traits |= Loops;
   const llvm::SaveAndRestore own_block(block_destructors_);
   Exits exits = 0;
   line_ = 0;

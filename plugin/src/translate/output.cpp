@@ -2,6 +2,11 @@
 #include "translate/translator.hpp"
 
 namespace cube::plugin {
+namespace {
+
+constexpr std::size_t max_part_lines = 200;
+
+}  // namespace
 
 Translator::Translator(Unit& unit, Twin& twin)
     : unit_(unit), context_(unit.context), twin_(twin), function_(twin.function) {}
@@ -45,6 +50,23 @@ void Translator::emit_apart(Lines lines) {
   emit("}();");
 }
 
+void Translator::add_to_parts(Parts& parts, Lines lines, bool may_exit) {
+  if (parts.empty() || parts.back().lines.size() > max_part_lines) parts.emplace_back();
+  parts.back().lines.splice(parts.back().lines.end(), lines);
+  parts.back().may_exit |= may_exit;
+}
+
+void Translator::emit_parts(Parts parts) {
+  for (Part& part : parts) {
+    if (&part == &parts.back()) {
+      emit(std::move(part.lines));
+    } else {
+      emit_apart(std::move(part.lines));
+      if (part.may_exit) emit(leave_if_exited);
+    }
+  }
+}
+
 std::string Translator::fresh_name(StringRef stem) {
   // Names that start with two underscores are the generated functions' and constants'.
   return names_.fresh(as_identifier(stem.trim('_')), "",
@@ -83,10 +105,14 @@ void Translator::mark_line(SourceLocation location) {
   if (is_within && std::exchange(line_, here.getLine()) != here.getLine()) perform("at", line_);
 }
 
-Code Translator::refuse(SourceLocation location, const std::string& message) {
-  twin_.traits |= PrefersHost | (is_library(function_) ? 0 : NeedsHost);
+void Translator::need_host(SourceLocation location, const std::string& message) {
+  twin_.traits |= NeedsHost | (is_stock(function_) ? IsHostCode : 0);
   if (is_certain_ && !twin_.certain_refusal) twin_.certain_refusal = {location, message};
   mark_line(location);
+}
+
+Code Translator::refuse(SourceLocation location, const std::string& message) {
+  need_host(location, message);
   perform("unsupported", quote(message));
   return no_value;
 }

@@ -26,10 +26,10 @@ Code Translator::place(const Expr* expression) {
     discard(access->getBase());
     const auto* variable = dyn_cast<VarDecl>(member);
     if (variable != nullptr) return global_place(variable, access->getExprLoc());
-    return with_scope("function_pointer", unit_.erased_twin(cast<FunctionDecl>(member)));
+    return function_pointer(cast<FunctionDecl>(member));
   }
   if (const auto* subscript = dyn_cast<ArraySubscriptExpr>(expression)) {
-    return item_place(subscript, false);
+    return item_place(subscript, subscript->getType()->isArrayType());
   }
   if (const auto* conversion = dyn_cast<CastExpr>(expression)) return cast_place(conversion);
   if (const auto* invocation = dyn_cast<CallExpr>(expression)) return call(invocation);
@@ -68,10 +68,9 @@ Code Translator::item_place(const ArraySubscriptExpr* subscript, bool spans_rows
 Code Translator::decay(const Expr* array, bool spans_rows) {
   if (size_of(context_, array->getType()) == 0) return place(array);
   const auto* row = dyn_cast<ArraySubscriptExpr>(unwrap(array));
-  if (spans_rows && row != nullptr && decayed_array(row->getBase()) != nullptr) {
-    return with_scope("decay_row", item_place(row, true), type(array->getType()));
-  }
-  return with_scope("decay", place(array), type(array->getType()));
+  return with_scope(spans_rows ? "decay_row" : "decay",
+                    row != nullptr ? item_place(row, spans_rows) : place(array),
+                    type(array->getType()));
 }
 
 Code Translator::cast_place(const CastExpr* conversion) {

@@ -4,14 +4,6 @@
 namespace cube::plugin {
 namespace {
 
-/// Clang takes more than linear time over one long function, so a long block is cut into parts.
-constexpr std::size_t max_part_lines = 200;
-
-struct Part {
-  Lines lines;
-  bool may_exit = false;
-};
-
 /// Whether the statement only keeps the host's optimiser from something, and changes no value.
 bool is_optimisation_barrier(const ASTContext& context, const GCCAsmStmt* statement) {
   for (unsigned i = 0; i < statement->getNumOutputs(); ++i) {
@@ -65,7 +57,7 @@ Translator::Exits Translator::statement(const Stmt* statement) {
     case Stmt::LabelStmtClass: return this->statement(cast<LabelStmt>(statement)->getSubStmt());
     case Stmt::CXXTryStmtClass:
       // Nothing on a device throws, so no handler runs there.
-      twin_.traits |= PrefersHost;
+      twin_.traits |= Loops;
       return this->statement(cast<CXXTryStmt>(statement)->getTryBlock());
     case Stmt::GCCAsmStmtClass:
       if (!is_optimisation_barrier(context_, cast<GCCAsmStmt>(statement)))
@@ -77,27 +69,18 @@ Translator::Exits Translator::statement(const Stmt* statement) {
 
 Translator::Exits Translator::sequence(ArrayRef<const Stmt*> statements) {
   Exits all = 0;
-  std::deque<Part> parts(1);
+  Parts parts;
   for (const Stmt* const& next : statements) {
-    if (parts.back().lines.size() > max_part_lines) parts.emplace_back();
-    Part& part = parts.back();
     Exits exits = 0;
-    part.lines.splice(part.lines.end(), capture([&] { exits = statement(next); }));
+    Lines lines = capture([&] { exits = statement(next); });
     all |= exits;
+    const bool may_exit = exits != 0 && (exits & Always) == 0;
+    if (may_exit && &next != &statements.back()) lines.emplace_back(leave_if_exited);
+    add_to_parts(parts, std::move(lines), may_exit);
     if ((exits & Always) != 0) break;
-    if (exits == 0) continue;
-    is_certain_ = false;
-    part.may_exit = true;
-    if (&next != &statements.back()) part.lines.emplace_back(leave_if_exited);
+    is_certain_ &= !may_exit;
   }
-  for (Part& part : parts) {
-    if (&part == &parts.back()) {
-      emit(std::move(part.lines));
-    } else {
-      emit_apart(std::move(part.lines));
-      if (part.may_exit) emit(leave_if_exited);
-    }
-  }
+  emit_parts(std::move(parts));
   return all;
 }
 
@@ -114,7 +97,14 @@ Translator::Exits Translator::scoped(function_ref<Exits()> body) {
   return exits;
 }
 
+Translator::Exits Translator::arm_statement(const Stmt* body) {
+  const llvm::SaveAndRestore own_block(block_destructors_);
+  const auto* compound = dyn_cast_or_null<CompoundStmt>(body);
+  return compound ? sequence({compound->body_begin(), compound->body_end()}) : statement(body);
+}
+
 Translator::Exits Translator::if_statement(const IfStmt* branch) {
+  if (starts_long_chain(branch)) return if_chain(branch);
   statement(branch->getInit());
   statement(branch->getConditionVariableDeclStmt());
   if (branch->isConsteval()) {
@@ -128,13 +118,8 @@ Translator::Exits Translator::if_statement(const IfStmt* branch) {
   Exits exits = 0;
   const unsigned line = line_;
   const auto arm = [&](const Stmt* body) {
-    const llvm::SaveAndRestore own_block(block_destructors_);
     line_ = line;
-    const auto* compound = dyn_cast<CompoundStmt>(body);
-    emit(capture_branch([&] {
-      exits |=
-          compound ? sequence({compound->body_begin(), compound->body_end()}) : statement(body);
-    }));
+    emit(capture_branch([&] { exits |= arm_statement(body); }));
   };
   emit(concat("twin::if_(scope, ", condition, ", [&] {"));
   arm(branch->getThen());

@@ -5,7 +5,8 @@ namespace {
 
 /// The body of a `switch`, cut at its labels.
 struct Sections {
-  Sections(const ASTContext& context, const SwitchStmt* statement) {
+  Sections(const ASTContext& context, const SwitchStmt* statement)
+      : is_wide(form_of(context, statement->getCond()->getType()) == Form::Object) {
     const Stmt* body = statement->getBody();
     const auto* compound = dyn_cast<CompoundStmt>(body);
     for (const Stmt* item : compound != nullptr
@@ -34,14 +35,19 @@ struct Sections {
       default_section = concat(statements.size() - 1);
       return;
     }
+    ranges.push_back(range);
     const auto bits = [&](const Expr* bound) {
-      return concat(bound->EvaluateKnownConstInt(context).extOrTrunc(64).getZExtValue(), "U");
+      const llvm::APSInt number = bound->EvaluateKnownConstInt(context);
+      return concat(is_wide ? ranges.size() : number.extOrTrunc(64).getZExtValue(), "U");
     };
     const Expr* last = range->getRHS() != nullptr ? range->getRHS() : range->getLHS();
     cases.push_back(
         concat("{", bits(range->getLHS()), ", ", bits(last), ", ", statements.size() - 1, "}"));
   }
 
+  /// Whether the selector is no single number, so that `cases` are positions in `ranges`, from 1.
+  bool is_wide;
+  std::vector<const CaseStmt*> ranges;
   std::vector<std::vector<const Stmt*>> statements;
   std::vector<Code> cases;
   Code default_section = "no_section";
@@ -54,6 +60,26 @@ struct Sections {
 
 }  // namespace
 
+Code Translator::matching_label(const Code& selector, QualType selector_type,
+                                ArrayRef<const CaseStmt*> labels) {
+  Code position = "lit(0U)";
+  for (const auto [index, label] : llvm::enumerate(labels)) {
+    const SourceLocation location = label->getCaseLoc();
+    const auto is = [&](BinaryOperatorKind test, const Expr* bound) {
+      const Code limit =
+          hold(literal(APValue(bound->EvaluateKnownConstInt(context_)), selector_type, location));
+      return hold(arithmetic(test, selector, selector_type, limit, selector_type, location));
+    };
+    const Code matches = label->getRHS() == nullptr
+                             ? is(BO_EQ, label->getLHS())
+                             : with_scope("twin::apply", "Op::And", is(BO_GE, label->getLHS()),
+                                          is(BO_LE, label->getRHS()));
+    position = hold(with_scope("twin::apply", "Op::Select", matches,
+                               concat("lit(", index + 1, "U)"), position));
+  }
+  return position;
+}
+
 Translator::Exits Translator::switch_statement(const SwitchStmt* statement) {
   this->statement(statement->getInit());
   this->statement(statement->getConditionVariableDeclStmt());
@@ -63,7 +89,9 @@ Translator::Exits Translator::switch_statement(const SwitchStmt* statement) {
     return 0;
   }
   mark_line(statement->getSwitchLoc());
-  const Code selector = hold(full_expression([&] { return value(statement->getCond()); }));
+  Code selector = hold(full_expression([&] { return value(statement->getCond()); }));
+  if (sections.is_wide)
+    selector = matching_label(selector, statement->getCond()->getType(), sections.ranges);
   for (const Decl* declaration : sections.shared) {
     if (const auto* variable = dyn_cast<VarDecl>(declaration)) declare_variable(variable);
   }

@@ -43,6 +43,13 @@ class Translator {
     std::vector<Code> arguments = {};
   };
 
+  /// Clang takes more than linear time over one long function, so a long block is cut into parts.
+  struct Part {
+    Lines lines;
+    bool may_exit = false;
+  };
+  using Parts = std::deque<Part>;
+
   // output.cpp
   void emit(std::string line) { lines_.push_back(std::move(line)); }
   void emit(Lines lines) { lines_.splice(lines_.end(), lines); }
@@ -56,6 +63,8 @@ class Translator {
   void emit_lambda(StringRef call_start, Lines body);
   /// Runs the lines in a function of their own. The variables that they declare stay in scope.
   void emit_apart(Lines lines);
+  static void add_to_parts(Parts& parts, Lines lines, bool may_exit);
+  void emit_parts(Parts parts);
   std::string fresh_name(StringRef stem);
   Code declare(StringRef stem, const Code& code);
   /// Evaluates the code now, unless it means the same at any time.
@@ -63,6 +72,8 @@ class Translator {
   /// Appends an operand. If it emits statements, the operands before it are evaluated first.
   void add_operand(std::vector<Code>& operands, Produce next);
   void mark_line(SourceLocation location);
+  /// Notes a construct that a kernel is refused for, unless it is in a call that is evaluated.
+  void need_host(SourceLocation location, const std::string& message);
   Code refuse(SourceLocation location, const std::string& message);
   Code refuse_construct(const Stmt* construct);
   Code type(QualType type) { return unit_.descriptor(type); }
@@ -84,18 +95,29 @@ class Translator {
   void declare_object(const VarDecl* variable);
   Code variable_place(const DeclRefExpr* reference);
   Code global_place(const VarDecl* variable, SourceLocation location);
+  Code host_variable(const VarDecl* variable, SourceLocation location);
+  Code function_pointer(const FunctionDecl* function);
   Code this_pointer();
 
   // statements.cpp
   Exits statement(const Stmt* statement);
   Exits sequence(ArrayRef<const Stmt*> statements);
   Exits scoped(function_ref<Exits()> body);
+  Exits arm_statement(const Stmt* body);
   Exits if_statement(const IfStmt* branch);
   Exits return_statement(const ReturnStmt* statement);
   /// Destroys the temporaries that `body` makes, after evaluating what it gives.
   Code full_expression(Produce body);
   void expression_statement(const Expr* expression);
   const Expr* start_statement_expression(const StmtExpr* expression);
+
+  // chains.cpp
+  static bool starts_long_chain(const Stmt* choice);
+  Exits if_chain(const IfStmt* first);
+  Code conditional_chain(const ConditionalOperator* first, function_ref<Code(const Expr*)> arm);
+  /// Calls `link` until it says that it has emitted the last.
+  Lines chain_of(function_ref<bool()> link);
+  void chain_link(const Code& condition, Produce arm);
 
   // loops.cpp
   Exits loop_statement(const Stmt* statement, ArrayRef<const Attr*> attributes);
@@ -105,6 +127,9 @@ class Translator {
 
   // switches.cpp
   Exits switch_statement(const SwitchStmt* statement);
+  /// The position, from 1, of the label that a value too wide for the runtime matches, or 0.
+  Code matching_label(const Code& selector, QualType selector_type,
+                      ArrayRef<const CaseStmt*> labels);
 
   // values.cpp. The value of an emulated type, such as `__int128`, is a temporary that holds it.
   Code value(const Expr* expression);

@@ -198,6 +198,7 @@ Code Translator::conditional(const AbstractConditionalOperator* choice,
     discard(taken);
     return Code(no_value);
   };
+  if (starts_long_chain(choice)) return conditional_chain(cast<ConditionalOperator>(choice), arm);
   if (const auto known = constant_of(choice->getCond())) {
     return arm(known->getInt().isZero() ? choice->getFalseExpr() : choice->getTrueExpr());
   }
@@ -214,7 +215,8 @@ Code Translator::choose(const Code& condition, Produce then, Produce otherwise) 
   const bool has_moved = std::exchange(line_, line) != line;
   Lines second_lines = capture_branch([&] { second = otherwise(); });
   if (has_moved) line_ = 0;
-  if (first_lines.empty() && second_lines.empty()) {
+  if (first_lines.empty() && second_lines.empty() &&
+      first.size() + second.size() < 8 * max_code_length) {
     return with_scope("choose", condition, concat("[&] { return ", first, "; }"),
                       concat("[&] { return ", second, "; }"));
   }
@@ -251,7 +253,7 @@ void Translator::discard(const Expr* expression) {
   } else if (isa<CXXThrowExpr>(expression) && is_library(function_)) {
     const Expr* thrown = cast<CXXThrowExpr>(expression)->getSubExpr();
     const std::string what = thrown ? describe(context_, thrown->getType()) : "an exception";
-    perform("fail", quote(concat("'", describe(function_), "' throws ", what)));
+    perform("throws", quote(concat("'", describe(function_), "' throws ", what)));
   } else if (isa<CXXThrowExpr>(expression)) {
     // A function that only checks its arguments this way is no reason to leave it to the host.
     const llvm::SaveAndRestore traits(twin_.traits);

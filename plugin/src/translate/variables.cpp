@@ -1,5 +1,6 @@
 // Declaring variables, and finding them again.
 #include "attributes.hpp"
+#include "native_calls.hpp"
 #include "translate/translator.hpp"
 
 namespace cube::plugin {
@@ -145,9 +146,9 @@ Code Translator::variable_place(const DeclRefExpr* reference) {
   if (const auto* binding = dyn_cast<BindingDecl>(declaration)) return place(binding->getBinding());
   if (const auto* function = dyn_cast<FunctionDecl>(declaration)) {
     if (!takes_this(function) && !is_c_function(function) && !find_hand_written_twin(function)) {
-      twin_.callees.push_back(&unit_.twin(function));
+      twin_.addressed.push_back(&unit_.twin(function));
     }
-    return with_scope("function_pointer", unit_.erased_twin(function));
+    return function_pointer(function);
   }
   if (const auto* object = dyn_cast<TemplateParamObjectDecl>(declaration)) {
     return constant_object(object->getValue(), object->getType(), location);
@@ -168,9 +169,7 @@ Code Translator::global_place(const VarDecl* variable, SourceLocation location) 
     return refuse(location, concat("a kernel cannot use '", variable->getName(), "'; use printf"));
   }
   if (!is_constant || variable->getTLSKind() != VarDecl::TLS_None) {
-    return refuse(location,
-                  concat("a kernel cannot use the host's variable '", variable->getName(),
-                         "', which may change; make it const, or pass it as an argument"));
+    return host_variable(variable, location);
   }
 
   const VarDecl* defined = nullptr;
@@ -194,6 +193,33 @@ Code Translator::global_place(const VarDecl* variable, SourceLocation location) 
   }
   return with_scope("host_constant", unit_.aliases.address(variable), type(declared),
                     declared.isTriviallyCopyableType(context_) ? "true" : "false");
+}
+
+Code Translator::host_variable(const VarDecl* variable, SourceLocation location) {
+  const std::string message =
+      concat("a kernel cannot use the host's variable '", variable->getName(),
+             "', which may change; make it const, or pass it as an argument");
+  const QualType declared = variable->getType();
+  const bool is_set_up_late = variable->isLocalVarDeclOrParm() &&
+                              (!variable->isStaticLocal() || declared.isDestructedType() ||
+                               (variable->hasInit() && !variable->hasConstantInitialization()));
+  if (is_set_up_late || variable->getTLSKind() != VarDecl::TLS_None || is_library(function_) ||
+      context_.getBaseElementType(declared).isVolatileQualified() ||
+      size_of(context_, declared) == 0) {
+    return refuse(location, message);
+  }
+  need_host(location, message);
+  return hold(
+      with_scope("host_variable", unit_.aliases.address(variable), type(declared), quote(message)));
+}
+
+Code Translator::function_pointer(const FunctionDecl* function) {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  const bool is_virtual = method != nullptr && method->isVirtual();
+  const Code twin = unit_.erased_twin(function, is_virtual);
+  if (is_virtual || !has_symbol(unit_, function)) return with_scope("function_pointer", twin);
+  const Code address = concat("code_address(", unit_.aliases.address(function), ")");
+  return *twin_.function_pointers.insert(with_scope("function_pointer", twin, address)).first;
 }
 
 void Translator::translate_constant(const VarDecl* constant, const Code& identity) {

@@ -115,7 +115,7 @@ Value shared_buffer(Scope& scope, Value len, Value width, Value alignment, std::
                                static_cast<double>(items) * static_cast<double>(stride),
                            allowed));
   }
-  scope.kernel.shared_bytes = std::max(scope.kernel.shared_bytes, start + size);
+  scope.shared.bytes = std::max(scope.shared.bytes, start + size);
   const ir::Id memory = scope.builder.memory({.space = ir::Space::Shared,
                                               .size = size,
                                               .alignment = static_cast<std::uint32_t>(boundary),

@@ -39,28 +39,28 @@ void use_clusters(Scope& scope, const std::array<Value, 3>& sides) {
     twin::refuse(scope, fmt::format("a cluster has from 1 to {} cubes, not {}", max_cluster_cubes,
                                     fmt::join(shape, "x")));
   }
-  if (scope.cluster_is_settled && shape != scope.kernel.cluster_dim) {
+  if (scope.declared.cluster_is_settled && shape != scope.declared.cluster_dim) {
     twin::refuse(scope, "use_clusters must come once, before the kernel's other uses of clusters");
   }
   if (cubes > 1) require_feature(scope, Feature::Clusters, "a cluster");
-  scope.kernel.cluster_dim = shape;
-  scope.cluster_is_settled = true;
+  scope.declared.cluster_dim = shape;
+  scope.declared.cluster_is_settled = true;
 }
 
 Value cubes_in_cluster(Scope& scope) {
-  scope.cluster_is_settled = true;
-  Value cubes = lit(scope.kernel.cluster_cubes());
+  scope.declared.cluster_is_settled = true;
+  Value cubes = lit(scope.declared.cluster_cubes());
   cubes.comptime = true;
   return cubes;
 }
 
 Value position_in_cluster(Scope& scope) {
-  scope.cluster_is_settled = true;
+  scope.declared.cluster_is_settled = true;
   const std::array<Value, 3> position{__expand_cube_pos_x(scope), __expand_cube_pos_y(scope),
                                       __expand_cube_pos_z(scope)};
   Value rank = lit(0U);
   for (std::size_t axis = position.size(); axis-- > 0;) {
-    const Value side = lit(scope.kernel.cluster_dim[axis]);
+    const Value side = lit(scope.declared.cluster_dim[axis]);
     if (side.bits == 1) continue;
     rank =
         add(scope, multiply(scope, rank, side), twin::apply(scope, Op::Rem, position[axis], side));

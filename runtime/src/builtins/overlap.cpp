@@ -6,7 +6,7 @@ namespace cube {
 
 void overlap_launches() { detail::device_only("overlap_launches"); }
 void __expand_overlap_launches(Scope& scope) {
-  scope.overlaps_launches = scope.properties.has(Feature::OverlappingLaunches);
+  scope.declared.overlaps_launches = scope.properties.has(Feature::OverlappingLaunches);
 }
 
 }  // namespace cube

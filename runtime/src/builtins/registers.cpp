@@ -23,7 +23,7 @@ void change_registers(Scope& scope, Op op, Value registers) {
         fmt::format("a unit can have a multiple of 8 from 24 to 256 registers, not {}", count));
   }
   // Without a bound, the compiler would not know how many registers there are to start with.
-  scope.kernel.resident_cubes = std::max(scope.kernel.resident_cubes, 1U);
+  scope.declared.resident_cubes = std::max(scope.declared.resident_cubes, 1U);
   perform(scope, op, ir::no_type, {}, count);
 }
 
@@ -37,7 +37,7 @@ void __expand_launch_bounds(Scope& scope, ExpandElement cubes) {
     twin::refuse(scope, fmt::format("a multiprocessor holds from 1 to {} cubes, not {}",
                                     detail::max_resident_cubes, count));
   }
-  scope.kernel.resident_cubes = static_cast<std::uint32_t>(count);
+  scope.declared.resident_cubes = static_cast<std::uint32_t>(count);
 }
 
 void shrink_registers(std::uint32_t /*registers*/) { detail::device_only("shrink_registers"); }

@@ -2,8 +2,10 @@
 // binds them to the kernel's parameters, so the two agree on the order of the slots.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 
+#include "client/inline_vector.hpp"
 #include "cube/box.hpp"
 #include "cube/detail/buffer.hpp"
 #include "expand/types.hpp"
@@ -29,14 +31,73 @@ T read_as(const std::byte* bytes) {
 ///   number(place, type, bytes)      buffer(place, type, view)      comptime(place, type, bytes)
 ///   vptrs(place, type)
 ///   sequence(place, type, len), which gives the place of the first item
-///   referent(place, type, offset), which gives the place of what a reference or a box leads to.
+///   referent(place, type, offset), which gives the place of what a reference or a box leads to
+///   alias(object, whole, offset), after all else, for an object that is a part of another.
 template <class Sink>
 class ArgumentWalk {
  public:
   using Place = typename Sink::Place;
 
-  ArgumentWalk(const KernelInfo& kernel, const ParameterInfo& parameter, Sink& sink)
-      : kernel_(kernel), parameter_(parameter), sink_(sink) {}
+  /// An argument, or what a reference in one refers to.
+  struct Object {
+    std::uintptr_t begin, end;
+    std::size_t number;
+    const ParameterInfo* parameter;
+    bool is_argument;
+    Place place;
+    /// Where the reference to it is, if it is no argument.
+    Place reference;
+    bool has_contents;
+  };
+
+  ArgumentWalk(const KernelInfo& kernel, Sink& sink) : kernel_(kernel), sink_(sink) {}
+
+  void walk_argument(const ParameterInfo& parameter, Place place, const std::byte* bytes) {
+    parameter_ = &parameter;
+    add_object(*parameter.type, bytes, true, place, place);
+    walk(place, *parameter.type, bytes);
+  }
+
+  /// Each object has been given a copy of its own. Those that overlap on the host must share one.
+  void find_aliases() {
+    for (const Object& object : objects()) {
+      const Object* whole = &object;
+      for (const Object& other : objects()) {
+        const bool is_larger = other.end - other.begin > whole->end - whole->begin;
+        const bool contains = other.begin <= whole->begin && whole->end <= other.end;
+        if (contains && (is_larger || other.number < whole->number) && may_share(object, other)) {
+          whole = &other;
+        }
+      }
+      if (whole != &object) sink_.alias(object, *whole, object.begin - whole->begin);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::span<const Object> objects() const {
+    return {objects_.data(), objects_.size()};
+  }
+
+  /// A parameter that is no reference is a copy, which only its own references can lead into.
+  static bool may_share(const Object& part, const Object& whole) {
+    const auto is_copy = [](const Object& one) {
+      return one.is_argument && !one.parameter->by_reference;
+    };
+    if (is_copy(part) || !whole.has_contents) return false;
+    if (is_copy(whole)) return part.parameter == whole.parameter;
+    // A handle that is passed twice shares its items anyway, and needs no kernel of its own.
+    const TypeInfo& type = *part.parameter->type;
+    return !part.is_argument || !whole.is_argument || !holds_handles(type, {0, type.size});
+  }
+
+  Object& add_object(const TypeInfo& type, const std::byte* bytes, bool is_argument, Place place,
+                     Place reference) {
+    const auto begin = reinterpret_cast<std::uintptr_t>(bytes);
+    const std::uintptr_t end = begin + std::max<std::size_t>(type.data_size, 1);
+    objects_.push_back(
+        {begin, end, objects_.size(), parameter_, is_argument, place, reference, true});
+    return *(objects_.end() - 1);
+  }
 
   void walk(Place place, const TypeInfo& type, const std::byte* bytes) {
     switch (type.kind) {
@@ -52,7 +113,7 @@ class ArgumentWalk {
         break;
       case TypeKind::Reference:
         if (type.element->overridable) refuse(*type.element, unknown_dynamic_type);
-        follow(place, *type.element, read_as<const std::byte*>(bytes), 0);
+        walk_reference(place, *type.element, read_as<const std::byte*>(bytes));
         break;
       case TypeKind::Box:
         walk_box(place, type, *reinterpret_cast<const BoxContents*>(bytes));
@@ -65,21 +126,31 @@ class ArgumentWalk {
     }
   }
 
- private:
   [[noreturn]] void refuse(const TypeInfo& part, std::string_view problem) const {
-    refuse_argument(kernel_, parameter_, part, problem);
+    refuse_argument(kernel_, *parameter_, part, problem);
   }
 
-  void follow(Place place, const TypeInfo& type, const std::byte* bytes, std::ptrdiff_t offset) {
+  void follow(Place referent, const TypeInfo& type, const std::byte* bytes) {
     if (++depth_ > max_argument_depth) refuse(type, "nests more than 64 references or boxes deep");
-    walk(sink_.referent(place, type, offset), type, bytes);
+    walk(referent, type, bytes);
     --depth_;
+  }
+
+  void walk_reference(Place place, const TypeInfo& type, const std::byte* bytes) {
+    Object& object = add_object(type, bytes, false, sink_.referent(place, type, 0), place);
+    // What is to be an alias needs no contents, and may be the start of a cycle.
+    object.has_contents =
+        std::ranges::none_of(objects().first(object.number), [&](const Object& other) {
+          return other.begin <= object.begin && object.end <= other.end && may_share(object, other);
+        });
+    if (object.has_contents) follow(object.place, type, bytes);
   }
 
   void walk_box(Place place, const TypeInfo& type, const BoxContents& box) {
     if (box.object == nullptr) refuse(type, "has been moved from");
     const auto* object = static_cast<const std::byte*>(box.object.get());
-    follow(place, *box.type, object, static_cast<const std::byte*>(box.interface) - object);
+    const std::ptrdiff_t offset = static_cast<const std::byte*>(box.interface) - object;
+    follow(sink_.referent(place, *box.type, offset), *box.type, object);
   }
 
   void walk_aggregate(Place place, const TypeInfo& type, const std::byte* bytes) {
@@ -139,8 +210,9 @@ class ArgumentWalk {
   }
 
   const KernelInfo& kernel_;
-  const ParameterInfo& parameter_;
   Sink& sink_;
+  const ParameterInfo* parameter_ = nullptr;
+  InlineVector<Object, 32> objects_;
   unsigned depth_ = 0;
   /// Within an optional or a variant, and outside its storage.
   bool in_choice_ = false;

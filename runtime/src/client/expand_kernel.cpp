@@ -23,18 +23,34 @@ class Binder {
 
   explicit Binder(Scope& scope) : scope_(scope) {}
 
-  Value bind(const KernelInfo& kernel, const ParameterInfo& parameter, const std::byte* bytes) {
-    const TypeInfo& type = *parameter.type;
-    name_ = parameter.name;
-    Value place = parameter.comptime ? scope_.host.constant(bytes, type, true)
-                                     : variable(scope_, parameter.name, type);
-    if (!parameter.comptime) {
-      ArgumentWalk(kernel, parameter, *this).walk(place, type, bytes);
-    } else if (!parameter.by_reference && type.trivially_copyable && type.overriders.empty()) {
-      place = comptime_variable(scope_, name_,
-                                copy(scope_, variable(scope_, name_, type), place, type), type);
+  std::vector<Value> bind(const KernelInfo& kernel, HostArguments arguments) {
+    ArgumentWalk walk(kernel, *this);
+    first_parameter_ = kernel.parameters.data();
+    for (const ParameterInfo& parameter : kernel.parameters) {
+      const auto* bytes = static_cast<const std::byte*>(arguments.begin()[bound_.size()]);
+      const TypeInfo& type = *parameter.type;
+      name_ = parameter.name;
+      Value place = parameter.comptime ? scope_.host.constant(bytes, type, true)
+                                       : variable(scope_, parameter.name, type);
+      if (!parameter.comptime) {
+        walk.walk_argument(parameter, place, bytes);
+      } else if (!parameter.by_reference && type.trivially_copyable && type.overriders.empty()) {
+        place = comptime_variable(scope_, name_,
+                                  copy(scope_, variable(scope_, name_, type), place, type), type);
+      }
+      bound_.push_back(parameter.by_value ? load(scope_, place, type) : place);
     }
-    return parameter.by_value ? load(scope_, place, type) : place;
+    walk.find_aliases();
+    return std::move(bound_);
+  }
+
+  void alias(const auto& object, const auto& whole, std::size_t offset) {
+    const Value shared = member(whole.place, offset);
+    if (object.is_argument) {
+      bound_[static_cast<std::size_t>(object.parameter - first_parameter_)] = shared;
+    } else {
+      store(scope_, object.reference, type::pointer, shared);
+    }
   }
 
   static Value member(Value place, std::size_t offset) {
@@ -103,32 +119,24 @@ class Binder {
   }
 
   Scope& scope_;
+  const ParameterInfo* first_parameter_ = nullptr;
+  std::vector<Value> bound_;
   const char* name_ = "";
   std::uint64_t slots_ = 0;
 };
 
-}  // namespace
-
-ir::Kernel expand_kernel(const KernelInfo& kernel, HostArguments arguments,
-                         const DeviceProperties& properties, const ExpansionOptions& options) {
-  const DefaultFloatMode float_mode;
-  Scope scope(properties, options);
-  scope.kernel.name = kernel.source.function;
-  scope.kernel.cube_dim = options.cube_dim;
-
-  Binder binder(scope);
-  std::vector<Value> bound;
-  for (const ParameterInfo& parameter : kernel.parameters) {
-    const auto* bytes = static_cast<const std::byte*>(arguments.begin()[bound.size()]);
-    bound.push_back(binder.bind(kernel, parameter, bytes));
-  }
-  kernel.twin(scope, bound.data());
+ir::Kernel expand_in(Scope& scope, const KernelInfo& kernel, HostArguments arguments) {
+  kernel.twin(scope, Binder(scope).bind(kernel, arguments).data());
 
   ir::Kernel expanded = std::move(scope.kernel);
+  expanded.name = kernel.source.function;
+  expanded.cluster_dim = scope.declared.cluster_dim;
+  expanded.resident_cubes = scope.declared.resident_cubes;
+  expanded.shared_bytes = scope.shared.bytes;
   ir::remove_dead_code(expanded);
   ir::structure_exits(expanded);
   ir::remove_dead_code(expanded);
-  if (scope.overlaps_launches) ir::await_previous_kernel(expanded);
+  if (scope.declared.overlaps_launches) ir::await_previous_kernel(expanded);
   ir::compact(expanded);
   try {
     ir::verify(expanded);
@@ -136,6 +144,24 @@ ir::Kernel expand_kernel(const KernelInfo& kernel, HostArguments arguments,
     throw InternalError(error.what());
   }
   return expanded;
+}
+
+}  // namespace
+
+ir::Kernel expand_kernel(const KernelInfo& kernel, HostArguments arguments,
+                         const DeviceProperties& properties, const ExpansionOptions& options) {
+  const DefaultFloatMode float_mode;
+  for (Hindsight hindsight{.tracks_unset = options.always_checked};;) {
+    Scope scope(properties, options, hindsight);
+    try {
+      return expand_in(scope, kernel, arguments);
+    } catch (const Error&) {
+      if (scope.if_refused == hindsight) throw;
+      // Pointers in memory are a sure cause, so tracking goes only when there is no other.
+      if (scope.if_refused.raw_storage == hindsight.raw_storage) hindsight.tracks_unset = false;
+      hindsight.raw_storage = scope.if_refused.raw_storage;
+    }
+  }
 }
 
 }  // namespace cube::detail

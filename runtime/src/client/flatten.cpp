@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <bit>
 
 #include "client/argument_walk.hpp"
@@ -14,9 +15,30 @@ class Flattener {
  public:
   struct Place {};
 
-  Flattener(const KernelInfo& kernel, const ParameterInfo& parameter, const Device* device,
-            FlatArguments& flat)
-      : kernel_(kernel), parameter_(parameter), device_(device), flat_(flat) {}
+  Flattener(const KernelInfo& kernel, const Device* device, FlatArguments& flat)
+      : kernel_(kernel), device_(device), flat_(flat) {}
+
+  void flatten(HostArguments arguments) {
+    ArgumentWalk walk(kernel_, *this);
+    const auto* argument = arguments.begin();
+    for (const ParameterInfo& parameter : kernel_.parameters) {
+      parameter_ = &parameter;
+      const auto* bytes = static_cast<const std::byte*>(*argument++);
+      if (parameter.by_reference && parameter.type->overridable) {
+        refuse(*parameter.type, unknown_dynamic_type);
+      }
+      if (parameter.comptime) {
+        comptime({}, *parameter.type, bytes);
+      } else {
+        walk.walk_argument(parameter, {}, bytes);
+      }
+    }
+    walk.find_aliases();
+  }
+
+  void alias(const auto& object, const auto& whole, std::size_t offset) {
+    flat_.add_to_key(std::array{object.number, whole.number, offset});
+  }
 
   static Place member(Place /*place*/, std::size_t /*offset*/) { return {}; }
   static void vptrs(Place /*place*/, const TypeInfo& /*type*/) {}
@@ -73,7 +95,7 @@ class Flattener {
 
  private:
   [[noreturn]] void refuse(const TypeInfo& part, std::string_view problem) const {
-    refuse_argument(kernel_, parameter_, part, problem);
+    refuse_argument(kernel_, *parameter_, part, problem);
   }
 
   void add_items(const TypeInfo& type, const std::byte* bytes) {
@@ -95,7 +117,7 @@ class Flattener {
   }
 
   const KernelInfo& kernel_;
-  const ParameterInfo& parameter_;
+  const ParameterInfo* parameter_ = nullptr;
   const Device* device_;
   FlatArguments& flat_;
   unsigned depth_ = 0;
@@ -114,19 +136,7 @@ void refuse_argument(const KernelInfo& kernel, const ParameterInfo& parameter, c
 
 void flatten(const KernelInfo& kernel, HostArguments arguments, const Device* device,
              FlatArguments& flat) {
-  const auto* argument = arguments.begin();
-  for (const ParameterInfo& parameter : kernel.parameters) {
-    const auto* bytes = static_cast<const std::byte*>(*argument++);
-    if (parameter.by_reference && parameter.type->overridable) {
-      refuse_argument(kernel, parameter, *parameter.type, unknown_dynamic_type);
-    }
-    Flattener flattener(kernel, parameter, device, flat);
-    if (parameter.comptime) {
-      flattener.comptime({}, *parameter.type, bytes);
-    } else {
-      ArgumentWalk(kernel, parameter, flattener).walk({}, *parameter.type, bytes);
-    }
-  }
+  Flattener(kernel, device, flat).flatten(arguments);
 }
 
 }  // namespace cube::detail

@@ -8,8 +8,8 @@
 
 #include "cube/detail/lowering.hpp"
 #include "expand/limits.hpp"
-#include "expand/native.hpp"
 #include "expand/numbers.hpp"
+#include "expand/reach.hpp"
 #include "expand/scope.hpp"
 #include "expand/types.hpp"
 
@@ -40,8 +40,12 @@ bool is_wild(const Root& root, const Place& place, std::uint64_t size) {
 }
 
 bool may_hold_handles(const Root& root, Extent extent) {
-  return holds_handles(*root.type, extent) ||
-         std::ranges::count(root.raw_storage, extent.begin) != 0 ||
+  const bool is_small = extent.end - extent.begin <= limits::selectable_items;
+  const auto is_here = [&](Extent raw) {
+    return raw.begin == extent.begin ||
+           (is_small && raw.begin < extent.end && extent.begin < raw.end);
+  };
+  return holds_handles(*root.type, extent) || std::ranges::any_of(root.raw_storage, is_here) ||
          std::ranges::any_of(cells_of(root, extent), is_pointer, &Cell::value);
 }
 
@@ -123,6 +127,7 @@ Value read_number_over_pointer(Scope& scope, std::span<const Cell> cells, Scalar
   std::vector<Cell> numbers(cells.begin(), cells.end());
   for (Cell& cell : numbers) {
     if (!is_pointer(cell.value)) continue;
+    if (scope.evaluation.attempt) leave_to_host();
     const Value number = number_in(scope, cell.value);
     Value holds_number = compare_pointers(scope, Op::Equal, cell.value, null_pointer());
     // A comptime number may as well be an address, so it has been kept as both.
@@ -148,23 +153,23 @@ Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& ty
     return read_number_over_pointer(scope, cells, scalar);
   }
   const Value value = assemble(scope, cells, scalar);
-  if (is_pointer_like(type) && value.kind == ValueKind::Device) {
-    return fail(scope, "a number is used as a pointer");
-  }
   // A union that native code filled holds its pointers as plain bytes.
   const bool is_address = is_pointer_like(type) && is_known(value) && value.comptime;
   return is_address ? scope.host.pointer(value.bits, id) : value;
 }
 
 void write_host(Scope& scope, const Root& root, std::uint64_t byte, std::span<const Cell> cells) {
-  if (root.owner == no_root || scope.host.is_borrowed(root.owner)) {
-    twin::refuse(scope, "a kernel cannot change its comptime arguments, or a constant of the host");
+  if (root.owner == no_root || scope.host.is_borrowed(root.owner) ||
+      (root.owner == host_program && !scope.evaluation.attempt)) {
+    forbid(scope, "a kernel cannot change its comptime arguments, or a constant of the host");
   }
-  if (is_contested(scope, root.owner)) refuse_contested(scope, root.owner);
+  if (is_contested(scope, root.owner)) forbid_contested(scope, root.owner);
+  scope.evaluation.before_writing(root.owner, {root.host + byte, cells.size()});
   for_each_value(scope, cells, [&](std::size_t offset, Value value) {
     const auto address = is_pointer(value) ? host_address(scope, value) : std::nullopt;
     const std::uint64_t bits =
         address ? *address : require_known(scope, value, "what is stored in a comptime object");
+    if (address) escape(scope, value);
     std::memcpy(root.host + byte + offset, &bits, size_of(value));
   });
 }
@@ -173,7 +178,7 @@ void write_cells(Scope& scope, RootId id, std::uint64_t byte, std::span<const Ce
   const Root& root = scope.roots[id];
   const Extent bytes{byte, byte + cells.size()};
   if (root.comptime) {
-    if (is_contested(scope, id)) refuse_contested(scope, id);
+    if (is_contested(scope, id)) forbid_contested(scope, id);
     for (const Cell& cell : cells) {
       if (cell.value.kind != ValueKind::Device) continue;
       require_known(scope, cell.value, fmt::format("the value of '{}'", root.name));
@@ -198,7 +203,10 @@ Value check_bounds(Scope& scope, const Place& place, std::uint64_t size) {
   if (place.root == no_root || is_wild(scope.roots[place.root], place, size)) {
     return guard(scope, lit(false), "access through a null, dangling or unset pointer");
   }
-  const Value inner = guard(scope, in_bounds(scope, place, size),
+  // Memory of unknown extent may lie before the address that it is known by, as before an `end()`.
+  const Root& root = scope.roots[place.root];
+  const bool has_bounds = place.in_array || root.kind != Root::Kind::Host || root.size != 0;
+  const Value inner = guard(scope, has_bounds ? in_bounds(scope, place, size) : lit(true),
                             place.in_array ? "index {} is out of range for length {}"
                                            : "byte {} is outside an object of {} bytes",
                             place.index, place.count);

@@ -32,10 +32,7 @@ std::optional<Edge> expand_arm(Scope& scope, Value condition, bool holds, ir::Re
   // A temporary that a reference has bound outlives the arm as a local.
   for (const auto built : {std::span(flow.temporaries).subspan(outer_temporaries),
                            std::span(flow.locals).subspan(outer_locals)}) {
-    for (Destruction& object : built) {
-      object.condition =
-          both(scope, holds ? condition : negate(scope, condition), object.condition);
-    }
+    for (Destruction& object : built) object.arms.push_back({condition, holds});
   }
   return edge;
 }
@@ -124,6 +121,24 @@ Value choose(Scope& scope, Value condition, Expression then, Expression otherwis
   Value result = condition.bits != 0 ? then() : otherwise();
   result.comptime |= condition.comptime && is_known(result);
   return result;
+}
+
+Value chain(Scope& scope, Body links) {
+  open_frame(scope, Frame::Kind::Chain, false);
+  block(scope, links);
+  const bool is_comptime = scope.flow.frames.back().is_comptime;
+  Value result = close_label(scope);
+  result.comptime |= is_comptime && is_known(result);
+  return result;
+}
+
+bool chain_link(Scope& scope, Value condition, Expression arm) {
+  scope.flow.frames.back().is_comptime |= condition.comptime;
+  twin::if_(scope, condition, [&] {
+    const Value result = arm();
+    if (!exited(scope)) exit_to(scope, Frame::Kind::Chain, result);
+  });
+  return exited(scope);
 }
 
 Value branch_on_index(Scope& scope, Value index, std::size_t count,

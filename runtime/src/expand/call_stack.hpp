@@ -25,6 +25,16 @@ class CallStack {
   void pop() { calls_.pop_back(); }
   void set_line(unsigned line);
 
+  struct State {
+    std::size_t depth;
+    Call top;
+  };
+  [[nodiscard]] State save() const { return {depth(), calls_.empty() ? Call{} : calls_.back()}; }
+  void restore(const State& state) {
+    calls_.resize(state.depth);
+    if (state.depth != 0) top() = state.top;
+  }
+
   [[nodiscard]] std::size_t depth() const { return calls_.size(); }
   [[nodiscard]] Call& top() { return calls_.back(); }
   [[nodiscard]] bool drops_checks() const { return !calls_.empty() && calls_.back().drops_checks; }

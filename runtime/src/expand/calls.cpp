@@ -1,4 +1,4 @@
-// Calls: each is expanded in place, or run on the host.
+// Calls: each is expanded in place, unless it can be evaluated.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 #include "expand/limits.hpp"
 #include "expand/native.hpp"
 #include "expand/numbers.hpp"
+#include "expand/reach.hpp"
 #include "expand/scope.hpp"
 
 namespace cube::detail {
@@ -43,9 +44,12 @@ Value call_overrider(Scope& scope, const Root& vtable, std::string_view signatur
 }  // namespace
 
 void count_step(Scope& scope) {
-  if (++scope.steps <= limits::steps) return;
-  twin::refuse(
-      scope, fmt::format("expansion takes more than {} calls and loop iterations", limits::steps));
+  if (scope.evaluation.attempt) {
+    count_evaluated_step(scope);
+  } else if (++scope.steps > limits::steps) {
+    twin::refuse(scope, fmt::format("expansion takes more than {} calls and loop iterations",
+                                    limits::steps));
+  }
 }
 
 void at(Scope& scope, unsigned line) {
@@ -54,9 +58,17 @@ void at(Scope& scope, unsigned line) {
 }
 
 Value fail(Scope& scope, const char* message) {
-  if (scope.evaluating) twin::refuse(scope, message);
+  const Evaluation& evaluation = scope.evaluation;
+  if (evaluation.is_demanded && !evaluation.attempt && is_certain(scope)) {
+    twin::refuse(scope, message);
+  }
   twin::check(scope, lit(false), message);
   return {};
+}
+
+Value throws(Scope& scope, const char* message) {
+  if (scope.evaluation.attempt) leave_to_host();
+  return fail(scope, message);
 }
 
 Value unsupported(Scope& scope, const char* message) { twin::refuse(scope, message); }
@@ -82,27 +94,25 @@ Value function(Scope& scope, const SourceInfo& source, Body body) {
 
 Value function(Scope& scope, const SourceInfo& source, const NativeCall& native, Elements arguments,
                Body body) {
-  if (can_evaluate(scope, native, arguments)) {
-    before_comptime_code(scope);
-    if (native.thunk != nullptr) return call_natively(scope, native, arguments);
-    Value result = comptime_initialiser(scope, [&] { return function(scope, source, body); });
-    result.comptime = is_known(result);
-    return result;
-  }
-  // A host object is destroyed once, on the path that leaves its block last.
-  const Value self = arguments.size() == 0 ? Value{} : *arguments.begin();
-  const bool is_host_object =
-      self.kind == ValueKind::Object && scope.roots[self.id].host != nullptr;
-  if (native.destructor && is_host_object && is_contested(scope, self.id)) return {};
-  return function(scope, source, body);
+  const auto expand = [&] { return function(scope, source, body); };
+  if (const auto result = evaluate(scope, {native, arguments}, expand)) return *result;
+  return is_destroyed_elsewhere(scope, {native, arguments}) ? Value{} : expand();
 }
 
-Value function_pointer(Scope& scope, ErasedTwin twin) {
-  return code_pointer(scope, reinterpret_cast<const void*>(twin), 0,
-                      {.kind = Root::Kind::Function, .twin = twin});
+Value function_pointer(Scope& scope, ErasedTwin twin, const void* address) {
+  const Value pointer = code_pointer(scope, reinterpret_cast<const void*>(twin), 0,
+                                     {.kind = Root::Kind::Function, .twin = twin});
+  if (address != nullptr) scope.host.add_function(pointer.id, address);
+  return pointer;
 }
 
 void set_dynamic_type(Scope& scope, Value object, const TypeInfo& type) {
+  // Native code cannot use a twin's virtual table, and may have to use what an evaluated call
+  // gives.
+  if (const auto& attempt = scope.evaluation.attempt;
+      attempt && owner_of(scope, object) < attempt->first_root) {
+    leave_to_host();
+  }
   std::size_t done = ~std::size_t{0};
   for (const OverriderInfo& entry : type.overriders) {
     if (std::exchange(done, entry.vptr_offset) == entry.vptr_offset) continue;
@@ -121,13 +131,13 @@ Value call_virtual(Scope& scope, const char* signature, const NativeCall& native
       return call_overrider(scope, vtable, signature, self, arguments);
     }
     if (place.root == no_root) return fail(scope, "virtual call on an object that is not alive");
-    if (native.thunk != nullptr && can_evaluate(scope, native, arguments)) {
-      before_comptime_code(scope);
-      return call_natively(scope, native, arguments);
-    }
-    twin::refuse(scope,
-                 "a virtual call on a comptime object needs comptime arguments; to call it "
-                 "with device values, pass the object in a cube::Box");
+    const auto refuse = [&]() -> Value {
+      twin::refuse(scope,
+                   "a virtual call on a comptime object needs comptime arguments; to call it "
+                   "with device values, pass the object in a cube::Box");
+    };
+    const auto result = evaluate(scope, {native, arguments}, refuse);
+    return result ? *result : refuse();
   });
 }
 
@@ -154,8 +164,11 @@ void device_only(const char* name) {
 namespace cube::twin {
 
 void refuse(Scope& scope, std::string_view message) {
-  if (scope.loops.held_refusal) throw Error(*scope.loops.held_refusal);  // The likely cause.
-  throw Error(scope.calls.depth() == 0 ? std::string(message) : scope.calls.explain(message));
+  std::string text = scope.calls.depth() == 0 ? std::string(message) : scope.calls.explain(message);
+  if (const auto& cause = scope.evaluation.last_failure; cause && *cause != text) {
+    text += fmt::format("\nBefore that, a call could not be evaluated:\n{}", *cause);
+  }
+  throw Error(text);
 }
 
 void refuse_for_device(Scope& scope, std::string_view message) {

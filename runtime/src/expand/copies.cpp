@@ -47,6 +47,7 @@ void copy_cells(Scope& scope, Value target, Value source, std::size_t size, Leav
   if (size == 0) return;
   access_pointer(scope, source, size, Intent::Read, [&](const Target& from) {
     const std::vector<Cell> cells = read_all(scope, from, size, leaves);
+    if (std::ranges::any_of(cells, is_pointer, &Cell::value)) keep_out_of_memory(scope, target);
     return access_pointer(scope, target, size, Intent::Write, [&](const Target& to) {
       write(scope, to, 0, cells);
       return Value{};

@@ -6,7 +6,7 @@
 // Were each pass to expand the loops within it, the time would grow with the square of the depth.
 // So an inner loop's later passes take those to do what they did last time. That can only make too
 // much known, and one more pass over the outermost loop, with nothing left out, puts it right.
-// Comptime code must not run on what such a sketch wrongly knows, so a nest with any leaves nothing
+// Native code must not run on what such a sketch wrongly knows, so a nest with any leaves nothing
 // out.
 #include <fmt/format.h>
 
@@ -14,7 +14,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "cube/error.hpp"
+#include "expand/checkpoint.hpp"
 #include "expand/join.hpp"
 #include "expand/limits.hpp"
 #include "expand/loops.hpp"
@@ -65,56 +65,6 @@ void forget_numbers(Scope& scope, Changes& changes) {
   }
 }
 
-/// The scope as it is before a pass, which can be put back from any point within that.
-class Checkpoint {
- public:
-  explicit Checkpoint(Scope& scope)
-      : scope_(scope),
-        call_depth_(scope.calls.depth()),
-        call_(scope.calls.top()),
-        roots_(scope.roots.height()),
-        locals_(scope.flow.locals.size()),
-        temporaries_(scope.flow.temporaries.size()),
-        shared_bytes_(scope.kernel.shared_bytes),
-        shared_blocks_(scope.shared.taken),
-        held_refusal_(scope.loops.held_refusal) {
-    for (const Frame& frame : scope.flow.frames) edge_counts_.push_back(frame.edges.size());
-  }
-
-  void restore() {
-    Flow& flow = scope_.flow;
-    // The code of the pass is all in its first frame, or in regions that are gone.
-    for (; flow.frames.size() > edge_counts_.size() + 1; flow.frames.pop_back()) {
-      scope_.roots.undo_journal();
-    }
-    undo_frame(scope_);
-    scope_.roots.release(roots_);
-    while (scope_.calls.depth() > call_depth_) scope_.calls.pop();
-    scope_.calls.top() = call_;
-    at(scope_, call_.line);
-    flow.locals.resize(locals_);
-    flow.temporaries.resize(temporaries_);
-    for (std::size_t i = 0; i < edge_counts_.size(); ++i) {
-      flow.frames[i].edges.resize(edge_counts_[i]);
-    }
-    flow.exited = false;
-    flow.pending_exit.reset();
-    scope_.kernel.shared_bytes = shared_bytes_;
-    scope_.shared.taken = shared_blocks_;
-    scope_.loops.held_refusal = held_refusal_;
-  }
-
- private:
-  Scope& scope_;
-  std::size_t call_depth_;
-  CallStack::Call call_;
-  std::size_t roots_, locals_, temporaries_;
-  std::uint64_t shared_bytes_;
-  std::vector<SharedLayout::Block> shared_blocks_;
-  std::optional<std::string> held_refusal_;
-  std::vector<std::size_t> edge_counts_;
-};
-
 class DeviceLoop {
  public:
   DeviceLoop(Scope& scope, unsigned hint, Body iteration)
@@ -127,13 +77,12 @@ class DeviceLoop {
         call_(scope.calls.top()) {}
 
   void expand_outermost() {
-    nest_.has_comptime_code = false;
-    for (nest_.round = 0; !try_round(); ++nest_.round) nest_.is_sketch = false;
-    if (nest_.held_refusal) throw Error(*nest_.held_refusal);
+    nest_.has_native_code = false;
+    for (nest_.round = 0; !try_pass(); ++nest_.round) nest_.is_sketch = false;
   }
 
   void expand_inner() {
-    const bool may_sketch = nest_.round < sketched_rounds && !nest_.has_comptime_code;
+    const bool may_sketch = nest_.round < sketched_rounds && !nest_.has_native_code;
     if (may_sketch && nest_.is_retrying && history_.effect) {
       move_to_successors(scope_, *history_.effect);
       scope_.roots.apply(*history_.effect);
@@ -146,22 +95,23 @@ class DeviceLoop {
   }
 
  private:
-  bool try_round() {
+  bool try_pass() {
+    const bool is_outermost = nest_.depth == 0;
     Checkpoint checkpoint(scope_);
     try {
-      return try_pass();
+      if (expand_pass() && !(is_outermost && nest_.is_sketch)) {
+        checkpoint.keep();
+        return true;
+      }
     } catch (const SketchAbandoned&) {
-      nest_.depth = 0;
-      checkpoint.restore();
-      return false;
+      if (!is_outermost) throw;
     }
+    checkpoint.restore();
+    return false;
   }
 
-  bool try_pass() {
-    Flow& flow = scope_.flow;
-    Checkpoint checkpoint(scope_);
-    // The outer frame is there only so that the entry can be undone.
-    open_frame(scope_, Frame::Kind::Arm, false);
+  /// False if the loop has not settled.
+  bool expand_pass() {
     enter();
     open_frame(scope_, Frame::Kind::Break, true);
     ++nest_.depth;
@@ -169,13 +119,7 @@ class DeviceLoop {
     --nest_.depth;
     scope_.calls.top() = call_;
     at(scope_, call_.line);
-
-    const bool repeats = !flow.exited;
-    if (!repeats) close_label(scope_);
-    if ((repeats && !close_loop()) || (nest_.depth == 0 && nest_.is_sketch)) {
-      checkpoint.restore();
-      return false;
-    }
+    if (!scope_.flow.exited) return close_loop();
     close_label(scope_);
     return true;
   }
@@ -199,23 +143,20 @@ class DeviceLoop {
     scope_.roots.apply(Join(scope_, Join::Kind::LoopEntry, edges, unite).cells());
   }
 
-  /// False if the loop has not settled.
   bool close_loop() {
     const std::size_t level = scope_.flow.frames.size() - 1;
-    Changes changes = scope_.roots.changes_since(level);
+    const Changes changes = scope_.roots.changes_since(level);
     auto [frame, code] = undo_frame(scope_);
-    if (!repeat(changes, code)) {
-      learn(std::move(changes));
-      return false;
+    if (!repeat(changes, code)) return false;
+    join_exits(scope_, frame.edges, [&] {
+      return ir::Instruction{.op = Op::Loop,
+                             .operands = {builder_.constant(Scalar::U32, hint_)},
+                             .immediate = frame.label,
+                             .body = std::move(code)};
+    });
+    if (!frame.edges.empty() && nest_.depth != 0) {
+      history_.effect = scope_.roots.changes_since(level - 1);
     }
-    if (!frame.edges.empty()) {
-      join_edges(scope_, frame.edges);
-      if (nest_.depth != 0) history_.effect = scope_.roots.changes_since(level - 1);
-    }
-    builder_.append({.op = Op::Loop,
-                     .operands = {builder_.constant(Scalar::U32, hint_)},
-                     .immediate = frame.label,
-                     .body = std::move(code)});
     return true;
   }
 
@@ -233,7 +174,11 @@ class DeviceLoop {
     const std::array edges{Edge{.region = &unused}, Edge{.changes = changes, .region = &code}};
     Join join(scope_, Join::Kind::BackEdge, edges, unite);
     join.cells();
-    if (!fits || join.reshaped()) return false;
+    if (!fits || join.reshaped()) {
+      // The rest of a value that was changed in part is not what it was on entering the loop.
+      learn(join.cells_on(edges[1]));
+      return false;
+    }
 
     // The assignments happen at once, so a variable that another takes is read before them all.
     const ir::Builder::Nested at_end(builder_, code);
@@ -273,8 +218,8 @@ class DeviceLoop {
 
 }  // namespace
 
-void before_comptime_code(Scope& scope) {
-  scope.loops.has_comptime_code = true;
+void before_native_code(Scope& scope) {
+  scope.loops.has_native_code = true;
   if (scope.loops.is_sketch) throw SketchAbandoned();
 }
 

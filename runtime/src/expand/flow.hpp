@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "cube/detail/lowering.hpp"
@@ -19,11 +20,15 @@ struct Edge {
   Value result = {};
   /// Runs last on this path. The join adds its assignments here.
   ir::Region* region = nullptr;
+  /// Whether the changes are instead against the edge before it.
+  bool is_step = false;
+  /// Where the log of writes stood, if the next edge is to be a step from this one.
+  std::optional<std::size_t> log_position = {};
 };
 
 /// An open branch or label. Each has a journal in `Roots`, at the same level.
 struct Frame {
-  enum class Kind : std::uint8_t { Arm, Return, Break, Continue };
+  enum class Kind : std::uint8_t { Arm, Return, Break, Continue, Chain };
 
   Kind kind;
   /// Whether a device decides if, or how often, the code within runs.
@@ -35,14 +40,23 @@ struct Frame {
   std::size_t destructions;
   /// The exits to this label so far.
   std::vector<Edge> edges = {};
+  /// Of a chain: whether something comptime has had a say in which link is taken.
+  bool is_comptime = false;
 };
 
 /// An object whose destructor is still to run.
 struct Destruction {
   Value object;
   Destructor destructor;
-  /// Whether it was built: a temporary may be in one arm of `?:`.
-  Value condition = lit(true);
+  /// The arms that it was built in, as of `?:`, the innermost first. Each condition has a value
+  /// only within those after it.
+  struct Arm {
+    Value condition;
+    bool holds;
+  };
+  std::vector<Arm> arms = {};
+  /// Whether the destructor has been started on some path.
+  bool is_done = false;
 };
 
 struct Flow {
@@ -58,6 +72,17 @@ struct Flow {
   std::vector<Destruction> locals;
   std::vector<Destruction> temporaries;
   std::uint64_t labels = ir::kernel_label;
+  /// Whether some path has left the kernel before this point.
+  bool has_returned = false;
+
+  struct State {
+    /// For each frame.
+    std::vector<std::size_t> edges;
+    std::size_t locals, temporaries;
+    bool has_returned;
+  };
+  [[nodiscard]] State save() const;
+  void restore(const State& state);
 };
 
 void open_frame(Scope& scope, Frame::Kind kind, bool conditional);
@@ -67,6 +92,17 @@ void emit_pending_exit(Scope& scope);
 
 /// Closes the innermost frame, a label, and joins the paths to it. Gives their result.
 Value close_label(Scope& scope);
+
+/// The edge by which the current path reaches the label at `level`.
+Edge edge_to(Scope& scope, std::size_t level, Value result);
+
+/// Appends the block or loop that the edges leave, and continues with their joined state.
+Value join_exits(Scope& scope, std::span<const Edge> edges,
+                 FunctionRef<ir::Instruction()> labelled);
+
+/// Runs the destructors of the list from `keep` on, the last first.
+void run_destructors(Scope& scope, std::vector<Destruction>& pending, std::size_t keep,
+                     Value spared = {});
 
 struct UndoneFrame {
   Frame frame;
@@ -84,6 +120,9 @@ void count_step(Scope& scope);
 
 /// Whether a write to the root now would happen on some of the device's paths and not on others.
 bool is_contested(const Scope& scope, RootId root);
+
+/// Whether every unit is sure to get here.
+bool is_certain(const Scope& scope);
 
 /// Expands `use` for each of `count` values that `index` may have, under a branch on it.
 Value branch_on_index(Scope& scope, Value index, std::size_t count,

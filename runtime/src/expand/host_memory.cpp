@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
-#include <utility>
 
 #include "cube/detail/lowering.hpp"
 #include "expand/places.hpp"
@@ -47,6 +47,17 @@ Value HostMemory::constant(const void* address, const TypeInfo& type, bool compt
                 static_cast<const std::byte*>(address) - roots_[root].host);
 }
 
+Value HostMemory::variable(const void* address, const TypeInfo& type) {
+  const RootId root = add_region(address, type.size, host_program);
+  roots_[root].holds_pointers |= holds_handles(type, {0, type.size});
+  return member(pointer_to(root, true), static_cast<const std::byte*>(address) - roots_[root].host);
+}
+
+void HostMemory::add_function(RootId root, const void* address) {
+  roots_[root].host = static_cast<std::byte*>(const_cast<void*>(address));
+  functions_.try_emplace(address_of(address), root);
+}
+
 std::byte* HostMemory::shadow(RootId root) {
   Root& object = roots_[root];
   if (object.host == nullptr) {
@@ -70,10 +81,15 @@ bool HostMemory::is_borrowed(RootId root) const {
 
 Value HostMemory::pointer(std::uint64_t address, RootId owner) {
   if (address == 0) return null_pointer();
-  // An address just past one object may as well start another, whose bounds are not known.
+  if (const auto function = functions_.find(address); function != functions_.end()) {
+    return pointer_to(function->second, true);
+  }
+  if (read_only_.contains(address)) owner = no_root;
+  // An address just past one object may as well start another, unless ours has padding after it.
   RootId root = find_region(address, false);
-  if (const RootId before = find_region(address, true);
-      root == no_root && roots_[before].kind == Root::Kind::Cells && before == owner) {
+  if (const RootId before = find_region(address, true); root == no_root &&
+                                                        roots_[before].kind == Root::Kind::Cells &&
+                                                        (before == owner || !is_borrowed(before))) {
     root = before;
   }
   if (root == no_root) {
@@ -114,6 +130,11 @@ RootId HostMemory::enclosing(RootId root, std::uint64_t& byte) const {
 }
 
 void HostMemory::add_containers(const std::byte* object, const TypeInfo& type, RootId owner) {
+  if (type.kind == TypeKind::Pointer && owner == no_root) {
+    std::uint64_t address = 0;
+    std::memcpy(&address, object, sizeof(address));
+    read_only_.insert(address);
+  }
   if (type.items == Items::None || type.items == Items::UserKey) {
     if (type.kind == TypeKind::Union || !holds_handles(type, {0, type.size})) return;
     for_each_part(type, [&](std::size_t offset, const TypeInfo& part) {
@@ -130,26 +151,46 @@ void HostMemory::add_containers(const std::byte* object, const TypeInfo& type, R
   });
   if (size == 0 || type.items == Items::Scattered || type.items == Items::Inline) return;
   if (type.items == Items::Terminated) size += type.item_types[0]->size;
-  Root& region = roots_[add_region(first, size, owner)];
-  if (region.kind != Root::Kind::Host || region.host != first) return;
+  add_container({first, size}, type, owner);
+}
+
+void HostMemory::add_storage(const std::byte* object, const TypeInfo& type, RootId owner) {
+  const auto items = type.storage(object);
+  if (!items.empty()) add_container(items, type, owner);
+}
+
+void HostMemory::add_container(std::span<const std::byte> items, const TypeInfo& type,
+                               RootId owner) {
+  Root& region = roots_[add_region(items.data(), items.size(), owner)];
+  if (region.kind != Root::Kind::Host || region.host != items.data()) return;
   region.is_container = true;
   region.holds_pointers = holds_handles(*type.item_types[0], {0, type.item_types[0]->size});
-  containers_by_owner_[owner].push_back(address_of(first));
+  if (region.owner == owner) containers_by_owner_[owner].push_back(address_of(items.data()));
 }
 
-void HostMemory::find_bounds(RootId root) {
-  const RootId id = roots_[root].owner;
-  const Root& owner = roots_[id];
-  if (roots_[root].size == 0 && owner.comptime && owner.kind == Root::Kind::Cells &&
-      owner.host != nullptr && containers_by_owner_[id].empty()) {
-    add_containers(owner.host, *owner.type, id);
-  }
-}
+bool HostMemory::has_containers(RootId owner) const { return containers_by_owner_.contains(owner); }
 
 void HostMemory::forget_containers(RootId owner) {
-  for (const std::uint64_t start : std::exchange(containers_by_owner_[owner], {})) {
-    regions_.erase(start);
+  const auto forgotten = containers_by_owner_.extract(owner);
+  if (forgotten.empty()) return;
+  for (const std::uint64_t start : forgotten.mapped()) regions_.erase(start);
+}
+
+void HostMemory::forget_containers_from(RootId first_owner) {
+  while (!containers_by_owner_.empty() && containers_by_owner_.rbegin()->first >= first_owner) {
+    forget_containers(containers_by_owner_.rbegin()->first);
   }
+}
+
+const std::vector<CellRange>& HostMemory::escaped() {
+  std::erase_if(escaped_, [&](const CellRange& cells) {
+    return roots_[cells.root].kind == Root::Kind::Gone;
+  });
+  return escaped_;
+}
+
+void HostMemory::escape(const CellRange& cells) {
+  if (std::ranges::count(escaped(), cells) == 0) escaped_.push_back(cells);
 }
 
 }  // namespace cube::detail

@@ -3,10 +3,18 @@
 #include <map>
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 
-#include "expand/roots.hpp"
+#include "expand/places.hpp"
 
 namespace cube::detail {
+
+struct CellRange {
+  RootId root;
+  Extent bytes;
+
+  bool operator==(const CellRange&) const = default;
+};
 
 /// Relates host addresses to roots, so that a host pointer is a pointer like any other.
 class HostMemory {
@@ -16,9 +24,13 @@ class HostMemory {
   /// A read-only object of the host program, and the contiguous containers within it.
   Value constant(const void* address, const TypeInfo& type, bool comptime);
 
-  /// Gives cells a host copy that native code can work on, if they have none.
+  /// An object of the host program that evaluated calls may change.
+  Value variable(const void* address, const TypeInfo& type);
+  void add_function(RootId root, const void* address);
+
+  /// The one address that native code knows the root by. Cells get theirs when first asked.
   std::byte* shadow(RootId root);
-  /// Uses the caller's own object as that copy. It must not be written.
+  /// Makes the caller's own object that address. It must not be written.
   void borrow(RootId root, const void* object);
   [[nodiscard]] bool is_borrowed(RootId root) const;
 
@@ -37,12 +49,19 @@ class HostMemory {
 
   /// Learns the bounds of the contiguous containers in an object.
   void add_containers(const std::byte* object, const TypeInfo& type, RootId owner);
-  /// Learns them again for the comptime variable that a root of unknown extent belongs to.
-  void find_bounds(RootId root);
+  /// The same for just the room of a vector or a string, in constant time.
+  void add_storage(const std::byte* object, const TypeInfo& type, RootId owner);
+  [[nodiscard]] bool has_containers(RootId owner) const;
   /// Native code may have moved the containers of this object.
   void forget_containers(RootId owner);
+  void forget_containers_from(RootId first_owner);
+
+  /// The cells whose address may be kept on the heap, where any native call could find it.
+  [[nodiscard]] const std::vector<CellRange>& escaped();
+  void escape(const CellRange& cells);
 
  private:
+  void add_container(std::span<const std::byte> items, const TypeInfo& type, RootId owner);
   RootId add_region(const void* address, std::size_t size, RootId owner);
   [[nodiscard]] RootId find_region(std::uint64_t address, bool end_counts) const;
 
@@ -50,7 +69,11 @@ class HostMemory {
   /// By first address.
   std::map<std::uint64_t, RootId> regions_;
   std::map<std::pair<std::uint64_t, RootId>, RootId> unbounded_;
-  std::unordered_map<RootId, std::vector<std::uint64_t>> containers_by_owner_;
+  std::map<RootId, std::vector<std::uint64_t>> containers_by_owner_;
+  std::unordered_map<std::uint64_t, RootId> functions_;
+  /// Where the pointers in constants lead. A copy of such a pointer gives no right to write there.
+  std::unordered_set<std::uint64_t> read_only_;
+  std::vector<CellRange> escaped_;
   std::unordered_map<RootId, std::vector<std::byte>> shadows_;
 };
 

@@ -24,6 +24,13 @@ bool is_conflict(Value value) { return value.kind == ValueKind::Conflict; }
 
 std::uint64_t distance_between(std::uint64_t a, std::uint64_t b) { return std::min(a - b, b - a); }
 
+/// Whether the byte is sure to be 0 or 1, if it is set.
+bool fits_bool(const Cell& cell) {
+  const Value value = cell.value;
+  return is_unset(value) || value.scalar == Scalar::Bool ||
+         (is_known(value) && (value.bits >> (8 * cell.part) & 0xff) <= 1);
+}
+
 /// Makes `place` stand for `other` too, in all that is known at expansion.
 void cover(Place& place, const Place& other) {
   place.modulus = std::gcd(std::gcd(place.modulus, other.modulus),
@@ -66,6 +73,12 @@ std::vector<CellAddress> Join::changed_addresses() const {
   return addresses;
 }
 
+Changes Join::cells_on(const Edge& edge) const {
+  Changes cells;
+  for (const CellAddress at : changed_addresses()) cells.push_back({at, cell_on(edge, at)});
+  return cells;
+}
+
 Changes Join::cells() {
   const std::vector<CellAddress> addresses = changed_addresses();
   Changes joined;
@@ -98,6 +111,11 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
     }
     form_is_settled = kind_ == Kind::BackEdge && e == 0 && !is_known(value);
   }
+  // Any other type keeps all the bits of what it is read from.
+  if (form.scalar == Scalar::Bool &&
+      !std::ranges::all_of(cells, [](const auto& bytes) { return fits_bool(bytes[0]); })) {
+    form = known(Scalar::U8, 0);
+  }
   const std::size_t size = size_of(form);
   const auto bytes_on = [&](std::size_t e) { return std::span(cells[e]).first(size); };
 
@@ -111,12 +129,33 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
     values.push_back(assemble(scope_, bytes_on(e), form.scalar));
   }
   const Root& object = scope_.roots[root];
-  const Value value =
-      join(values, *object.name == '\0' ? "" : path_to(object.name, *object.type, byte).c_str());
+  const std::string name = *object.name == '\0' ? "" : path_to(object.name, *object.type, byte);
+  if (kind_ == Kind::Branches && scope_.hindsight.tracks_unset)
+    keep_unset(values, {root, byte}, name.c_str());
+  const Value value = join(values, name.c_str());
   for (std::uint32_t i = 0; i < size; ++i) {
     joined.push_back({{root, byte + i}, {value, static_cast<std::uint8_t>(i)}});
   }
   return size;
+}
+
+/// Left alone, a path that set nothing takes the value of the others, and nothing finds its use.
+void Join::keep_unset(Values& values, CellAddress at, const char* name) {
+  const auto set = std::ranges::find_if_not(values, is_unset);
+  if (set == values.end() || std::ranges::none_of(values, is_unset)) return;
+  const Root& object = scope_.roots[at.root];
+  const bool points = is_plain_pointer(*object.type, at.byte);
+  if (!points && (object.comptime || needs_known(*object.type, at.byte) ||
+                  std::ranges::any_of(values, is_pointer))) {
+    return;
+  }
+  if (set->kind != ValueKind::Device) scope_.if_refused.tracks_unset = false;
+  const ir::Type type = type_of(scope_, *set);
+  for (std::size_t e = 0; e < values.size(); ++e) {
+    if (!is_unset(values[e])) continue;
+    const ir::Builder::Nested on_edge(scope_.builder, *edges_[e].region);
+    values[e] = points ? null_pointer() : never_set(scope_, type, name);
+  }
 }
 
 /// Spills `size` bytes on every edge, and those after them that any edge has spilled. Gives how
@@ -324,7 +363,7 @@ bool is_cheap(const Scope& scope, std::span<const ir::Id> code) {
 
 bool can_select(std::span<const Edge> edges) {
   return std::ranges::none_of(edges, [](const Edge& edge) {
-    return std::ranges::any_of(edge.changes, is_spilled, &Change::cell);
+    return edge.is_step || std::ranges::any_of(edge.changes, is_spilled, &Change::cell);
   });
 }
 

@@ -31,6 +31,9 @@ class Join {
   Changes cells();
   Value result();
 
+  /// What an edge has in each cell that is joined, whether or not that edge changed it.
+  [[nodiscard]] Changes cells_on(const Edge& edge) const;
+
   /// Whether anything has another form after the join than on the first edge.
   [[nodiscard]] bool reshaped() const { return reshaped_; }
 
@@ -41,6 +44,7 @@ class Join {
   [[nodiscard]] std::vector<CellAddress> changed_addresses() const;
   [[nodiscard]] Cell cell_on(const Edge& edge, CellAddress at) const;
   std::size_t join_cells_at(std::span<const CellAddress> addresses, Changes& joined);
+  void keep_unset(Values& values, CellAddress at, const char* name);
   std::size_t join_in_memory(std::span<const CellAddress> addresses, std::size_t size,
                              Changes& joined);
   Value join(const Values& values, const char* name);

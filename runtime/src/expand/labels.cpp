@@ -9,15 +9,14 @@
 namespace cube::detail {
 namespace {
 
-void run_destructors(Scope& scope, const std::vector<Destruction>& pending, std::size_t keep,
-                     Value spared = {}) {
-  for (std::size_t i = pending.size(); i-- > keep;) {
-    // A copy, since the destructor's own locals go on the same list.
-    const Destruction destruction = pending[i];
-    if (same(destruction.object, spared)) continue;
-    twin::if_(scope, destruction.condition,
-              [&] { destruction.destructor(scope, destruction.object); });
+void destroy_within(Scope& scope, const Destruction& object, std::size_t arms) {
+  if (arms == 0) {
+    block(scope, [&] { object.destructor(scope, object.object); });
+    return;
   }
+  const auto [condition, holds] = object.arms[arms - 1];
+  twin::if_(scope, holds ? condition : negate(scope, condition),
+            [&] { destroy_within(scope, object, arms - 1); });
 }
 
 /// If the code is `if (a) return x; if (b) return y; return z;` with nothing costly in it, appends
@@ -56,6 +55,33 @@ std::optional<std::vector<ir::Id>> flatten_returns(Scope& scope, const ir::Regio
 
 }  // namespace
 
+Flow::State Flow::save() const {
+  State state{{}, locals.size(), temporaries.size(), has_returned};
+  for (const Frame& frame : frames) state.edges.push_back(frame.edges.size());
+  return state;
+}
+
+void Flow::restore(const State& state) {
+  while (frames.size() > state.edges.size()) frames.pop_back();
+  for (std::size_t i = 0; i < frames.size(); ++i) frames[i].edges.resize(state.edges[i]);
+  locals.resize(state.locals);
+  temporaries.resize(state.temporaries);
+  has_returned = state.has_returned;
+  exited = false;
+  pending_exit.reset();
+}
+
+void run_destructors(Scope& scope, std::vector<Destruction>& pending, std::size_t keep,
+                     Value spared) {
+  for (std::size_t i = pending.size(); i-- > keep;) {
+    // A copy, since the destructor's own locals go on the same list.
+    const Destruction destruction = pending[i];
+    pending[i].is_done = true;
+    if (!same(destruction.object, spared))
+      destroy_within(scope, destruction, destruction.arms.size());
+  }
+}
+
 void open_frame(Scope& scope, Frame::Kind kind, bool conditional) {
   Flow& flow = scope.flow;
   const std::uint64_t label = flow.frames.empty() ? ir::kernel_label : ++flow.labels;
@@ -70,9 +96,10 @@ void emit_pending_exit(Scope& scope) {
   Frame& frame = scope.flow.frames[exit->level];
   const ir::Id id = scope.builder.append({.op = Op::Exit, .immediate = frame.label});
   // Nothing follows the kernel's own end, so nothing is joined there.
+  scope.flow.has_returned |= exit->level == 0;
   if (exit->level == 0) return;
-  frame.edges.push_back(
-      {scope.roots.changes_since(exit->level), exit->result, &scope.kernel[id].body});
+  frame.edges.push_back(edge_to(scope, exit->level, exit->result));
+  frame.edges.back().region = &scope.kernel[id].body;
 }
 
 UndoneFrame undo_frame(Scope& scope) {
@@ -103,16 +130,16 @@ Value close_label(Scope& scope) {
 
   emit_pending_exit(scope);
   const bool runs_off_end = !std::exchange(flow.exited, false);
-  Changes at_end = runs_off_end ? scope.roots.changes_since(level) : Changes();
+  if (runs_off_end) flow.frames.back().edges.push_back(edge_to(scope, level, result));
   auto [frame, code] = undo_frame(scope);
-  if (runs_off_end) frame.edges.push_back({std::move(at_end), result, &code});
+  if (runs_off_end) frame.edges.back().region = &code;
 
   if (const auto conditions = runs_off_end ? flatten_returns(scope, code, frame) : std::nullopt) {
     return select_edge(scope, frame.edges, *conditions);
   }
-  result = join_edges(scope, frame.edges);
-  scope.builder.append({.op = Op::Block, .immediate = frame.label, .body = std::move(code)});
-  return result;
+  return join_exits(scope, frame.edges, [&] {
+    return ir::Instruction{.op = Op::Block, .immediate = frame.label, .body = std::move(code)};
+  });
 }
 
 void exit_to(Scope& scope, Frame::Kind kind, Value result, Value spared) {
@@ -131,6 +158,10 @@ bool is_contested(const Scope& scope, RootId root) {
     if (frames[level].conditional || !frames[level].edges.empty()) return true;
   }
   return false;
+}
+
+bool is_certain(const Scope& scope) {
+  return !scope.flow.has_returned && !is_contested(scope, host_program);
 }
 
 bool exited(Scope& scope) { return scope.flow.exited; }

@@ -39,7 +39,7 @@ void expand_iteration(Scope& scope, Body iteration) {
 }
 
 void loop(Scope& scope, LoopOptions options, Body iteration) {
-  if (options.unrolled || scope.evaluating) {
+  if (options.unrolled || scope.evaluation.is_under_way()) {
     unroll_loop(scope, iteration);
   } else {
     device_loop(scope, options.hint, iteration);

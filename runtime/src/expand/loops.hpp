@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -29,9 +28,12 @@ struct LoopNest {
   bool is_retrying = false;
   /// Whether this round has left a loop out, and so cannot be the last.
   bool is_sketch = false;
-  bool has_comptime_code = false;
-  /// The message of a refusal that stands only if the passes that it came from are kept.
-  std::optional<std::string> held_refusal;
+  bool has_native_code = false;
+
+  /// What has been learnt outlasts a pass that is dropped.
+  using State = unsigned;
+  [[nodiscard]] State save() const { return depth; }
+  void restore(State state) { depth = state; }
 };
 
 void expand_iteration(Scope& scope, Body iteration);
@@ -39,9 +41,9 @@ void expand_iteration(Scope& scope, Body iteration);
 /// Runs `body` with each index below `count`, until it gives false. Gives the index reached.
 Value count_up(Scope& scope, Value count, bool unrolled, FunctionRef<Value(Value)> body);
 
-/// Comes before a call is evaluated. If a loop around it may have wrong values, this leaves the
+/// Comes before native code runs. If a loop around it may have wrong values, this leaves the
 /// pass by an exception, and the next pass has none.
-void before_comptime_code(Scope& scope);
+void before_native_code(Scope& scope);
 
 /// Expands a loop that the device runs. `hint` is its `#pragma unroll`.
 void device_loop(Scope& scope, unsigned hint, Body iteration);

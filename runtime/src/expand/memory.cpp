@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
@@ -74,6 +75,21 @@ void store_repeatedly(Scope& scope, MemoryAccess access, Value value, std::size_
   builder.append(std::move(loop));
 }
 
+/// In a loop, local memory would else keep what the object held in the iteration before.
+void store_unset(Scope& scope, RootId root, std::uint64_t byte, std::span<const Cell> cells) {
+  const auto is_missing = [](const Cell& cell) { return is_unset(cell.value); };
+  for (auto first = cells.begin(), last = first;
+       (first = std::find_if(last, cells.end(), is_missing)) != cells.end();) {
+    last = std::find_if_not(first, cells.end(), is_missing);
+    const std::uint64_t start = byte + static_cast<std::uint64_t>(first - cells.begin());
+    const auto length = static_cast<std::size_t>(last - first);
+    const std::size_t word = std::gcd(std::gcd(start, length), std::size_t{8});
+    store_repeatedly(scope, local_memory(scope, root, start),
+                     never_set(scope, {ir::unsigned_of(word)}, scope.roots[root].name),
+                     length / word);
+  }
+}
+
 }  // namespace
 
 std::vector<ir::Id> access_operands(Scope& scope, const MemoryAccess& access, std::uint64_t size) {
@@ -136,6 +152,7 @@ MemoryAccess local_memory(Scope& scope, RootId id, std::uint64_t byte) {
 }
 
 void store_cells(Scope& scope, RootId root, std::uint64_t byte, std::span<const Cell> cells) {
+  if (scope.hindsight.tracks_unset && scope.loops.depth != 0) store_unset(scope, root, byte, cells);
   std::size_t stored = 0;
   for_each_value(scope, cells, [&](std::size_t offset, Value value) {
     if (offset < stored) return;

@@ -1,292 +1,214 @@
 #include "expand/native.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
-#include <cstring>
-#include <utility>
 
-#include "expand/cells.hpp"
 #include "expand/numbers.hpp"
+#include "expand/reach.hpp"
 #include "expand/scope.hpp"
-#include "expand/types.hpp"
-#include "scoped_value.hpp"
 
 namespace cube::detail {
 namespace {
 
 using Passing = NativeParameter::Passing;
 
-std::optional<Place> fixed_place(Scope& scope, Value pointer) {
-  if (!is_pointer(pointer) && !is_known(pointer)) return std::nullopt;
-  const Pointer all = places_of(scope, pointer);
-  const Place& place = all.places[0];
-  const Root::Kind kind = scope.roots[place.root].kind;
-  const bool on_host =
-      kind == Root::Kind::Cells || kind == Root::Kind::Host || place.root == no_root;
-  if (all.places.size() != 1 || !place.is_fixed() || !on_host || place.has_lane)
-    return std::nullopt;
-  return place;
-}
-
-/// Everything that a call's arguments lead to.
-class Reach {
- public:
-  struct Range {
-    RootId root;
-    Extent bytes;
-    bool operator==(const Range&) const = default;
-  };
-
-  explicit Reach(Scope& scope) : scope_(scope) {}
-
-  /// False if the value, or anything that it leads to, is known only on the device.
-  bool add(Value value, const TypeInfo* pointee = nullptr) {
-    comptime_ |= value.comptime;
-    if (is_known(value)) return true;
-    const auto place = fixed_place(scope_, value);
-    if (!place) return false;
-    const Root& root = scope_.roots[place->root];
-    if (root.owner != no_root) heap_owners_.push_back(root.owner);
-    if (root.kind != Root::Kind::Cells) return true;
-    comptime_ |= root.comptime;
-    Range range{place->root, place->extent};
-    if (pointee != nullptr)
-      range.bytes = {place->fixed_byte(), place->fixed_byte() + pointee->data_size};
-    if (range.bytes.begin > range.bytes.end || range.bytes.end > root.size) return false;
-    if (std::ranges::count(ranges_, range) != 0) return true;
-    ranges_.push_back(range);
-    return std::ranges::all_of(cells_of(range), [&](const Cell& cell) {
-      // A short string points into itself, and so reaches nothing of an object around it.
-      const bool stays_inside =
-          cell.value.kind == ValueKind::Object && cell.value.id == range.root &&
-          cell.value.bits > range.bytes.begin && cell.value.bits < range.bytes.end;
-      comptime_ |= cell.value.comptime;
-      return is_unset(cell.value) || (is_pointer(cell.value) && cell.part != 0) || stays_inside ||
-             add(cell.value);
-    });
-  }
-
-  [[nodiscard]] bool is_comptime() const { return comptime_; }
-  [[nodiscard]] const std::vector<Range>& ranges() const { return ranges_; }
-  /// The variables whose host memory was reached.
-  [[nodiscard]] const std::vector<RootId>& heap_owners() const { return heap_owners_; }
-  [[nodiscard]] std::span<const Cell> cells_of(const Range& range) const {
-    return std::span(scope_.roots[range.root].cells)
-        .subspan(range.bytes.begin, range.bytes.end - range.bytes.begin);
-  }
-
- private:
-  Scope& scope_;
-  std::vector<Range> ranges_;
-  std::vector<RootId> heap_owners_;
-  bool comptime_ = false;
-};
-
-bool add_arguments(Reach& reach, const NativeCall& native, Elements arguments) {
-  const Value* argument = arguments.begin();
-  return std::ranges::all_of(native.parameters, [&](const NativeParameter& parameter) {
-    return reach.add(*argument++, parameter.passing == Passing::Number ? nullptr : parameter.type);
+bool any_argument(const KnownCall& call, FunctionRef<bool(const NativeParameter&, Value)> holds) {
+  const Value* argument = call.arguments.begin();
+  return std::ranges::any_of(call.native.parameters, [&](const NativeParameter& parameter) {
+    return holds(parameter, *argument++);
   });
 }
 
-/// The object whose lifetime decides whether a place may be written.
-RootId owner_of(Scope& scope, Value pointer) {
-  const RootId id = places_of(scope, pointer).places[0].root;
-  return scope.roots[id].kind == Root::Kind::Host ? scope.roots[id].owner : id;
+void for_each_argument(const KnownCall& call,
+                       FunctionRef<void(const NativeParameter&, Value)> visit) {
+  const Value* argument = call.arguments.begin();
+  for (const NativeParameter& parameter : call.native.parameters) visit(parameter, *argument++);
+}
+
+bool passes_address(const NativeParameter& parameter) {
+  return parameter.passing != Passing::Number && parameter.passing != Passing::Pointer;
+}
+
+Reach reach_of(Scope& scope, const NativeParameter& parameter, Value argument) {
+  Reach reach(scope);
+  reach.add(argument, parameter.type);
+  return reach;
+}
+
+bool hides_pointers(const KnownCall& call) {
+  return std::ranges::any_of(call.native.parameters, &NativeParameter::hides_pointers);
+}
+
+/// Adds all that native code could reach. False if some of that is not known.
+bool add_all(Scope& scope, Reach& reach, const KnownCall& call) {
+  const bool is_unknown = any_argument(call, [&](const NativeParameter& parameter, Value argument) {
+    if (!passes_address(parameter)) return !reach.add(argument);
+    const auto place = fixed_place(scope, argument);
+    if (!place || place->root == no_root) return true;
+    // The user's code may step from an item to its neighbours.
+    const bool may_wander =
+        !call.native.is_trusted && place->in_array && parameter.passing == Passing::Reference;
+    return !reach.add(argument, may_wander ? nullptr : parameter.type);
+  });
+  if (is_unknown) return false;
+  const bool only_frees = call.native.is_destructor && !call.native.runs_users_code;
+  if (!hides_pointers(call) || only_frees) return true;
+  return std::ranges::all_of(scope.host.escaped(),
+                             [&](const CellRange& cells) { return reach.add(cells); });
 }
 
 /// A change there would be made once, now, whichever path the device then takes.
-bool leads_to_contested_heap(Scope& scope, Value argument, const NativeParameter& parameter) {
-  Reach reach(scope);
-  reach.add(argument, parameter.type);
-  return std::ranges::any_of(reach.heap_owners(), [&](RootId owner) {
-    return !scope.host.is_borrowed(owner) && is_contested(scope, owner);
+bool is_protected(Scope& scope, const NativeParameter& parameter, Value argument) {
+  if (!is_pointer(argument)) return false;
+  const RootId owner = owner_of(scope, argument);
+  return owner == no_root || scope.host.is_borrowed(owner) ||
+         (parameter.passing != Passing::Result && is_contested(scope, owner));
+}
+
+bool may_change_protected(Scope& scope, const KnownCall& call) {
+  return any_argument(call, [&](const NativeParameter& parameter, Value argument) {
+    if (parameter.writable && is_protected(scope, parameter, argument)) return true;
+    return parameter.leads_to_writable &&
+           std::ranges::any_of(
+               reach_of(scope, parameter, argument).heap_owners(), [&](RootId owner) {
+                 return !scope.host.is_borrowed(owner) && is_contested(scope, owner);
+               });
   });
 }
 
-/// The bytes that the cells of a range stand for, with `current` where they are unset.
-std::vector<std::byte> image_of(Scope& scope, std::span<const Cell> cells,
-                                const std::byte* current) {
-  std::vector<std::byte> image(current, current + cells.size());
-  for_each_value(scope, cells, [&](std::size_t offset, Value value) {
-    const std::uint64_t bits =
-        is_known(value) ? value.bits : host_address(scope, value).value_or(0);
-    std::memcpy(&image[offset], &bits, size_of(value));
-  });
-  return image;
-}
-
-/// Takes what native code left in a range into its cells.
-void copy_back(Scope& scope, const Reach::Range& range) {
-  const Root& root = scope.roots[range.root];
-  std::vector<Cell> cells(root.size);
-  const auto take = [&](std::size_t offset, const TypeInfo& leaf) {
-    split(scope.host.read(root.host + offset, leaf, range.root, true),
-          std::span(cells).subspan(offset, cell_size(leaf)));
+/// What the call is given may end up behind a pointer that one of its results hides.
+void note_escapes(Scope& scope, const KnownCall& call) {
+  const auto can_keep = [](const NativeParameter& parameter) {
+    return parameter.hides_pointers && (parameter.writable || parameter.leads_to_writable);
   };
-  for (std::size_t byte = range.bytes.begin; byte < range.bytes.end; ++byte) take(byte, type::u8);
-  for_each_leaf(*root.type, [&](std::size_t offset, const TypeInfo& leaf) {
-    if (offset >= range.bytes.begin && offset + cell_size(leaf) <= range.bytes.end)
-      take(offset, leaf);
+  if (call.native.is_destructor || std::ranges::none_of(call.native.parameters, can_keep)) return;
+  for_each_argument(call, [&](const NativeParameter& parameter, Value argument) {
+    if (parameter.passing == Passing::Result) return;
+    const Reach reach = reach_of(scope, parameter, argument);
+    // A library copies or moves an object that holds pointers, and keeps only those.
+    const bool is_copied = parameter.passing == Passing::Object ||
+                           parameter.passing == Passing::Self ||
+                           (call.native.is_trusted && reach.ranges().size() > 1);
+    for (std::size_t i = is_copied ? 1 : 0; i < reach.ranges().size(); ++i) {
+      scope.host.escape(reach.ranges()[i]);
+    }
   });
-  for (std::size_t byte = range.bytes.begin; byte < range.bytes.end; ++byte) {
-    scope.roots.write({range.root, static_cast<std::uint32_t>(byte)}, cells[byte]);
-  }
 }
 
-/// A pass over a loop that is later dropped may know too much, and so make a call that no iteration
-/// makes. If that throws and changes nothing, its result is left zero until the pass is kept.
-void run_thunk(Scope& scope, const NativeCall& native, void* result, void* const* arguments) {
+/// Lets the twin check its accesses to the vectors and strings that the call has built or changed.
+void learn_storage(Scope& scope, const KnownCall& call) {
+  for_each_argument(call, [&](const NativeParameter& parameter, Value argument) {
+    if (!parameter.writable || parameter.type == nullptr || parameter.type->storage == nullptr)
+      return;
+    const auto* object = std::bit_cast<const std::byte*>(host_address(scope, argument).value());
+    scope.host.add_storage(object, *parameter.type, owner_of(scope, argument));
+  });
+}
+
+std::optional<std::string> run_thunk(const KnownCall& call, void* result, void* const* arguments) {
   try {
-    native.thunk(result, arguments);
+    call.native.thunk(result, arguments);
+    return std::nullopt;
   } catch (const std::exception& error) {
-    const std::string message = fmt::format("comptime code threw an exception: {}", error.what());
-    const bool writes = std::ranges::any_of(native.parameters, &NativeParameter::writable);
-    if (scope.loops.depth == 0 || writes) twin::refuse(scope, message);
-    if (!scope.loops.held_refusal) scope.loops.held_refusal = scope.calls.explain(message);
+    return error.what();
+  } catch (...) {
+    return "one that is no std::exception";
   }
 }
 
 }  // namespace
 
-std::optional<std::uint64_t> host_address(Scope& scope, Value pointer) {
-  const auto place = fixed_place(scope, pointer);
-  if (!place) return std::nullopt;
-  if (place->root == no_root) return 0;
-  return std::bit_cast<std::uintptr_t>(scope.host.shadow(place->root)) + place->fixed_byte();
+bool can_evaluate(Scope& scope, const KnownCall& call) {
+  Reach reach(scope);
+  const bool is_unknown = any_argument(call, [&](const NativeParameter& parameter, Value argument) {
+    return !reach.add(argument, parameter.type);
+  });
+  return !is_unknown && (reach.is_comptime() || scope.evaluation.is_demanded) &&
+         !may_change_protected(scope, call);
 }
 
-bool can_evaluate(Scope& scope, const NativeCall& native, Elements arguments) {
-  if (scope.loops.held_refusal) return false;  // An argument may come from the call that threw.
+bool can_call_natively(Scope& scope, const KnownCall& call) {
   Reach reach(scope);
-  if (!add_arguments(reach, native, arguments)) return false;
-  if (!reach.is_comptime() && !scope.evaluating) return false;
-  const Value* argument = arguments.begin();
-  for (const NativeParameter& parameter : native.parameters) {
-    const Value value = *argument++;
-    if (parameter.leads_to_writable && leads_to_contested_heap(scope, value, parameter))
-      return false;
-    if (!parameter.writable || !is_pointer(value)) continue;
-    const RootId owner = owner_of(scope, value);
-    const bool is_fresh = parameter.passing == Passing::Result;
-    if (owner == no_root || scope.host.is_borrowed(owner) ||
-        (!is_fresh && is_contested(scope, owner))) {
-      return false;
-    }
-  }
-  // The caller's own object serves only while the kernel's copy of it is unchanged.
-  return std::ranges::all_of(reach.ranges(), [&](const Reach::Range& range) {
-    if (!scope.host.is_borrowed(range.root)) return true;
-    const std::byte* bytes = scope.roots[range.root].host + range.bytes.begin;
-    const auto image = image_of(scope, reach.cells_of(range), bytes);
-    return std::equal(image.begin(), image.end(), bytes);
+  if (call.native.thunk == nullptr || !add_all(scope, reach, call)) return false;
+  const bool changes_mutable =
+      any_argument(call, [&](const NativeParameter& parameter, Value argument) {
+        return parameter.has_mutable && is_protected(scope, parameter, argument);
+      });
+  return !changes_mutable && !may_change_protected(scope, call) && reach.borrows_soundly();
+}
+
+bool changes_protected_object(Scope& scope, const KnownCall& call) {
+  return any_argument(call, [&](const NativeParameter& parameter, Value argument) {
+    return parameter.passing == Passing::Self && parameter.writable &&
+           is_protected(scope, parameter, argument);
   });
 }
 
-Value call_natively(Scope& scope, const NativeCall& native, Elements arguments) {
+std::vector<RootId> changed_by(Scope& scope, const KnownCall& call) {
+  std::vector<RootId> owners;
+  for_each_argument(call, [&](const NativeParameter& parameter, Value argument) {
+    const bool is_written = parameter.writable || parameter.has_mutable;
+    if (!is_pointer(argument) || (!is_written && !parameter.leads_to_writable)) return;
+    if (is_written) owners.push_back(owner_of(scope, argument));
+    if (parameter.passing == Passing::Result) return;
+    const Reach reach = reach_of(scope, parameter, argument);
+    owners.insert(owners.end(), reach.heap_owners().begin(), reach.heap_owners().end());
+  });
+  std::erase(owners, no_root);
+  return owners;
+}
+
+bool is_destroyed_elsewhere(Scope& scope, const KnownCall& call) {
+  if (!call.native.is_destructor || !call.native.needs_host) return false;
+  const Value self = *call.arguments.begin();
+  if (!is_pointer(self) || !is_contested(scope, owner_of(scope, self))) return false;
   Reach reach(scope);
-  add_arguments(reach, native, arguments);
-  std::vector<std::vector<std::byte>> images;
-  for (const Reach::Range& range : reach.ranges()) {
-    std::byte* bytes = scope.host.shadow(range.root) + range.bytes.begin;
-    images.push_back(image_of(scope, reach.cells_of(range), bytes));
-    if (!scope.host.is_borrowed(range.root)) std::ranges::copy(images.back(), bytes);
-  }
+  if (!add_all(scope, reach, call) || !reach.is_comptime()) return false;
+  // Through a pointer, the user's destructor could change another object, on each of the paths.
+  return !call.native.runs_users_code ||
+         std::ranges::all_of(reach.ranges(), [&](const CellRange& cells) {
+           return cells.root == owner_of(scope, self);
+         });
+}
+
+NativeResult call_natively(Scope& scope, const KnownCall& call) {
+  Reach reach(scope);
+  add_all(scope, reach, call);
+  reach.publish();
+  note_escapes(scope, call);
+  std::vector<RootId> changed = changed_by(scope, call);
 
   std::uint64_t returned = 0;
   void* result = &returned;
-  RootId first_owner = no_root;
-  std::vector<std::uint64_t> scalars(arguments.size());
+  // What a returned pointer leads to most likely belongs to the first object that may change.
+  RootId likely_owner = changed.empty() ? no_root : changed.front();
+  std::vector<std::uint64_t> words;
+  words.reserve(call.arguments.size());
   std::vector<void*> addresses;
-  std::vector<RootId> written;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const NativeParameter& parameter = native.parameters[i];
-    const Value value = arguments.begin()[i];
-    scalars[i] = is_known(value) ? value.bits : host_address(scope, value).value_or(0);
-    const RootId owner = is_pointer(value) ? owner_of(scope, value) : no_root;
-    if (first_owner == no_root) first_owner = owner;
-    if (parameter.writable && owner != no_root) written.push_back(owner);
-    if (parameter.passing == Passing::Result) {
-      result = std::bit_cast<void*>(scalars[i]);
-    } else {
-      const bool by_value =
-          parameter.passing == Passing::Number || parameter.passing == Passing::Pointer;
-      addresses.push_back(by_value ? &scalars[i] : std::bit_cast<void*>(scalars[i]));
-    }
-  }
-  run_thunk(scope, native, result, addresses.data());
-
-  for (const RootId owner : written) scope.host.forget_containers(owner);
-  for (std::size_t i = 0; i < images.size(); ++i) {
-    const Reach::Range& range = reach.ranges()[i];
-    const std::byte* bytes = scope.roots[range.root].host + range.bytes.begin;
-    if (std::ranges::count(written, range.root) != 0 ||
-        !std::equal(images[i].begin(), images[i].end(), bytes)) {
-      copy_back(scope, range);
-    }
-  }
-  if (native.result == nullptr) return {};
-  return scope.host.read(std::as_bytes(std::span(&returned, 1)).data(), *native.result, first_owner,
-                         true);
-}
-
-void refuse_contested(Scope& scope, RootId root) {
-  const std::string_view name = scope.roots[root].name;
-  twin::refuse(scope, fmt::format("{} cannot be changed under a device condition or loop",
-                                  name.empty() ? "a comptime object"
-                                               : fmt::format("the comptime variable '{}'", name)));
-}
-
-bool is_comptime(Scope& scope, Value iterator, const TypeInfo& type) {
-  bool comptime = false;
-  bool fixed = true;
-  for_each_leaf(type, [&](std::size_t offset, const TypeInfo& leaf) {
-    const Value value = load(scope, member(iterator, static_cast<std::ptrdiff_t>(offset)), leaf);
-    comptime |= value.comptime;
-    fixed &= is_unset(value) || fixed_place(scope, value).has_value();
+  for_each_argument(call, [&](const NativeParameter& parameter, Value argument) {
+    words.push_back(is_known(argument) ? argument.bits : host_address(scope, argument).value_or(0));
+    if (likely_owner == no_root && is_pointer(argument)) likely_owner = owner_of(scope, argument);
+    void* address = passes_address(parameter) ? std::bit_cast<void*>(words.back()) : &words.back();
+    (parameter.passing == Passing::Result ? result : addresses.emplace_back()) = address;
   });
-  return comptime && fixed;
-}
+  const auto exception = run_thunk(call, result, addresses.data());
 
-Value comptime_initialiser(Scope& scope, Expression initialiser) {
-  const ScopedValue evaluating(scope.evaluating, true);
-  return initialiser();
-}
-
-Value comptime_value(Scope& scope, const char* name, Value value) {
-  if (!is_pointer(value) || !Reach(scope).add(value)) {
-    require_known(scope, value, fmt::format("'{}'", name));
+  for (std::size_t i = 0; i < reach.ranges().size(); ++i) {
+    const RootId root = reach.ranges()[i].root;
+    if (!reach.has_changed(i) || std::ranges::count(changed, root) != 0) continue;
+    // No type has said so: it went through a hidden pointer.
+    if (scope.roots[root].comptime && is_contested(scope, root)) forbid_contested(scope, root);
+    changed.push_back(root);
   }
-  value.comptime = true;
-  return value;
-}
-
-Value comptime_object(Scope& scope, const char* name, Value place, const TypeInfo& type) {
-  const auto object = fixed_place(scope, place);
-  bool is_fixed = object.has_value();
-  if (object && scope.roots[object->root].kind == Root::Kind::Cells) {
-    // Unlike a native call, this allows vptrs, function pointers, and pointers to device values.
-    const auto cells = std::span(scope.roots[object->root].cells);
-    is_fixed = object->fixed_byte() + type.data_size <= cells.size() &&
-               std::ranges::all_of(
-                   cells.subspan(object->fixed_byte(), type.data_size), [](const Cell& cell) {
-                     return is_known(cell.value) || is_unset(cell.value) || is_pointer(cell.value);
-                   });
+  for (const RootId owner : changed) scope.host.forget_containers(owner);
+  if (scope.evaluation.attempt && !exception && !call.native.is_destructor)
+    learn_storage(scope, call);
+  for (const CellRange& cells : reach.ranges()) {
+    if (std::ranges::count(changed, cells.root) != 0) take_back(scope, cells);
   }
-  if (!is_fixed) require_known(scope, {}, fmt::format("'{}'", name));
-  place.comptime = true;
-  return place;
-}
-
-Value comptime_variable(Scope& scope, const char* name, Value place, const TypeInfo& type) {
-  place = comptime_object(scope, name, place, type);
-  Root& root = scope.roots[place.id];
-  root.comptime = true;
-  root.name = name;
-  if (root.host != nullptr) scope.host.add_containers(root.host, type, place.id);
-  return place;
+  if (call.native.result == nullptr) return {{}, exception};
+  const auto* bytes = reinterpret_cast<const std::byte*>(&returned);
+  return {scope.host.read(bytes, *call.native.result, likely_owner, true), exception};
 }
 
 }  // namespace cube::detail

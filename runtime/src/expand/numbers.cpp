@@ -117,6 +117,8 @@ void refuse_conflict(Scope& scope) {
 Value reinterpret(Scope& scope, Value number, Scalar to) {
   if (number.scalar == to) return number;
   if (is_unset(number)) return {.scalar = to};
+  // The byte may be another member of a union, on a path where the result is not used.
+  if (to == Scalar::Bool) return twin::cast(scope, reinterpret(scope, number, Scalar::U8), to);
   return apply_once(scope, Op::Bitcast, to, {&number, 1});
 }
 
@@ -141,9 +143,25 @@ Value broadcast(Scope& scope, Value value, unsigned width) {
                                   lanes, width));
 }
 
+std::string as_format(std::string_view text) {
+  std::string format;
+  for (const char letter : text) format.append(letter == '{' || letter == '}' ? 2 : 1, letter);
+  return format;
+}
+
+Value never_set(Scope& scope, ir::Type type, const char* name) {
+  return from_ir(
+      scope,
+      scope.builder.append({.op = Op::Variable, .type = type, .text = scope.builder.intern(name)}));
+}
+
 Value guard(Scope& scope, Value condition, std::string_view message, Value first, Value second) {
   if (!scope.checks()) return is_known(condition) ? condition : lit(true);
   condition = settled(scope, condition);
+  if (is_known(condition) && condition.bits == 0 && scope.evaluation.attempt) {
+    const auto shown = [](Value number) { return static_cast<std::int64_t>(number.bits); };
+    fail_attempt(scope, fmt::format(fmt::runtime(message), shown(first), shown(second)));
+  }
   if (!is_known(condition) || condition.bits == 0) {
     scope.builder.check(to_ir(scope, condition), to_ir(scope, first), to_ir(scope, second),
                         message);
@@ -203,9 +221,7 @@ ExpandElement cast(Scope& scope, ExpandElement value, Scalar to) {
 }
 
 void check(Scope& scope, ExpandElement condition, std::string_view message) {
-  std::string text;
-  for (const char letter : message) text.append(letter == '{' || letter == '}' ? 2 : 1, letter);
-  detail::guard(scope, condition, text);
+  detail::guard(scope, condition, detail::as_format(message));
 }
 
 }  // namespace cube::twin

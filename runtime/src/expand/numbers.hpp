@@ -39,6 +39,12 @@ Value lane_of(Scope& scope, Value line, unsigned lane);
 Value line_of(Scope& scope, unsigned width, FunctionRef<Value(unsigned)> lane);
 Value broadcast(Scope& scope, Value value, unsigned width);
 
+/// A device value that the CPU device knows to be unset.
+Value never_set(Scope& scope, ir::Type type, const char* name);
+
+/// A message for `guard` that says just this.
+std::string as_format(std::string_view text);
+
 /// Reports `message`, with the two numbers in its braces, if the condition is false.
 /// Gives the condition to guard with, which in an unchecked launch is true.
 Value guard(Scope& scope, Value condition, std::string_view message, Value first = lit(0U),

@@ -16,11 +16,17 @@ Root root_for(Scope& scope, const char* name, const TypeInfo& type) {
                                     type.size, limits::object_bytes));
   }
   const bool is_shown = scope.calls.depth() == 0 || scope.calls.in_users_code();
+  const void* declaration = *name == '\0' ? static_cast<const void*>(&type) : name;
+  // No loop that is expanded again can meet the objects of an evaluated call.
+  const std::uint64_t route = scope.evaluation.attempt ? 0 : scope.calls.route_to(declaration);
+  const auto learnt = scope.hindsight.raw_storage.find(route);
   return {.kind = Root::Kind::Cells,
           .name = is_shown ? name : "",
           .type = &type,
           .size = type.size,
-          .route = scope.calls.route_to(*name == '\0' ? static_cast<const void*>(&type) : name)};
+          .raw_storage =
+              learnt != scope.hindsight.raw_storage.end() ? learnt->second : std::vector<Extent>(),
+          .route = route};
 }
 
 }  // namespace
@@ -64,13 +70,23 @@ Value rebuilt_constant(Scope& scope, Value (*identity)(Scope&), const TypeInfo& 
     Root root = root_for(scope, "", type);
     root.route = 0;
     entry->second = scope.roots.add(std::move(root));
-    build(pointer_to(entry->second));
+    try {
+      build(pointer_to(entry->second));
+    } catch (...) {
+      scope.code_roots.erase(entry);  // The expansion may yet go on by another way.
+      throw;
+    }
   }
   return pointer_to(entry->second);
 }
 
 Value host_constant(Scope& scope, const void* address, const TypeInfo& type, bool plain) {
   return scope.host.constant(address, type, !plain);
+}
+
+Value host_variable(Scope& scope, const void* address, const TypeInfo& type, const char* refusal) {
+  if (!scope.evaluation.attempt) twin::refuse(scope, refusal);
+  return scope.host.variable(address, type);
 }
 
 }  // namespace cube::detail

@@ -7,6 +7,7 @@
 
 #include "cube/detail/lowering.hpp"
 #include "expand/numbers.hpp"
+#include "expand/reach.hpp"
 #include "expand/scope.hpp"
 
 namespace cube::detail {
@@ -86,6 +87,13 @@ Value relate(Scope& scope, Op op, const Place& a, const Place& b, std::uint64_t 
                      known(Scalar::I64, unit));
 }
 
+void enter_array(Scope& scope, Place& place, const TypeInfo& type) {
+  place.valid = both(scope, place.valid, in_bounds(scope, place, type.size));
+  if (place.is_fixed()) place.extent = {place.fixed_byte(), place.fixed_byte() + type.size};
+  rebase(scope, place, known_index(type.size / type.element->size), type.element->size);
+  place.holds_rows = type.element->kind == TypeKind::Array;
+}
+
 Value taint_if_known(Value result, Value a, Value b) {
   result.comptime = is_known(result) && (a.comptime || b.comptime);
   return result;
@@ -117,9 +125,9 @@ Pointer places_of(Scope& scope, Value pointer) {
     }
     case ValueKind::Known:
     case ValueKind::Unset: return {{Place{}}};
-    case ValueKind::Conflict: refuse_conflict(scope);
-    default:
-      twin::refuse(scope, "a pointer cannot be made from a number, or kept in device memory");
+    // Where paths join, null pointers alone become a number. Like null, it leads nowhere.
+    case ValueKind::Device: return {{Place{.index = pointer}}};
+    default: refuse_conflict(scope);
   }
 }
 
@@ -176,6 +184,7 @@ void rebase(Scope& scope, Place& place, Value count, std::uint64_t stride) {
   place.count = count;
   place.stride = stride;
   place.in_array = true;
+  place.holds_rows = false;
 }
 
 Value null_pointer() { return known_index(0); }
@@ -209,15 +218,22 @@ Value bit_field(Scope& scope, Value byte, unsigned first_bit, unsigned bits) {
   });
 }
 
-Value storage_for(Scope& scope, Value storage, const TypeInfo& type) {
-  if (!is_pointer(storage) || !holds_handles(type, {0, type.size})) return storage;
+void keep_out_of_memory(Scope& scope, Value storage) {
   for (const Place& place : places_of(scope, storage).places) {
     Root& root = scope.roots[place.root];
     if (root.kind == Root::Kind::Cells && !holds_handles(*root.type, place.extent) &&
-        std::ranges::count(root.raw_storage, place.extent.begin) == 0) {
-      root.raw_storage.push_back(place.extent.begin);
+        std::ranges::count(root.raw_storage, place.extent) == 0) {
+      root.raw_storage.push_back(place.extent);
+      if (root.memory && root.route != 0) {
+        auto& learnt = scope.if_refused.raw_storage[root.route];
+        if (std::ranges::count(learnt, place.extent) == 0) learnt.push_back(place.extent);
+      }
     }
   }
+}
+
+Value storage_for(Scope& scope, Value storage, const TypeInfo& type) {
+  if (holds_handles(type, {0, type.size})) keep_out_of_memory(scope, storage);
   return storage;
 }
 
@@ -231,26 +247,27 @@ Value volatile_object(Scope& scope, Value object) {
 }
 
 Value decay(Scope& scope, Value array, const TypeInfo& type) {
-  return transform(scope, array, [&](Place& place) {
-    place.valid = both(scope, place.valid, in_bounds(scope, place, type.size));
-    if (place.is_fixed()) place.extent = {place.fixed_byte(), place.fixed_byte() + type.size};
-    rebase(scope, place, known_index(type.size / type.element->size), type.element->size);
-  });
+  return transform(scope, array, [&](Place& place) { enter_array(scope, place, type); });
 }
 
 Value decay_row(Scope& scope, Value row, const TypeInfo& type) {
   return transform(scope, row, [&](Place& place) {
+    if (!place.holds_rows || place.stride != type.size || place.offset != 0) {
+      enter_array(scope, place, type);
+      return;
+    }
     const Value columns = known_index(type.size / type.element->size);
     place.index = multiply(scope, place.index, columns);
     place.count = multiply(scope, place.count, columns);
     place.stride = type.element->size;
+    place.holds_rows = type.element->kind == TypeKind::Array;
   });
 }
 
 Value advance(Scope& scope, Value pointer, Value items, const TypeInfo& item) {
   items = twin::cast(scope, items, Scalar::U64);
   if (is_known(items) && items.bits == 0) return pointer;
-  if (!is_known(items) && pointer.kind == ValueKind::Object) scope.host.find_bounds(pointer.id);
+  if (!is_known(items) && pointer.kind == ValueKind::Object) find_bounds(scope, pointer.id);
   return transform(scope, pointer,
                    [&](Place& place) { move_by(scope, place, items, stride_at(place, item)); });
 }

@@ -10,13 +10,6 @@ namespace cube::detail {
 
 constexpr Value known_index(std::uint64_t index) { return known(Scalar::U64, index); }
 
-/// The bytes of a root that a place may touch, whatever its index.
-struct Extent {
-  std::uint64_t begin = 0, end = 0;
-
-  bool operator==(const Extent&) const = default;
-};
-
 /// Byte `base + index * stride + offset` of a root, in an array of `count` items at `base`.
 struct Place {
   RootId root = no_root;
@@ -30,6 +23,8 @@ struct Place {
   bool has_lane = false;
   /// Whether the array is one that the user declared, or only the bytes of the root.
   bool in_array = false;
+  /// Whether its items are arrays themselves.
+  bool holds_rows = false;
   /// Of the lines in a buffer.
   std::uint16_t width = 1;
   /// Nonzero for a bit-field.
@@ -40,6 +35,7 @@ struct Place {
   /// `base + index * stride` is `residue` plus a multiple of `modulus`.
   std::uint64_t modulus = 0;
   std::uint64_t residue = 0;
+  /// The bytes that it may touch, whatever its index.
   Extent extent = {};
 
   [[nodiscard]] bool is_fixed() const {
@@ -72,7 +68,7 @@ constexpr Value pointer_to(RootId root, bool comptime = false) {
 /// What the bytes of a number or a pointer are as a number. Unset if they are never one.
 Value number_in(const Scope& scope, Value value);
 
-/// Refuses a value that is no pointer. Null, dangling and unset pointers lead to `no_root`.
+/// Numbers, and null, dangling and unset pointers, lead to `no_root`.
 Pointer places_of(Scope& scope, Value pointer);
 Value pointer_to(Scope& scope, Pointer pointer, bool comptime = false);
 
@@ -88,6 +84,9 @@ Value branch_on_place(Scope& scope, Value pointer, FunctionRef<Value(const Place
 Value byte_of(Scope& scope, const Place& place);
 /// Whether `size` bytes there lie within the place's own array.
 Value in_bounds(Scope& scope, const Place& place, std::uint64_t size);
+
+/// Notes that the array there is to hold pointers, whatever its type, so that it is never spilled.
+void keep_out_of_memory(Scope& scope, Value storage);
 
 /// Moves by `items` of the place's stride.
 void step(Scope& scope, Place& place, Value items);

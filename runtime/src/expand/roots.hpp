@@ -15,6 +15,8 @@ using RootId = std::uint32_t;
 
 /// What null and dangling pointers lead to.
 inline constexpr RootId no_root = 0;
+/// What owns the host program's variables. It is older than any other object.
+inline constexpr RootId host_program = 1;
 
 /// One byte of an object: byte `part` of `value`.
 struct Cell {
@@ -22,6 +24,13 @@ struct Cell {
   std::uint8_t part = 0;
   /// The journal that already holds this cell's earlier content.
   std::uint32_t journal = 0;
+};
+
+/// Some bytes of a root.
+struct Extent {
+  std::uint64_t begin = 0, end = 0;
+
+  bool operator==(const Extent&) const = default;
 };
 
 /// A whole object.
@@ -48,7 +57,7 @@ struct Root {
   std::vector<Cell> cells = {};
   /// A buffer's memory, or where cells go when a device value indexes them.
   std::optional<ir::Id> memory = {};
-  /// Host memory, or the copy of the cells that native calls work on.
+  /// The one address that native code knows it by, once it has met any.
   std::byte* host = nullptr;
   /// The object that host memory belongs to. Memory with no owner is read-only.
   RootId owner = no_root;
@@ -59,8 +68,8 @@ struct Root {
   bool is_container = false;
   /// Whether host memory holds pointers, which cannot be copied to the device.
   bool holds_pointers = false;
-  /// Where each array starts in which placement `new` has put something that holds pointers.
-  std::vector<std::uint64_t> raw_storage = {};
+  /// The arrays that have been given pointers, though their types have none.
+  std::vector<Extent> raw_storage = {};
   /// Equal for the roots that one declaration makes each time that a loop is expanded.
   std::uint64_t route = 0;
 };
@@ -81,7 +90,7 @@ using Changes = std::vector<Change>;
 
 class Roots {
  public:
-  Roots() : roots_(1) {}
+  Roots() : roots_(host_program + 1) {}
 
   Root& operator[](RootId id) { return roots_[id]; }
   const Root& operator[](RootId id) const { return roots_[id]; }
@@ -93,6 +102,9 @@ class Roots {
   RootId push(Root root);
   [[nodiscard]] std::size_t height() const { return stack_.size(); }
   void release(std::size_t height);
+  [[nodiscard]] RootId next_id() const { return static_cast<RootId>(roots_.size()); }
+  /// Frees the roots from `first` on, if all have been released and native code has met none.
+  bool reclaim(RootId first);
   /// The root itself, or if it is of an earlier pass of a loop, the one that its declaration has
   /// made since.
   [[nodiscard]] RootId successor(RootId id) const;
@@ -111,6 +123,18 @@ class Roots {
   void undo_journal();
   void keep_journal();
 
+  /// The end of a log of every write. There is one from the first time that this is asked for.
+  std::size_t log_position();
+  /// Those of `changes_since(level)`, and of the changes undone, that came after a log position.
+  [[nodiscard]] Changes changes_logged_since(std::size_t position, std::size_t level) const;
+
+  /// Going back to this undoes the journals that have been opened since.
+  struct State {
+    std::size_t journals, height;
+  };
+  [[nodiscard]] State save() const { return {journals_.size(), height()}; }
+  void restore(const State& state);
+
  private:
   struct Journal {
     std::uint32_t id;
@@ -118,12 +142,15 @@ class Roots {
     std::vector<Change> earlier;
   };
 
+  [[nodiscard]] Changes changes_at(std::vector<CellAddress> addresses, std::size_t level) const;
+
   /// A deque, so that references outlive additions.
   std::deque<Root> roots_;
   std::vector<RootId> stack_;
   std::unordered_map<std::uint64_t, RootId> latest_by_route_;
   std::vector<Journal> journals_;
   std::uint32_t journals_opened_ = 0;
+  std::optional<std::vector<CellAddress>> log_;
 };
 
 }  // namespace cube::detail

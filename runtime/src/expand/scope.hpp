@@ -6,6 +6,7 @@
 
 #include "cube/device_properties.hpp"
 #include "expand/call_stack.hpp"
+#include "expand/evaluation.hpp"
 #include "expand/flow.hpp"
 #include "expand/host_memory.hpp"
 #include "expand/loops.hpp"
@@ -30,24 +31,56 @@ struct ExpansionOptions {
   bool operator==(const ExpansionOptions&) const = default;
 };
 
+/// What the kernel has said about how it is to be launched.
+struct Declarations {
+  std::array<std::uint32_t, 3> cluster_dim{1, 1, 1};
+  /// Whether it has declared the shape of its clusters, or relied on it.
+  bool cluster_is_settled = false;
+  std::uint32_t resident_cubes = 0;
+  bool overlaps_launches = false;
+
+  [[nodiscard]] std::uint32_t cluster_cubes() const {
+    return cluster_dim[0] * cluster_dim[1] * cluster_dim[2];
+  }
+};
+
+/// What an expansion that is refused may have learnt, so that another can succeed.
+struct Hindsight {
+  /// Whether what only some paths set stays unset on the others, for a device that finds its uses.
+  /// That makes device values of some that the kernel may need to be comptime.
+  bool tracks_unset = false;
+  /// By route, the raw storage of objects that had gone to memory before it was given pointers.
+  std::map<std::uint64_t, std::vector<Extent>> raw_storage = {};
+
+  bool operator==(const Hindsight&) const = default;
+};
+
 }  // namespace detail
 
 /// The partial evaluator's state. The files of this folder are its operations.
+///
+/// A part that a path changes belongs in `Checkpoint`. The others only ever gain entries.
 class Scope {
  public:
-  Scope(const DeviceProperties& target, const detail::ExpansionOptions& launch)
-      : properties(target), options(launch) {}
+  Scope(const DeviceProperties& target, const detail::ExpansionOptions& launch,
+        const detail::Hindsight& learnt)
+      : properties(target), options(launch), hindsight(learnt), if_refused(learnt) {
+    kernel.cube_dim = launch.cube_dim;
+  }
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope() = default;
 
   /// Whether the code that is being expanded gets checks.
   [[nodiscard]] bool checks() const {
-    return options.always_checked || (options.checked && !calls.drops_checks());
+    return options.always_checked || evaluation.attempt.has_value() ||
+           (options.checked && !calls.drops_checks());
   }
 
   const DeviceProperties properties;
   const detail::ExpansionOptions options;
+  const detail::Hindsight hindsight;
+  detail::Hindsight if_refused;
 
   detail::ir::Kernel kernel;
   detail::ir::Builder builder{kernel};
@@ -58,9 +91,8 @@ class Scope {
   detail::LoopNest loops;
   detail::CallStack calls;
   detail::SharedLayout shared;
-  /// Whether the kernel has declared the shape of its clusters, or relied on it.
-  bool cluster_is_settled = false;
-  bool overlaps_launches = false;
+  detail::Declarations declared;
+  detail::Evaluation evaluation;
 
   /// The roots of function pointers, vptrs and rebuilt constants, by what they stand for.
   std::map<std::pair<const void*, std::size_t>, detail::RootId> code_roots;
@@ -68,8 +100,6 @@ class Scope {
   std::map<std::pair<const detail::TypeInfo*, std::uint64_t>, detail::TypeInfo> array_types;
   /// Constant memory, by its bytes.
   std::map<std::string, detail::ir::Id> tables;
-  /// Whether everything is being computed now, as in a comptime initialiser.
-  bool evaluating = false;
   std::size_t steps = 0;
 };
 

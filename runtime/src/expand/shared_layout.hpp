@@ -17,6 +17,8 @@ struct SharedLayout {
 
   /// In order of their start.
   std::vector<Block> taken;
+  /// The most that has been taken at once.
+  std::uint64_t bytes = 0;
   /// The memories that must not be used any more.
   std::vector<ir::Id> freed;
   /// For a memory, the root that stands for it in all the cubes of the cluster.

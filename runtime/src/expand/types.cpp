@@ -102,6 +102,16 @@ bool needs_known(const TypeInfo& type, std::size_t offset) {
   });
 }
 
+bool is_plain_pointer(const TypeInfo& type, std::size_t offset) {
+  if (type.kind == TypeKind::Array) {
+    return is_plain_pointer(*type.element, offset % type.element->size);
+  }
+  if (type.kind != TypeKind::Struct) return type.kind == TypeKind::Pointer;
+  const FieldInfo* field = field_at(type, offset);
+  return field != nullptr && !field->comptime &&
+         is_plain_pointer(*field->type, offset - field->offset);
+}
+
 bool holds_handles(const TypeInfo& type, Extent bytes) {
   if (is_one_cell(type)) return type.kind != TypeKind::Number;
   if (type.kind == TypeKind::Array) {

@@ -50,6 +50,9 @@ std::string path_to(std::string_view name, const TypeInfo& type, std::size_t off
 /// Whether the byte may belong to a pointer, or to a field that is marked comptime.
 bool needs_known(const TypeInfo& type, std::size_t offset);
 
+/// Whether the byte belongs to a pointer that is in no union, and is not marked comptime.
+bool is_plain_pointer(const TypeInfo& type, std::size_t offset);
+
 /// Whether these bytes of the type include what device memory cannot hold: a pointer or a line.
 bool holds_handles(const TypeInfo& type, Extent bytes);
 

@@ -48,6 +48,20 @@ class Builder {
   [[nodiscard]] Mark mark() const { return lessons_.size(); }
   void forget(Mark mark);
 
+  /// Where the builder stands. Going back to that drops the code since, and what it taught.
+  struct State {
+    const Region* region;
+    std::size_t length;
+    Mark lessons;
+    Location location;
+  };
+  [[nodiscard]] State save() const { return {region_, region_->size(), mark(), location_}; }
+  void restore(const State& state) {
+    region_->resize(state.length);
+    forget(state.lessons);
+    location_ = state.location;
+  }
+
   /// Builds into another region for as long as it lives.
   class Nested {
    public:

@@ -25,6 +25,11 @@ ExpandElement temporary(Scope& scope, const TypeInfo& type, ExpandElement value)
 /// A constant of the host program. It counts as comptime unless it is `plain` data.
 ExpandElement host_constant(Scope& scope, const void* address, const TypeInfo& type, bool plain);
 
+/// A variable of the host program. Only a call that is being evaluated may use it, and anything
+/// else gets the `refusal`.
+ExpandElement host_variable(Scope& scope, const void* address, const TypeInfo& type,
+                            const char* refusal);
+
 /// A constant that is rebuilt in cells. Each `identity` is built once, and so has one address.
 ExpandElement rebuilt_constant(Scope& scope, ExpandElement (*identity)(Scope&),
                                const TypeInfo& type, FunctionRef<void(ExpandElement object)> build);
@@ -61,7 +66,7 @@ ExpandElement storage_for(Scope& scope, ExpandElement storage, const TypeInfo& t
 ExpandElement volatile_object(Scope& scope, ExpandElement object);
 /// A pointer to the first item of `array`, bounded by that array.
 ExpandElement decay(Scope& scope, ExpandElement array, const TypeInfo& type);
-/// The same for a row of an array of arrays, bounded by that whole array.
+/// The same, but for a row of an array of arrays, bounded by that whole array.
 ExpandElement decay_row(Scope& scope, ExpandElement row, const TypeInfo& type);
 ExpandElement advance(Scope& scope, ExpandElement pointer, ExpandElement items,
                       const TypeInfo& item);
@@ -77,6 +82,11 @@ bool exited(Scope& scope);
 /// `condition ? then : otherwise`.
 ExpandElement choose(Scope& scope, ExpandElement condition, Expression then, Expression otherwise);
 void block(Scope& scope, Body body);
+
+/// A long run of `else if` or `?:`, whose links stand side by side and not within each other.
+ExpandElement chain(Scope& scope, Body links);
+/// Where the condition holds, the chain ends with `arm`. Says whether no other path is left.
+bool chain_link(Scope& scope, ExpandElement condition, Expression arm);
 
 struct LoopOptions {
   /// Expands every iteration in turn.
@@ -111,6 +121,8 @@ void return_(Scope& scope, ExpandElement value);
 void return_in_place(Scope& scope, ExpandElement local);
 /// A path that must not run, such as a failed `assert`. Gives an unset value.
 ExpandElement fail(Scope& scope, const char* message);
+/// The same for a library's `throw`, which native code may catch.
+ExpandElement throws(Scope& scope, const char* message);
 ExpandElement unsupported(Scope& scope, const char* message);
 
 // Destructors.
@@ -126,32 +138,47 @@ void end_temporaries(Scope& scope, std::size_t mark);
 
 /// Expands a function's body in place, and gives what it returned.
 ExpandElement function(Scope& scope, const SourceInfo& source, Body body);
-ExpandElement function_pointer(Scope& scope, ErasedTwin twin);
+/// `address` is what native code knows the function by.
+ExpandElement function_pointer(Scope& scope, ErasedTwin twin, const void* address = nullptr);
 void set_dynamic_type(Scope& scope, ExpandElement object, const TypeInfo& type);
 
 // Comptime.
 
 /// One argument of a call that may run on the host.
 struct NativeParameter {
-  enum class Passing : std::uint8_t { Number, Pointer, Object, Reference, Result };
+  enum class Passing : std::uint8_t { Number, Pointer, Object, Reference, Self, Result };
   Passing passing;
   /// Null for a pointer.
   const TypeInfo* type = nullptr;
   /// Whether the callee could change the object, or others that it points to.
   bool writable = false;
   bool leads_to_writable = false;
+  /// Whether it could all the same, through a `mutable` member.
+  bool has_mutable = false;
+  /// Whether the object may keep pointers on the heap, where expansion does not see them.
+  bool hides_pointers = false;
 };
 
+/// A function whose calls are evaluated when their arguments are known and one is comptime.
 struct NativeCall {
-  /// Null if the function recurses: its twin is then evaluated, under the limit on depth.
+  /// Null if it cannot or must not run natively, as when it recurses with no limit on its depth.
   void (*thunk)(void* result, void* const* arguments);
-  std::span<const NativeParameter> parameters;
+  std::span<const NativeParameter> parameters = {};
   /// Of a number or pointer that is returned.
   const TypeInfo* result = nullptr;
-  bool destructor = false;
+  /// Calls `function_pointer` for each function whose address it may take.
+  void (*name_functions)(Scope&) = nullptr;
+  bool is_destructor = false;
+  /// Whether it reaches something that only the host can do.
+  bool needs_host = false;
+  /// Whether its twin is not worth trying: it has no body, or is a library's and needs the host.
+  bool is_host_code = false;
+  /// Whether it is a library's, which reports a wrong argument by an exception if at all.
+  bool is_trusted = false;
+  bool runs_users_code = false;
 };
 
-/// Runs the function on the host if the arguments allow, and else expands `body`.
+/// Evaluates the call if the arguments allow, and else expands `body`.
 ExpandElement function(Scope& scope, const SourceInfo& source, const NativeCall& native,
                        Elements arguments, Body body);
 /// `arguments[self]` is the object.
@@ -159,7 +186,7 @@ ExpandElement call_virtual(Scope& scope, const char* signature, const NativeCall
                            std::size_t self, Elements arguments);
 ExpandElement call_pointer(Scope& scope, ExpandElement pointer, Elements arguments);
 
-/// Runs the initialiser of a comptime local, in which calls run on the host.
+/// Runs the initialiser of a comptime local, in which every call is evaluated.
 ExpandElement comptime_initialiser(Scope& scope, Expression initialiser);
 /// Refuses a number that is not known, and marks it comptime.
 ExpandElement comptime_value(Scope& scope, const char* name, ExpandElement value);

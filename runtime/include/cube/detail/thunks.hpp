@@ -67,6 +67,35 @@ struct CallMethod {
   }
 };
 
+/// Calls a function that takes classes by value, through a `Signature` that takes references to
+/// them. The ABI passes both alike, so the twin's own object is the parameter, and is not copied.
+template <auto Function, class Result, class Signature>
+struct CallInPlace {
+  template <class First, class... Rest>
+  [[clang::no_sanitize("function", "cfi")]] static Result call(First&& first, Rest&&... rest) {
+    const auto function = reinterpret_cast<Signature>(Function);
+    if constexpr (std::is_member_function_pointer_v<Signature>) {
+      return (first.*function)(std::forward<Rest>(rest)...);
+    } else {
+      return function(std::forward<First>(first), std::forward<Rest>(rest)...);
+    }
+  }
+
+  template <class... Arguments>
+  void operator()(void* result, Arguments&&... arguments) const {
+    store_native_result<Result>(
+        result, [&]() -> Result { return call(std::forward<Arguments>(arguments)...); });
+  }
+};
+
+/// Where the code of a function, or of a method that is not virtual, starts.
+template <class Pointer>
+const void* code_address(Pointer function) {
+  const void* address = nullptr;
+  __builtin_memcpy(&address, &function, sizeof(address));
+  return address;
+}
+
 template <class T>
 struct CallConstructor {
   template <class... Arguments>
@@ -91,6 +120,13 @@ void visit_range(const void* object, ItemVisitor& visitor) {
   for (const typename Container::value_type& item : *static_cast<const Container*>(object)) {
     visitor.visit(__builtin_addressof(item), 0);
   }
+}
+
+template <class Container, std::size_t Terminators>
+std::span<const std::byte> storage_of(const void* object) {
+  const auto& container = *static_cast<const Container*>(object);
+  return {reinterpret_cast<const std::byte*>(container.data()),
+          (container.capacity() + Terminators) * sizeof(typename Container::value_type)};
 }
 
 template <class Optional>

@@ -96,6 +96,8 @@ struct TypeInfo {
   Items items = Items::None;
   std::span<const TypeInfo* const> item_types = {};
   void (*visit_items)(const void* object, ItemVisitor&) = nullptr;
+  /// Of a vector or a string: the items that it has room for.
+  std::span<const std::byte> (*storage)(const void* object) = nullptr;
 };
 
 constexpr TypeInfo number_type(const char* name, Scalar scalar, std::size_t size) {

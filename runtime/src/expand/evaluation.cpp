@@ -1,0 +1,99 @@
+#include "expand/evaluation.hpp"
+
+#include "cube/error.hpp"
+#include "expand/attempt.hpp"
+#include "expand/limits.hpp"
+#include "expand/native.hpp"
+#include "expand/numbers.hpp"
+#include "expand/rehearsal.hpp"
+#include "expand/scope.hpp"
+#include "expand/types.hpp"
+
+namespace cube::detail {
+namespace {
+
+/// Whether the device could as well make the call.
+bool is_optional(const Scope& scope, const KnownCall& call) {
+  return !call.native.needs_host && !scope.evaluation.is_demanded;
+}
+
+Outcome run_natively(Scope& scope, const KnownCall& call) {
+  Evaluation& evaluation = scope.evaluation;
+  const bool can_give_up = is_optional(scope, call) && !is_certain(scope);
+  if (!can_call_natively(scope, call) || (can_give_up && evaluation.has_met_endless_call)) {
+    return Setback{Setback::Kind::NotKnown};
+  }
+  before_native_code(scope);
+  if (!call.is_safe_natively()) {
+    const auto mishap = rehearse([&] { call_natively(scope, call); },
+                                 can_give_up ? limits::optional_native_time : limits::native_time);
+    if (mishap) {
+      evaluation.has_met_endless_call |= mishap->is_endless;
+      return setback_here(scope, mishap->is_endless ? Setback::Kind::Endless : Setback::Kind::Fails,
+                          "comptime code " + mishap->what);
+    }
+  }
+  const NativeResult result = call_natively(scope, call);
+  if (!result.exception) return result.value;
+  return setback_here(scope, Setback::Kind::Throws,
+                      "comptime code threw an exception: " + *result.exception);
+}
+
+/// Makes the failure the device's, even in a launch with no checks, since it has no other result.
+void report_on_device(Scope& scope, const Setback& setback) {
+  ir::Builder& builder = scope.builder;
+  const ir::Location here = builder.save().location;
+  const ir::Id zero = builder.constant(Scalar::U32, 0);
+  builder.set_location(setback.location);
+  builder.check(builder.constant(Scalar::Bool, 0), zero, zero, as_format(setback.message));
+  builder.set_location(here);
+}
+
+/// A call that goes wrong may be on a path that no unit takes.
+std::optional<Value> carry_on(Scope& scope, const KnownCall& call, const Setback& setback) {
+  using Kind = Setback::Kind;
+  if (setback.kind == Kind::NotKnown) return std::nullopt;
+  const bool device_can_tell =
+      setback.kind == Kind::Fails || (setback.kind == Kind::Endless && !is_certain(scope));
+  if (setback.kind != Kind::Forbidden && !(device_can_tell && is_optional(scope, call))) {
+    if (is_certain(scope)) throw Error(setback.explained);
+    report_on_device(scope, setback);
+    // A number can be made up, but not an object.
+    if (!call.builds_object()) {
+      const TypeInfo* type = call.native.result;
+      if (type == nullptr) return Value{};
+      Value zero = known(is_pointer_like(*type) ? Scalar::U64 : type->scalar, 0);
+      zero.comptime = true;
+      return zero;
+    }
+  }
+  if (!setback.explained.empty()) scope.evaluation.last_failure = setback.explained;
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Value> evaluate(Scope& scope, const KnownCall& call, Expression expand) {
+  const NativeCall& native = call.native;
+  if (scope.evaluation.attempt) {
+    return native.is_host_code ? call_host_code(scope, call, expand) : expand();
+  }
+  if (!can_evaluate(scope, call)) return std::nullopt;
+  if (native.thunk == nullptr) {
+    // With nothing to fall back on, only the limits of the whole expansion bound it.
+    Value result = comptime_initialiser(scope, expand);
+    result.comptime = is_known(result);
+    return result;
+  }
+  if (native.name_functions != nullptr) native.name_functions(scope);
+  Outcome outcome =
+      native.is_host_code ? Setback{Setback::Kind::NeedsHost} : attempt(scope, call, expand);
+  if (const auto* setback = std::get_if<Setback>(&outcome);
+      setback != nullptr && setback->kind == Setback::Kind::NeedsHost) {
+    outcome = run_natively(scope, call);
+  }
+  if (const auto* result = std::get_if<Value>(&outcome)) return *result;
+  return carry_on(scope, call, std::get<Setback>(outcome));
+}
+
+}  // namespace cube::detail
