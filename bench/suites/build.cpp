@@ -43,6 +43,32 @@ std::string nested_loops(unsigned depth, unsigned statements_in_each) {
       depth, statements(statements_in_each), nested_loops(depth - 1, statements_in_each));
 }
 
+std::string else_if_chain(unsigned arms) {
+  std::string text;
+  for (unsigned i = 0; i < arms; ++i)
+    text += fmt::format("if (a % {0} == {1}) b = b * {1} + a;\nelse ", arms, i);
+  return text + "b = 0;\n";
+}
+
+std::string conditional_chain(unsigned arms) {
+  std::string text = "b = ";
+  for (unsigned i = 0; i < arms; ++i)
+    text += fmt::format("a % {0} == {1} ? b * {1} + a :\n", arms, i);
+  return text + "0;\n";
+}
+
+/// Each exit leaves one more item changed than the one before.
+std::string unrolled_breaks(unsigned items) {
+  return fmt::format(R"(unsigned local[{0}] = {{}};
+for (const unsigned i : cube::unroll({0}U)) {{
+  if (a % {0} == i) break;
+  local[i] = b + i;
+}}
+for (const unsigned i : cube::unroll({0}U)) b = b * 3 + local[i];
+)",
+                     items);
+}
+
 /// With an argument, it expands its kernel that many times. With none, it checks the result.
 std::string program_with(const std::string& body) {
   return fmt::format(R"(#include <algorithm>
@@ -122,6 +148,9 @@ void build(Bench& bench) {
   builds.against_half("statements_10000", statements(10'000), statements(5'000), 2);
   builds.against_half("statements_in_8_loops", nested_loops(8, 160), nested_loops(8, 80), 10);
   builds.against_half("depth_of_8_loops", nested_loops(8, 80), nested_loops(4, 80), 10);
+  builds.against_half("else_if_400", else_if_chain(400), else_if_chain(200), 10);
+  builds.against_half("conditional_400", conditional_chain(400), conditional_chain(200), 10);
+  builds.against_half("unrolled_breaks_1000", unrolled_breaks(1000), unrolled_breaks(500), 2);
 }
 
 const Suite build_suite("build", build);
