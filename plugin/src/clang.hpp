@@ -10,6 +10,7 @@
 #include <clang/AST/ExprConcepts.h>
 #include <clang/AST/RecordLayout.h>
 #include <clang/AST/StmtCXX.h>
+#include <clang/AST/TypeOrdering.h>
 #include <clang/Basic/Builtins.h>
 #include <clang/Basic/SourceManager.h>
 #include <clang/Basic/Version.h>

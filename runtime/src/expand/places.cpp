@@ -9,6 +9,7 @@
 #include "expand/numbers.hpp"
 #include "expand/reach.hpp"
 #include "expand/scope.hpp"
+#include "expand/types.hpp"
 
 namespace cube::detail {
 namespace {
