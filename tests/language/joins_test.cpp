@@ -70,6 +70,15 @@ TEST_AGAINST_NATIVE(Joins, PlainBytesHoldAPointerUnderADeviceIndex) {
   return pointer != nullptr ? *pointer : 1;
 }
 
+TEST_AGAINST_NATIVE(Joins, ZerosThatJoinAPointerAreCopiedByteByByte) {
+  std::array<std::array<char, sizeof(u64*)>, 3> slots{};
+  const u64* pointer = &y;
+  std::memcpy(slots[x % 3].data(), static_cast<const void*>(&pointer), sizeof(pointer));
+  char first;
+  std::memcpy(&first, slots[(x % 3 + 1) % 3].data(), 1);
+  return first + y;
+}
+
 struct Guard {
   ~Guard() { log = log * 10 + digit; }
   [[nodiscard]] bool holds() const { return digit % 2 != 0; }

@@ -109,8 +109,11 @@ std::uint64_t Place::alignment() const {
 
 Value number_in(const Scope& scope, Value value) {
   if (!is_pointer(value)) return value;
-  const bool is_stored = value.kind == ValueKind::Pointer && value.bits == 0;
-  return is_stored ? scope.pointers[value.id].number : Pointer{}.number;
+  if (value.kind != ValueKind::Pointer || value.bits != 0) return Pointer{}.number;
+  const Pointer& pointer = scope.pointers[value.id];
+  // Zero bytes that have joined a pointer are its null.
+  const bool may_be_null = std::ranges::count(pointer.places, no_root, &Place::root) != 0;
+  return is_unset(pointer.number) && may_be_null ? null_pointer() : pointer.number;
 }
 
 Pointer places_of(Scope& scope, Value pointer) {
