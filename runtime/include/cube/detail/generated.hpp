@@ -2,12 +2,15 @@
 #pragma once
 
 // IWYU pragma: begin_exports
-#include "cube/detail/complex.hpp"
-#include "cube/detail/int128.hpp"
 #include "cube/detail/libc.hpp"
-#include "cube/detail/long_double.hpp"
 #include "cube/detail/lowering.hpp"
 #include "cube/detail/thunks.hpp"
+// These use clang's built-ins, and a file that only holds arrays may be GCC's.
+#ifdef __clang__
+#include "cube/detail/complex.hpp"
+#include "cube/detail/int128.hpp"
+#include "cube/detail/long_double.hpp"
+#endif
 // IWYU pragma: end_exports
 
 /// The plugin declares its aliases for the user's types and functions here.
