@@ -15,6 +15,9 @@ std::string stem_of(const ASTContext& context, QualType type) {
   if (const ConstantArrayType* array = context.getAsConstantArrayType(type)) {
     return concat(stem_of(context, array->getElementType()), "_x", array->getSize().getZExtValue());
   }
+  if (const auto* vector = type->getAs<VectorType>()) {
+    return concat(stem_of(context, vector->getElementType()), "_v", vector->getNumElements());
+  }
   if (type->isReferenceType()) return stem_of(context, type.getNonReferenceType()) + "_reference";
   const TagDecl* tag = type->getAsTagDecl();
   if (tag == nullptr) {
@@ -91,6 +94,39 @@ Code Aliases::address(const StringLiteral* literal) {
   }
   return declare_address("text", const_cast<StringLiteral*>(literal),
                          context_.getPointerType(literal->getType()), "a string literal");
+}
+
+Code Aliases::locator(const VarDecl* variable) {
+  Code& alias = locators_[variable->getCanonicalDecl()];
+  if (!alias.empty()) return alias;
+  auto* target = const_cast<VarDecl*>(variable);
+  const SourceLocation location = host_->getLocation();
+  sema_.MarkAnyDeclReferenced(location, target, true);
+
+  const QualType object = target->getType().getNonReferenceType();
+  const QualType result = context_.getPointerType(context_.VoidTy.withConst());
+  Expr* address = UnaryOperator::Create(
+      context_, DeclRefExpr::Create(context_, {}, {}, target, false, location, object, VK_LValue),
+      UO_AddrOf, context_.getPointerType(object), VK_PRValue, OK_Ordinary, location, false, {});
+  address =
+      ImplicitCastExpr::Create(context_, result, CK_BitCast, address, nullptr, VK_PRValue, {});
+  std::vector<Stmt*> body{ReturnStmt::Create(context_, location, address, nullptr)};
+  // Clang gives both declarations one object and one guard, as for the two forms of a constructor.
+  if (target->isStaticLocal()) {
+    body.insert(body.begin(), new (context_) DeclStmt(DeclGroupRef(target), location, location));
+  }
+
+  const std::string name = names_.fresh("locate_" + as_identifier(target->getName()));
+  const QualType type = context_.getFunctionType(result, {}, {});
+  auto* function =
+      FunctionDecl::Create(context_, host_, location, location, &context_.Idents.get(name), type,
+                           context_.getTrivialTypeSourceInfo(type, location), SC_Static);
+  function->setBody(CompoundStmt::Create(context_, body, {}, location, location));
+  function->addAttr(NoDebugAttr::CreateImplicit(context_));
+  host_->addDecl(function);
+  sema_.getASTConsumer().HandleTopLevelDecl(DeclGroupRef(function));
+  listing_.push_back(concat("// host::", name, " gives the address of ", quote(target->getName())));
+  return alias = "host::" + name;
 }
 
 Code Aliases::declare_address(StringRef stem, Expr* object, QualType pointer, StringRef meaning) {

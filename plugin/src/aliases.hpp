@@ -18,6 +18,10 @@ class Aliases {
   Code address(const ValueDecl* declaration);
   Code address(const StringLiteral* literal);
 
+  /// A function that gives the address of a static or a `thread_local`, or what a reference refers
+  /// to. It first initialises a local one, as the function that declares it would.
+  Code locator(const VarDecl* variable);
+
   /// Comments that say what the aliases made since the last call stand for.
   Lines take_listing() { return std::exchange(listing_, {}); }
 
@@ -28,7 +32,7 @@ class Aliases {
   ASTContext& context_;
   NamespaceDecl* host_;
   NameSet names_;
-  llvm::DenseMap<const void*, std::string> aliases_;
+  llvm::DenseMap<const void*, std::string> aliases_, locators_;
   Lines listing_;
 };
 

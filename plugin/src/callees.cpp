@@ -161,6 +161,11 @@ bool is_c_function(const FunctionDecl* function) {
   return function->isImplicit() || llvm::any_of(function->redecls(), is_library);
 }
 
+bool is_emulation(const FunctionDecl* function) {
+  const auto* space = dyn_cast<NamespaceDecl>(function->getEnclosingNamespaceContext());
+  return space != nullptr && space->getName() == "libc" && is_cubes_own(function);
+}
+
 StringRef c_name(const FunctionDecl* function) {
   StringRef name = function->getName();
   name.consume_front("__builtin_");

@@ -30,6 +30,10 @@ Code spell(const HandWrittenTwin& twin, const FunctionDecl* function, Aliases& a
 /// Whether the function is the C library's or one of clang's built-ins.
 bool is_c_function(const FunctionDecl* function);
 
+/// Whether the function is in the namespace `libc`, and so stands in for the C library or for a
+/// type.
+bool is_emulation(const FunctionDecl* function);
+
 /// Its name without `__builtin_`.
 StringRef c_name(const FunctionDecl* function);
 

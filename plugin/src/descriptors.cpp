@@ -6,28 +6,8 @@
 namespace cube::plugin {
 namespace {
 
-struct Subobject {
-  const CXXRecordDecl* record;
-  std::int64_t offset;
-};
-
-/// How far into `derived` its base class `base` stands. Nothing if it is no plain base.
-std::optional<std::int64_t> find_base(const CXXRecordDecl* derived, const CXXRecordDecl* base) {
-  if (declaresSameEntity(derived, base)) return 0;
-  for (const CXXBaseSpecifier& direct : derived->bases()) {
-    const CXXRecordDecl* next = direct.getType()->getAsCXXRecordDecl();
-    if (const auto rest = direct.isVirtual() ? std::nullopt : find_base(next, base)) {
-      return offset_of_base(derived, next) + *rest;
-    }
-  }
-  return std::nullopt;
-}
-
-std::int64_t covariant_offset(const CXXMethodDecl* overrider, const CXXMethodDecl* overridden) {
-  const CXXRecordDecl* from = overrider->getReturnType()->getPointeeCXXRecordDecl();
-  const CXXRecordDecl* to = overridden->getReturnType()->getPointeeCXXRecordDecl();
-  return from != nullptr && to != nullptr ? find_base(from, to).value_or(0) : 0;
-}
+/// The names of a library's templates can run to thousands of letters.
+constexpr std::size_t max_name_length = 120;
 
 /// Whether two containers with the same items could still find them differently.
 bool has_stateful_policy(const CXXRecordDecl* container) {
@@ -48,7 +28,8 @@ StringRef container_items(const CXXRecordDecl* record) {
   const StringRef name = record->getName();
   if (name == "basic_string") return "Terminated";
   if (name == "optional" || name == "variant") return "Inline";
-  if (llvm::is_contained({"vector", "span", "basic_string_view", "initializer_list"}, name)) {
+  if (name == "span") return "Viewed";
+  if (llvm::is_contained({"vector", "basic_string_view", "initializer_list"}, name)) {
     return "Contiguous";
   }
   const bool has_nodes = name.ends_with("map") || name.ends_with("list") || name == "deque" ||
@@ -58,14 +39,16 @@ StringRef container_items(const CXXRecordDecl* record) {
 
 class DescriptorWriter {
  public:
-  DescriptorWriter(Unit& unit, QualType type, StringRef name)
-      : unit_(unit), context_(unit.context), type_(type), name_(name) {}
+  DescriptorWriter(Unit& unit, QualType type, Within within, StringRef name)
+      : unit_(unit), context_(unit.context), type_(type), within_(within), name_(name) {}
 
   void write() {
     const CXXRecordDecl* record = type_->getAsCXXRecordDecl();
     const ConstantArrayType* array = context_.getAsConstantArrayType(type_);
     const bool is_sized = type_->isReferenceType() || size_of(context_, type_) != 0;
-    set("name", quote(describe(context_, type_)));
+    std::string name = describe(context_, type_);
+    if (name.size() > max_name_length) name.replace(max_name_length, name.npos, "...");
+    set("name", quote(name));
     if (type_->isReferenceType()) {
       set_layout("Reference", context_.VoidPtrTy);
       set("element", "&" + unit_.descriptor(type_.getNonReferenceType()));
@@ -78,7 +61,11 @@ class DescriptorWriter {
     } else if (const auto* complex = type_->getAs<ComplexType>()) {
       set_layout("Array", type_);
       set("element", "&" + unit_.descriptor(complex->getElementType()));
-    } else if (is_sized && record != nullptr && record->getNumVBases() == 0) {
+    } else if (const auto* vector = type_->getAs<VectorType>();
+               vector && !type_->isExtVectorBoolType()) {
+      set_layout("Array", type_);
+      set("element", "&" + unit_.descriptor(vector->getElementType()));
+    } else if (is_sized && record != nullptr) {
       describe_class(record->getDefinition());
     } else if (is_sized) {
       set_layout(type_->isIntegerType() ? "Union" : "Unsupported", type_);
@@ -111,30 +98,26 @@ class DescriptorWriter {
 
   void describe_class(const CXXRecordDecl* record) {
     set_layout(record->isUnion() ? "Union" : "Struct", type_);
-    const std::int64_t data_size =
-        record->isEmpty() ? 0 : context_.getASTRecordLayout(record).getDataSize().getQuantity();
+    const ASTRecordLayout& layout = context_.getASTRecordLayout(record);
+    const CharUnits own =
+        within_.whole != nullptr ? layout.getNonVirtualSize() : layout.getDataSize();
+    const std::int64_t data_size = record->isEmpty() ? 0 : own.getQuantity();
     if (data_size != size_of(context_, type_)) set("data_size", concat(data_size));
     if (!type_.isTriviallyCopyableType(context_)) set("trivially_copyable", "false");
-    if (record->isPolymorphic() && !record->isEffectivelyFinal()) set("overridable", "true");
+    if (record->isDynamicClass() && !record->isEffectivelyFinal()) set("overridable", "true");
     set_list("fields", "FieldInfo", fields(record));
 
-    std::vector<Subobject> path{{record, 0}};
-    find_overriders(path);
-    Lines overriders;
-    for (const auto& [slot, entry] : overriders_) {
-      overriders.push_back(concat("{", slot.first, ", ", quote(slot.second), ", ", entry, "},"));
-    }
-    set_list("overriders", "OverriderInfo", std::move(overriders));
+    set_list("overriders", "OverriderInfo", overriders(record));
+    if (record->isDynamicClass()) set("identity", unit_.identity(record, within_));
     describe_items(record);
   }
 
   Lines fields(const CXXRecordDecl* record) {
     Lines list;
-    for (const CXXBaseSpecifier& base : record->bases()) {
-      const CXXRecordDecl* part = base.getType()->getAsCXXRecordDecl();
-      if (part->isEmpty()) continue;
-      list.push_back(concat("{\"\", ", offset_of_base(record, part), ", &",
-                            unit_.descriptor(base.getType()), "},"));
+    for (const BasePart& base : bases_built_by(record, within_)) {
+      if (base.record->isEmpty()) continue;
+      list.push_back(concat("{\"\", ", base.offset, ", &",
+                            unit_.descriptor(type_of(base.record), base.within), "},"));
     }
     for (const FieldDecl* field : fields_of(record)) {
       const std::uint64_t bit = bit_offset_of(field);
@@ -149,31 +132,21 @@ class DescriptorWriter {
     return list;
   }
 
-  /// `path` leads from the whole object to the base class whose virtual functions are wanted.
-  void find_overriders(std::vector<Subobject>& path) {
-    const auto [record, offset] = path.back();
-    if (!record->isPolymorphic()) return;
-    for (const CXXMethodDecl* method : record->methods()) {
-      if (method->isVirtual()) add_overrider(method, path);
+  Lines overriders(const CXXRecordDecl* record) {
+    Lines list;
+    for (const auto& [slot, entry] : overriders_of(record, within_)) {
+      const Code twin =
+          entry.method == nullptr
+              ? "nullptr"
+              : "twins::" + unit_.erased_twin(entry.method, false, covariant_offset(entry));
+      list.push_back(concat("{", as_size(slot.first), ", ", quote(slot.second), ", ",
+                            as_size(entry.this_offset), ", ", twin, "},"));
     }
-    for (const CXXBaseSpecifier& base : record->bases()) {
-      const CXXRecordDecl* part = base.getType()->getAsCXXRecordDecl();
-      path.push_back({part, offset + offset_of_base(record, part)});
-      find_overriders(path);
-      path.pop_back();
-    }
+    return list;
   }
 
-  void add_overrider(const CXXMethodDecl* method, ArrayRef<Subobject> path) {
-    for (const auto [record, offset] : path) {
-      const CXXMethodDecl* overrider = method->getCorrespondingMethodDeclaredInClass(record);
-      if (overrider == nullptr) continue;
-      if (overrider->isPureVirtual() || overrider->isDeleted()) return;
-      const Code twin = unit_.erased_twin(overrider, false, covariant_offset(overrider, method));
-      overriders_[{path.back().offset, virtual_signature(method)}] =
-          concat(offset, ", twins::", twin);
-      return;
-    }
+  static Code as_size(std::int64_t offset) {
+    return offset < 0 ? concat("std::size_t(", offset, ")") : concat(offset);
   }
 
   bool set_items(StringRef items, ArrayRef<QualType> types, StringRef visit, StringRef more = "") {
@@ -216,8 +189,9 @@ class DescriptorWriter {
       if (record->getName() == "vector" && item->isBooleanType()) items = "Scattered";
       const bool has_room =
           items == "Terminated" || (items == "Contiguous" && record->getName() == "vector");
-      if (set_items(items, item, items == "Inline" ? "visit_optional" : "visit_range") &&
-          has_room) {
+      if (!set_items(items, item, items == "Inline" ? "visit_optional" : "visit_range")) return;
+      if (items == "Viewed") set("storage", concat("items_of<", unit_.aliases.type(type_), ">"));
+      if (has_room) {
         set("storage", concat("storage_of<", unit_.aliases.type(type_),
                               items == "Terminated" ? ", 1>" : ", 0>"));
       }
@@ -227,10 +201,9 @@ class DescriptorWriter {
   Unit& unit_;
   ASTContext& context_;
   QualType type_;
+  Within within_;
   StringRef name_;
   Lines members_;
-  /// By the offset of the vptr, which is the order that the runtime expects, and signature.
-  std::map<std::pair<std::int64_t, std::string>, Code> overriders_;
 };
 
 }  // namespace
@@ -239,8 +212,8 @@ bool owns_its_items(const CXXRecordDecl* record) {
   return !container_items(record).empty() && record->getName() != "span";
 }
 
-void define_descriptor(Unit& unit, QualType type, StringRef name) {
-  DescriptorWriter(unit, type, name).write();
+void define_descriptor(Unit& unit, QualType type, Within within, StringRef name) {
+  DescriptorWriter(unit, type, within, name).write();
 }
 
 }  // namespace cube::plugin

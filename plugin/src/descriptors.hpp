@@ -8,6 +8,6 @@ namespace cube::plugin {
 bool owns_its_items(const CXXRecordDecl* record);
 
 /// Writes the `TypeInfo` constant `name`, which tells the runtime the layout of `type`.
-void define_descriptor(Unit& unit, QualType type, StringRef name);
+void define_descriptor(Unit& unit, QualType type, Within within, StringRef name);
 
 }  // namespace cube::plugin

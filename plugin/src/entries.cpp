@@ -9,6 +9,8 @@
 namespace cube::plugin {
 namespace {
 
+constexpr StringRef hidden = R"(gnu::visibility("hidden"))";
+
 /// Whether another file may launch the kernel with only its declaration in sight.
 bool is_exported(const FunctionDecl* kernel) {
   const GVALinkage linkage = kernel->getASTContext().GetGVALinkageForFunction(kernel);
@@ -41,23 +43,29 @@ bool report_certain_refusal(const Twin& twin, llvm::DenseSet<const Twin*>& seen)
   return false;
 }
 
-/// A launch refuses the same within structs and containers.
 void check_parameter(const ParmVarDecl* parameter) {
   if (is_comptime(parameter)) return;
   const QualType type = parameter->getType();
   const QualType object = type.getNonReferenceType();
-  const auto complain = [&](DiagnosticsEngine::Level level, StringRef problem) {
-    report(parameter->getASTContext(), level, parameter->getLocation(),
-           concat("the kernel's parameter '", parameter->getName(), "' ", problem));
-  };
-  if (object->isPointerType()) {
-    complain(DiagnosticsEngine::Error,
-             "is a host pointer; use a cube::Array, which client.create and client.wrap make");
-  } else if (type->isLValueReferenceType() && object->isArithmeticType() &&
-             !object.isConstQualified()) {
-    complain(DiagnosticsEngine::Warning,
-             "is each unit's own copy, so the host sees no change to it; use a cube::Array");
+  if (type->isLValueReferenceType() && object->isArithmeticType() && !object.isConstQualified()) {
+    report(
+        parameter->getASTContext(), DiagnosticsEngine::Warning, parameter->getLocation(),
+        concat("the kernel's parameter '", parameter->getName(),
+               "' is each unit's own copy, so the host sees no change to it; use a cube::Array"));
   }
+}
+
+/// Whether a function from a precompiled header has the attribute in front of it in the source.
+bool is_marked_in_text(const FunctionDecl* function) {
+  return llvm::any_of(function->redecls(), [](const FunctionDecl* declaration) {
+    const FunctionDecl* pattern = declaration->getTemplateInstantiationPattern(false);
+    if (pattern != nullptr) declaration = pattern;
+    const SourceManager& sources = declaration->getASTContext().getSourceManager();
+    const auto [file, offset] = sources.getDecomposedExpansionLoc(declaration->getLocation());
+    const StringRef before = sources.getBufferData(file).take_front(offset);
+    return declaration->isFromASTFile() &&
+           before.substr(before.find_last_of(";}") + 1).contains("cube::kernel");
+  });
 }
 
 }  // namespace
@@ -67,6 +75,8 @@ void Entries::for_each_new_request(StringRef tag,
   // A copy, since answering may instantiate more.
   for (const ClassTemplateSpecializationDecl* request :
        llvm::to_vector(find<ClassTemplateDecl>(unit_.detail, tag)->specializations())) {
+    // A module has answered its own requests.
+    if (request->isInAnotherModuleUnit()) continue;
     if (request->hasDefinition() && answered_.insert(request).second) {
       answer(request->getTemplateArgs()[0]);
     }
@@ -81,12 +91,13 @@ void Entries::export_kernels(const DeclContext* context) {
     }
   };
   for (const Decl* declaration : context->decls()) {
+    if (declaration->isInAnotherModuleUnit()) continue;
     if (const auto* function = dyn_cast<FunctionDecl>(declaration)) consider(function);
     if (const auto* family = dyn_cast<FunctionTemplateDecl>(declaration)) {
       if (!is_kernel(family->getTemplatedDecl())) continue;
       llvm::for_each(llvm::to_vector(family->specializations()), consider);
     }
-    if (isa<NamespaceDecl, LinkageSpecDecl, CXXRecordDecl>(declaration) &&
+    if (isa<NamespaceDecl, LinkageSpecDecl, ExportDecl, CXXRecordDecl>(declaration) &&
         !cast<DeclContext>(declaration)->isStdNamespace()) {
       export_kernels(cast<DeclContext>(declaration));
     }
@@ -97,7 +108,11 @@ void Entries::request_kernel(const FunctionDecl* kernel) {
   if (!answered_.insert(kernel->getCanonicalDecl()).second) return;
   if (!is_kernel(kernel)) {
     report(unit_.context, DiagnosticsEngine::Error, kernel->getLocation(),
-           concat("'", describe(kernel), "' is launched, so it must be marked [[cube::kernel]]"));
+           concat("'", describe(kernel), "' is launched, ",
+                  is_marked_in_text(kernel)
+                      ? "but its header was precompiled without the plugin, which lost its "
+                        "[[cube::kernel]]; precompile that with cubecc, or with the same -fplugin"
+                      : "so it must be marked [[cube::kernel]]"));
   } else if (const FunctionDecl* definition = definition_of(unit_.sema, kernel)) {
     define_kernel(definition);
   }
@@ -127,16 +142,20 @@ void Entries::define_kernel(const FunctionDecl* kernel) {
   text.insert(text.end(), {"", concat("const KernelInfo& ", name, "() {")});
   text.splice(text.end(), parameters);
   text.push_back(concat("static constexpr KernelInfo kernel{", source_info(unit_, kernel), ", ",
-                        has_parameters ? "parameters" : "{}", ", ", unit_.erased_twin(kernel),
-                        "};"));
+                        has_parameters ? "parameters" : "{}", ", ", unit_.erased_twin(kernel), ", ",
+                        unit_.dynamic_types(), "};"));
   text.insert(text.end(), {"return kernel;", "}"});
 
   // Protected, so that two shared libraries with a kernel of one name each run their own.
-  unit_.entries.push_back(is_exported(kernel) ? R"([[gnu::used, gnu::visibility("protected")]])"
-                                              : R"([[gnu::visibility("hidden")]])");
-  unit_.entries.push_back(concat("inline const KernelInfo& generated(KernelTag<",
-                                 unit_.aliases.address(kernel), ">) { return twins::", name,
-                                 "(); }"));
+  add_entry(is_exported(kernel) ? R"(gnu::used, gnu::visibility("protected"))" : hidden,
+            concat("const KernelInfo& generated(KernelTag<", unit_.aliases.address(kernel), ">)"),
+            concat("twins::", name, "()"));
+}
+
+void Entries::add_entry(StringRef attributes, StringRef declaration, StringRef result) {
+  // Cube's headers declare it, and they belong to no module.
+  unit_.entries.push_back(concat("extern \"C++\" [[", attributes, "]]"));
+  unit_.entries.push_back(concat("inline ", declaration, " { return ", result, "; }"));
 }
 
 std::string Entries::next_round() {
@@ -152,22 +171,20 @@ std::string Entries::next_round() {
                ? dyn_cast<FunctionDecl>(argument.getAsDecl())
                : nullptr;
   };
-  const auto add_entry = [&](const auto&... parts) {
-    unit_.entries.emplace_back(R"([[gnu::visibility("hidden")]])");
-    unit_.entries.push_back(concat("inline ", parts..., "; }"));
-  };
   for_each_new_request("KernelTag", [&](const TemplateArgument& argument) {
     if (const FunctionDecl* kernel = function_in(argument)) request_kernel(kernel);
   });
   for_each_new_request("TwinTag", [&](const TemplateArgument& argument) {
     if (const FunctionDecl* function = function_in(argument)) {
-      add_entry("ErasedTwin generated(TwinTag<", unit_.aliases.address(function),
-                ">) { return twins::", unit_.erased_twin(function));
+      add_entry(hidden,
+                concat("ErasedTwin generated(TwinTag<", unit_.aliases.address(function), ">)"),
+                concat("twins::", unit_.erased_twin(function)));
     }
   });
   for_each_new_request("TypeTag", [&](const TemplateArgument& argument) {
-    add_entry("const TypeInfo& generated(TypeTag<", unit_.aliases.type(argument.getAsType()),
-              ">) { return ", unit_.descriptor(argument.getAsType()));
+    const QualType type = argument.getAsType();
+    add_entry(hidden, concat("const TypeInfo& generated(TypeTag<", unit_.aliases.type(type), ">)"),
+              unit_.descriptor(type));
   });
 
   // Defining a twin may ask for a descriptor, and that for the twins of virtual functions.

@@ -8,7 +8,9 @@ namespace cube::plugin {
 /// and descriptors that `cube::expand` and `cube::Box` name.
 class Entries {
  public:
-  Entries(Sema& sema, const NamespaceDecl* detail) : unit_(sema, detail) {}
+  /// With `compiles_all`, every twin is C++ that people can read.
+  Entries(Sema& sema, const NamespaceDecl* detail, bool compiles_all)
+      : unit_(sema, detail, compiles_all) {}
 
   /// The text for all that has been asked since the last call. Compiling it may ask for more.
   std::string next_round();
@@ -18,6 +20,7 @@ class Entries {
   void export_kernels(const DeclContext* context);
   void request_kernel(const FunctionDecl* kernel);
   void define_kernel(const FunctionDecl* kernel);
+  void add_entry(StringRef attributes, StringRef declaration, StringRef result);
 
   Unit unit_;
   llvm::DenseSet<const Decl*> answered_;

@@ -23,10 +23,14 @@ void find_recursion(Twin* twin, llvm::DenseMap<const Twin*, bool>& is_open) {
 /// Says whether the caller has gained anything.
 bool inherit(Twin& caller, const Twin& callee, bool calls_it) {
   const bool stays_in_library = calls_it && is_stock(caller.function) && is_stock(callee.function);
-  const std::pair before(caller.traits, caller.function_pointers.size());
+  const auto state = [&] {
+    return std::tuple(caller.traits, caller.function_pointers.size(), caller.globals.size());
+  };
+  const auto before = state();
   caller.traits |= callee.traits & ~(stays_in_library ? 0U : IsHostCode);
   caller.function_pointers.insert(callee.function_pointers.begin(), callee.function_pointers.end());
-  return before != std::pair(caller.traits, caller.function_pointers.size());
+  caller.globals.insert(callee.globals.begin(), callee.globals.end());
+  return before != state();
 }
 
 /// Whether code that holds a reference to this class may reach the object that it is a base of.
@@ -133,7 +137,6 @@ bool shows_another_copy(const FunctionDecl* function) {
 }
 
 bool has_thunk(const Twin& twin) {
-  if ((twin.traits & (Recurses | NeedsHost)) == Recurses) return false;
   // A pointer to a virtual function would reach its overrider instead.
   const FunctionDecl* function = twin.function;
   const auto* method = dyn_cast<CXXMethodDecl>(function);
@@ -142,6 +145,12 @@ bool has_thunk(const Twin& twin) {
                               !method->getParent()->isEffectivelyFinal();
   return !is_overridable && !may_lack_symbol(function) && !function->isVariadic() &&
          !function->hasAttr<TargetAttr>() && !shows_another_copy(function);
+}
+
+/// A thunk has clang optimise its function once more, and these are many. They lose only the speed
+/// of native code, in a library that was itself called with device values.
+bool is_inner(const Twin& twin) {
+  return twin.is_bare && !twin.is_called_by_user && (twin.traits & NeedsHost) == 0;
 }
 
 Lines native_parameters(Unit& unit, const FunctionDecl* function, unsigned traits) {
@@ -180,11 +189,18 @@ Code define_call(Unit& unit, const Twin& twin, bool with_thunk, bool is_trusted)
     members.push_back(concat(".name_functions = [](Scope& scope) { ",
                              llvm::join(twin.function_pointers, "; "), "; }"));
   }
+  if (with_thunk && !twin.globals.empty()) {
+    members.push_back(
+        concat(".watch_globals = [](Scope& scope) { ", llvm::join(twin.globals, "; "), "; }"));
+  }
   if (isa<CXXDestructorDecl>(function)) members.emplace_back(".is_destructor = true");
   if ((twin.traits & NeedsHost) != 0) members.emplace_back(".needs_host = true");
   if ((twin.traits & IsHostCode) != 0) members.emplace_back(".is_host_code = true");
   if (is_trusted) members.emplace_back(".is_trusted = true");
   if ((twin.traits & RunsUsersCode) != 0) members.emplace_back(".runs_users_code = true");
+  if (is_inner(twin) && has_thunk(twin)) members.emplace_back(".is_inner = true");
+  if ((twin.traits & (Recurses | NeedsHost)) == Recurses)
+    members.emplace_back(".only_recurses = true");
   unit.constants.push_back(concat("constexpr NativeCall ", name, "{", comma_list(members), "};"));
   return name;
 }
@@ -212,7 +228,7 @@ void complete_traits(ArrayRef<Twin*> twins) {
 
 bool may_run_on_host(const Twin& twin) {
   return (twin.traits & (Loops | NeedsHost)) != 0 && (twin.traits & UsesDevice) == 0 &&
-         !is_kernel(twin.function);
+         !is_kernel(twin.function) && twin.within.whole == nullptr;
 }
 
 bool has_symbol(Unit& unit, const FunctionDecl* function) {
@@ -224,7 +240,7 @@ bool has_symbol(Unit& unit, const FunctionDecl* function) {
 Code define_native_call(Unit& unit, const Twin& twin) {
   const bool is_trusted =
       is_stock(twin.function) && !is_c_function(twin.function) && (twin.traits & Asserts) == 0;
-  return define_call(unit, twin, has_thunk(twin), is_trusted);
+  return define_call(unit, twin, has_thunk(twin) && !is_inner(twin), is_trusted);
 }
 
 Code define_virtual_call(Unit& unit, const CXXMethodDecl* method) {

@@ -66,7 +66,7 @@ class Unnester {
   void open(Lines::iterator head) {
     const std::size_t nesting = open_.empty() ? 1 : open_.back().nesting + 1;
     const bool is_sealed =
-        (!open_.empty() && open_.back().is_sealed) || head->find(", [](") != std::string::npos;
+        (!open_.empty() && open_.back().is_sealed) || head->find("{[](") != std::string::npos;
     const bool moves =
         nesting > max_nesting && !is_sealed && head->ends_with("[&] {") && *head != "[&] {";
     open_.push_back({head, number_, moves ? 0 : nesting, is_sealed});

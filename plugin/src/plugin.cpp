@@ -62,7 +62,7 @@ class Appender final : public ASTConsumer {
         find<NamespaceDecl>(compiler_.getASTContext().getTranslationUnitDecl(), "cube");
     const auto* detail = find<NamespaceDecl>(cube, "detail");
     if (find<NamespaceDecl>(detail, "host") == nullptr) return "";
-    entries_.emplace(compiler_.getSema(), detail);
+    entries_.emplace(compiler_.getSema(), detail, prints_);
     compiler_.getLangOpts().BracketDepth =
         std::max<unsigned>(compiler_.getLangOpts().BracketDepth, twin_bracket_depth);
     depend_on_plugin();
@@ -125,7 +125,11 @@ class Action final : public PluginASTAction {
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler,
                                                  StringRef /*file*/) override {
     // What a precompiled header asks for is generated in each file that includes it.
-    if (!compiler.getLangOpts().CPlusPlus || compiler.getPreprocessor().TUKind != TU_Complete) {
+    // A precompiled module has its twins already.
+    const bool is_source =
+        compiler.getFrontendOpts().Inputs[0].getKind().getFormat() != InputKind::Precompiled;
+    if (!compiler.getLangOpts().CPlusPlus || compiler.getPreprocessor().TUKind != TU_Complete ||
+        !is_source) {
       return std::make_unique<ASTConsumer>();
     }
     return std::make_unique<Appender>(compiler, prints_);

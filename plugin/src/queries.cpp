@@ -22,7 +22,8 @@ Form form_of(const ASTContext& context, QualType type) {
   const bool is_integer =
       type->isIntegralOrEnumerationType() && !type->isBitIntType() && size_of(context, type) <= 8;
   const bool is_float = type->isSpecificBuiltinType(BuiltinType::Float) ||
-                        type->isSpecificBuiltinType(BuiltinType::Double);
+                        type->isSpecificBuiltinType(BuiltinType::Double) || type->isFloat16Type() ||
+                        type->isBFloat16Type() || type->isHalfType();
   return is_integer || is_float || type->isMemberDataPointerType() ? Form::Number : Form::Object;
 }
 
@@ -37,6 +38,7 @@ std::string scalar_name(const ASTContext& context, QualType type) {
     type = enumeration->getIntegerType();
   }
   if (type->isBooleanType()) return "Bool";
+  if (type->isBFloat16Type()) return "BF16";
   const char* letter = type->isUnsignedIntegerType() ? "U" : "I";
   return concat(type->isFloatingType() ? "F" : letter, context.getTypeSize(type));
 }
@@ -102,14 +104,28 @@ std::string describe(const FunctionDecl* function) {
   return concat(method->getParent()->getName(), "::", method->getDeclName());
 }
 
-bool is_library(const Decl* declaration) {
-  const SourceManager& sources = declaration->getASTContext().getSourceManager();
-  if (sources.isInSystemHeader(sources.getExpansionLoc(declaration->getLocation()))) return true;
+bool is_cubes_own(const Decl* declaration) {
   const NamespaceDecl* outermost = nullptr;
   for (const DeclContext* at = declaration->getDeclContext(); at != nullptr; at = at->getParent()) {
     if (const auto* space = dyn_cast<NamespaceDecl>(at)) outermost = space;
   }
   return outermost != nullptr && outermost->getName() == "cube";
+}
+
+bool is_library(const Decl* declaration) {
+  const SourceManager& sources = declaration->getASTContext().getSourceManager();
+  return sources.isInSystemHeader(sources.getExpansionLoc(declaration->getLocation())) ||
+         is_cubes_own(declaration);
+}
+
+bool is_bulk(const Decl* declaration) {
+  if (is_cubes_own(declaration)) return false;
+  const auto* function = dyn_cast<FunctionDecl>(declaration);
+  const bool is_instance = function != nullptr ? function->isTemplateInstantiation()
+                                               : isa<ClassTemplateSpecializationDecl>(declaration);
+  const SourceManager& sources = declaration->getASTContext().getSourceManager();
+  return is_library(declaration) ||
+         (is_instance && !sources.isInMainFile(declaration->getLocation()));
 }
 
 bool is_stock(const FunctionDecl* function) {
@@ -119,17 +135,6 @@ bool is_stock(const FunctionDecl* function) {
 bool takes_this(const FunctionDecl* function) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   return method != nullptr && method->isImplicitObjectMemberFunction();
-}
-
-std::string virtual_signature(const CXXMethodDecl* method) {
-  if (isa<CXXDestructorDecl>(method)) return "~";
-  std::vector<std::string> parameters;
-  for (const QualType type : method->getType()->castAs<FunctionProtoType>()->param_types()) {
-    parameters.push_back(describe(method->getASTContext(), type));
-  }
-  return concat(method->getDeclName(), "(", comma_list(parameters), ")",
-                method->getMethodQualifiers().getAsString(),
-                std::string(method->getRefQualifier(), '&'));
 }
 
 const Expr* unwrap(const Expr* expression) {
@@ -156,6 +161,20 @@ const Expr* unwrap(const Expr* expression) {
       return expression;
     }
   }
+}
+
+const Expr* whole_object_of(const Expr* part) {
+  part = part->IgnoreParens();
+  if (const auto* access = dyn_cast<MemberExpr>(part); access && !access->isArrow()) {
+    const auto* field = dyn_cast<FieldDecl>(access->getMemberDecl());
+    if (field != nullptr && !field->getType()->isReferenceType())
+      return whole_object_of(access->getBase());
+  }
+  const auto* subscript = dyn_cast<ArraySubscriptExpr>(part);
+  const auto* decay =
+      subscript != nullptr ? dyn_cast<ImplicitCastExpr>(subscript->getBase()) : nullptr;
+  const bool is_item = decay != nullptr && decay->getCastKind() == CK_ArrayToPointerDecay;
+  return is_item ? whole_object_of(decay->getSubExpr()) : part;
 }
 
 DeclContextLookupResult lookup(const DeclContext* context, StringRef name) {

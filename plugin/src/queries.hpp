@@ -42,17 +42,22 @@ std::string describe(const FunctionDecl* function);
 /// Whether the declaration is in a system header or is Cube's own.
 bool is_library(const Decl* declaration);
 
+bool is_cubes_own(const Decl* declaration);
+
+/// Whether it is of the bulk that other people's headers bring, whose twins are kept short.
+bool is_bulk(const Decl* declaration);
+
 /// Whether the user wrote none of the function itself: it is a library's, or the compiler's.
 bool is_stock(const FunctionDecl* function);
 
 /// Whether a call passes the function an object as `this`.
 bool takes_this(const FunctionDecl* function);
 
-/// What a virtual function shares with its overriders, in every file.
-std::string virtual_signature(const CXXMethodDecl* method);
-
 /// Skips the nodes that only wrap another.
 const Expr* unwrap(const Expr* expression);
+
+/// `a` in `a.b[i].c`.
+const Expr* whole_object_of(const Expr* part);
 
 DeclContextLookupResult lookup(const DeclContext* context, StringRef name);
 

@@ -49,7 +49,55 @@ Lines signature(Unit& unit, const Twin& twin, StringRef prefix, StringRef qualif
   return lines;
 }
 
+/// The enumerator of `Inlining`.
+StringRef inlining_of(const FunctionDecl* function) {
+  if (function->hasAttr<NoInlineAttr>()) return is_emulation(function) ? "Shared" : "Avoided";
+  const bool is_preferred =
+      function->hasAttr<AlwaysInlineAttr>() || (is_cubes_own(function) && !is_emulation(function));
+  return is_preferred ? "Preferred" : "Usual";
+}
+
+std::uint64_t copies_among_arguments(const FunctionDecl* function) {
+  const ASTContext& context = function->getASTContext();
+  std::uint64_t copies = 0;
+  for (const auto [index, parameter] : llvm::enumerate(function->parameters())) {
+    const std::size_t position = first_parameter(function) + index;
+    const QualType type = parameter->getType();
+    const bool is_copy =
+        form_of(context, type) == Form::Object && has_only_handles_to_drop(context, type);
+    if (is_copy && position < 64) copies |= std::uint64_t{1} << position;
+  }
+  return copies;
+}
+
+/// The members of the `FunctionInfo` that follow its body.
+std::vector<Code> rest_of_info(Unit& unit, const Twin& twin) {
+  const FunctionDecl* function = twin.function;
+  const QualType result = function->getReturnType();
+  std::vector<Code> members{"nullptr", "nullptr", concat("Inlining::", inlining_of(function)),
+                            concat(copies_among_arguments(function), "U")};
+  if (returns_value(function)) {
+    members[0] = form_of(unit.context, result) == Form::Number ? "&" + unit.descriptor(result)
+                                                               : "&type::pointer";
+  }
+  if (may_run_on_host(twin)) members[1] = "&" + define_native_call(unit, twin);
+  return members;
+}
+
 }  // namespace
+
+unsigned first_parameter(const FunctionDecl* function) {
+  return (returns_in_place(function) ? 1 : 0) + (takes_this(function) ? 1 : 0);
+}
+
+Lines names_of_arguments(const Twin& twin) {
+  Lines text;
+  if (returns_in_place(twin.function)) text.emplace_back("const Value result = arguments[0];");
+  if (takes_this(twin.function))
+    text.push_back(concat("const Value self = arguments[", text.size(), "];"));
+  if (twin.uses_own_fields) text.push_back(concat("const ", twin.owner, " own(self);"));
+  return text;
+}
 
 std::string handle_to(Unit& unit, QualType type) {
   return concat("ExpandElementTyped<", unit.aliases.type(type.getUnqualifiedType()), ">");
@@ -64,14 +112,14 @@ bool is_free_of_lookup(QualType type) {
   return type->isBuiltinType();
 }
 
-Code source_info(Unit& unit, const FunctionDecl* function) {
+Code source_info(Unit& unit, const FunctionDecl* function, const Code& name) {
   const PresumedLoc start = unit.context.getSourceManager().getPresumedLoc(function->getLocation());
   // A function with no body is refused at the line that calls it.
   const bool is_skipped = is_library(function) || !function->hasBody() || function->isImplicit();
   SmallString<256> file(start.isValid() ? start.getFilename() : "<built-in>");
   unit.context.getLangOpts().remapPathPrefix(file);
-  return concat("{", quote(describe(function)), ", ", unit.file_name(file), ", ",
-                start.isValid() ? start.getLine() : 0, is_skipped ? ", true}" : "}");
+  return concat("{", name.empty() ? quote(describe(function)) : name, ", ", unit.file_name(file),
+                ", ", start.isValid() ? start.getLine() : 0, is_skipped ? ", true}" : "}");
 }
 
 Lines define_struct(Unit& unit, const CXXRecordDecl* record, const ExpandStruct& expand) {
@@ -92,25 +140,33 @@ Lines define_struct(Unit& unit, const CXXRecordDecl* record, const ExpandStruct&
 
 void define_twin(Unit& unit, Twin& twin) {
   const FunctionDecl* function = twin.function;
+  std::vector<Code> members = rest_of_info(unit, twin);
+  if (twin.is_bare) {
+    unit.table.define(twin, std::move(twin.body), members);
+    return;
+  }
+  for (const Twin* callee : twin.callees) unit.table.declare_name(*callee);
+  while (!members.empty() &&
+         llvm::is_contained({"nullptr", "Inlining::Usual", "0U"}, members.back())) {
+    members.pop_back();
+  }
   if (twin.owner.empty()) {
     unit.declarations.splice(unit.declarations.end(), signature(unit, twin, "", "", ";"));
   }
   Lines text = signature(unit, twin, "", twin.owner.empty() ? "" : twin.owner + "::", " {");
   text.emplace_front();
-  if (returns_in_place(function)) text.emplace_back("const Value result = result_;");
-  if (!twin_suffix(function).empty()) text.emplace_back("const Value self = *this;");
-
-  Code native;
-  if (may_run_on_host(twin)) {
-    std::vector<Code> arguments{returns_in_place(function) ? "result" : "",
-                                takes_this(function) ? "self" : ""};
-    llvm::append_range(arguments, twin.parameter_names);
-    native = concat(define_native_call(unit, twin), ", {", comma_list(arguments), "}, ");
-  }
-  text.push_back(concat(returns_value(function) ? "return " : "", "detail::function(scope, ",
-                        source_info(unit, function), ", ", native, "[&] {"));
+  text.push_back(concat("static constexpr FunctionInfo info{", source_info(unit, function),
+                        ", [](Scope& scope, const Value* arguments) {"));
+  text.splice(text.end(), names_of_arguments(twin));
   text.splice(text.end(), with_shallow_lambdas(std::move(twin.body)));
-  text.insert(text.end(), {"});", "}"});
+  text.push_back(concat("}", members.empty() ? "" : ", ", comma_list(members), "};"));
+  const char* self = takes_self(function) ? "self" : "*this";
+  std::vector<Code> arguments{returns_in_place(function) ? "result_" : "",
+                              takes_this(function) ? self : ""};
+  llvm::append_range(arguments, twin.parameter_names);
+  text.push_back(concat(returns_value(function) ? "return " : "", "detail::function(scope, info, {",
+                        comma_list(arguments), "});"));
+  text.emplace_back("}");
   unit.definitions.splice(unit.definitions.end(), text);
 }
 

@@ -8,21 +8,28 @@
 
 namespace cube::plugin {
 
-Unit::Unit(Sema& semantics, const NamespaceDecl* runtime)
+Unit::Unit(Sema& semantics, const NamespaceDecl* runtime, bool compiles_all)
     : sema(semantics),
       context(semantics.Context),
       detail(runtime),
-      aliases(semantics, find<NamespaceDecl>(runtime, "host")) {}
+      aliases(semantics, find<NamespaceDecl>(runtime, "host")),
+      writes(context),
+      table(*this, runtime, compiles_all) {}
 
-Twin& Unit::twin(const FunctionDecl* function) {
-  const auto [entry, added] = twins_.try_emplace(function->getCanonicalDecl());
+Twin& Unit::twin(const FunctionDecl* function, Within within) {
+  const auto [entry, added] = twins_.try_emplace({function->getCanonicalDecl(), within});
   Twin& twin = entry->second;
   if (!added) return twin;
 
   const FunctionDecl* definition = definition_of(sema, function);
   twin.function = definition != nullptr ? definition : function;
   const std::string stem = "__expand_" + stem_of(function);
-  if (const auto* method = dyn_cast<CXXMethodDecl>(function)) {
+  twin.within = within;
+  twin.is_bare = is_bulk(twin.function) || is_emulation(twin.function);
+  if (twin.is_bare) {
+    twin.name = global_names.fresh("__function_" + stem_of(function));
+    table.reserve(twin);
+  } else if (const auto* method = dyn_cast<CXXMethodDecl>(function)) {
     ExpandStruct& owner = expand_struct(method->getParent());
     twin.name = owner.member_names.fresh(stem, twin_suffix(function));
     twin.owner = owner.name;
@@ -53,7 +60,7 @@ ExpandStruct& Unit::expand_struct(const CXXRecordDecl* record) {
   return *expand;
 }
 
-Code Unit::descriptor(QualType type) {
+Code Unit::descriptor(QualType type, Within within) {
   Qualifiers dropped;
   type = context.getUnqualifiedArrayType(type.getCanonicalType(), dropped).getCanonicalType();
   if (form_of(context, type) == Form::Number) {
@@ -61,7 +68,8 @@ Code Unit::descriptor(QualType type) {
     return scalar == "Bool" ? "type::boolean" : "type::" + StringRef(scalar).lower();
   }
   if (type->isPointerType() || type->isNullPtrType()) return "type::pointer";
-  if (const auto known = descriptors_.find(type); known != descriptors_.end()) return known->second;
+  const std::pair<const void*, Within> key(type.getAsOpaquePtr(), within);
+  if (const auto known = descriptors_.find(key); known != descriptors_.end()) return known->second;
 
   const std::string name =
       descriptor_names_.fresh(stem_of(context, type), "", [&](StringRef candidate) {
@@ -74,12 +82,56 @@ Code Unit::descriptor(QualType type) {
         concat("constexpr const TypeInfo& ", name, " = opaque_type_of<", aliases.type(type), ">;"));
   } else {
     type_declarations.push_back(concat("extern const TypeInfo ", name, ";"));
-    queue_.emplace_back([this, type, name] { define_descriptor(*this, type, name); });
+    queue_.emplace_back(
+        [this, type, within, name] { define_descriptor(*this, type, within, name); });
   }
-  return descriptors_[type] = "type::" + name;
+  return descriptors_[key] = "type::" + name;
 }
 
-Code Unit::erased_twin(const FunctionDecl* function, bool dispatches, std::int64_t result_offset) {
+Code Unit::dynamic_type(const CXXRecordDecl* record, Within within) {
+  Code type = descriptor(type_of(record), within);
+  if (within.whole == nullptr && !record->isAbstract()) dynamic_types_.insert("&" + type);
+  return type;
+}
+
+Code Unit::dynamic_types() {
+  if (dynamic_types_name_.empty()) dynamic_types_name_ = global_names.fresh("__dynamic_types");
+  return dynamic_types_name_;
+}
+
+Code Unit::hash_of(std::string symbol, bool is_external) const {
+  const SourceManager& sources = context.getSourceManager();
+  if (!is_external) {
+    symbol += llvm::sys::path::filename(
+        sources.getBufferName(sources.getLocForStartOfFile(sources.getMainFileID())));
+  }
+  return concat("0x", llvm::utohexstr(llvm::xxh3_64bits(symbol)), "U");
+}
+
+Code Unit::identity(const CXXRecordDecl* record, Within within) {
+  std::string symbol = concat(within.offset);
+  llvm::raw_string_ostream out(symbol);
+  mangler_->mangleCXXRTTIName(type_of(record), out);
+  if (within.whole != nullptr) mangler_->mangleCXXRTTIName(type_of(within.whole), out);
+  return hash_of(symbol, record->isExternallyVisible());
+}
+
+Code Unit::identity(const FunctionDecl* function) {
+  std::string symbol = function->getNameAsString();
+  llvm::raw_string_ostream out(symbol);
+  if (mangler_->shouldMangleCXXName(function)) mangler_->mangleCXXName(function, out);
+  return hash_of(symbol, function->isExternallyVisible());
+}
+
+Code Unit::signature(QualType function, bool is_method) {
+  const auto* type = function->castAs<FunctionProtoType>();
+  std::string text = concat(is_method, describe(context, type->getReturnType()));
+  for (const QualType parameter : type->param_types()) text += "," + describe(context, parameter);
+  return hash_of(text, true);
+}
+
+Code Unit::erased_twin(const FunctionDecl* function, bool dispatches,
+                       std::optional<std::int64_t> result_offset) {
   Code& name = erased_twins_[{function->getCanonicalDecl(), dispatches, result_offset}];
   if (!name.empty()) return name;
   name = global_names.fresh("__erased_" + stem_of(function));
@@ -105,6 +157,7 @@ void Unit::add_function(const std::string& head, const FunctionDecl* subject,
     Twin adapter{subject};
     Translator translator(*this, adapter);
     write(translator);
+    for (const Twin* callee : adapter.callees) table.declare_name(*callee);
     definitions.insert(definitions.end(), {"", head + " {"});
     definitions.splice(definitions.end(), adapter.body);
     definitions.emplace_back("}");
@@ -121,7 +174,8 @@ Code Unit::file_name(StringRef path) {
 }
 
 bool Unit::is_reserved(StringRef name) const {
-  return llvm::is_contained({"scope", "self", "result", "section", "arguments"}, name) ||
+  return llvm::is_contained({"scope", "self", "result", "section", "arguments", "own", "info"},
+                            name) ||
          context.Idents.get(name).getTokenID() != tok::identifier || name.ends_with("Expand") ||
          !lookup(detail, name).empty() || find<TypeDecl>(detail->getParent(), name) != nullptr ||
          name == "ExpandElementTyped";
@@ -138,8 +192,16 @@ Lines Unit::take_text() {
     structs.splice(structs.end(), define_struct(*this, record, *expand));
   }
   structs_.clear();
+  table.finish_round();
   declarations.splice(declarations.begin(), structs);
   declarations.splice(declarations.end(), constants);
+  if (const Code name = std::exchange(dynamic_types_name_, ""); !name.empty()) {
+    const std::vector<Code> types(dynamic_types_.begin(), dynamic_types_.end());
+    declarations.push_back(concat("constexpr std::array<const TypeInfo*, ", types.size(), "> ",
+                                  name, "_list{", comma_list(types), "};"));
+    declarations.push_back(
+        concat("constexpr std::span<const TypeInfo* const> ", name, " = ", name, "_list;"));
+  }
   declarations.splice(declarations.end(), definitions);
 
   Lines text = aliases.take_listing();

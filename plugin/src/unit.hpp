@@ -2,6 +2,9 @@
 #pragma once
 
 #include "aliases.hpp"
+#include "classes.hpp"
+#include "function_table.hpp"
+#include "writes.hpp"
 
 namespace cube::plugin {
 
@@ -33,9 +36,17 @@ struct Refusal {
 struct Twin {
   /// The declaration with the body, if there is one.
   const FunctionDecl* function;
-  std::string name;
+  /// Of a constructor or destructor that works on a base.
+  Within within = {};
+  /// Whether it is only a `FunctionInfo`, with no typed function around that.
+  bool is_bare = false;
+  std::string name = {};
   /// The `<Name>Expand` struct that it is a member of, if any.
-  std::string owner;
+  std::string owner = {};
+  /// Whether a twin that is not bare calls it, or anything takes its address.
+  bool is_called_by_user = false;
+  /// Whether the body reaches the fields of its object, as those of `own`.
+  bool uses_own_fields = false;
   std::vector<std::string> parameter_names = {};
   Lines body = {};
 
@@ -45,6 +56,8 @@ struct Twin {
   std::vector<Twin*> addressed = {};
   /// The code for a pointer to each of those, and to those of its callees.
   std::set<Code> function_pointers = {};
+  /// A call of `watch_global` for each variable that it may read.
+  std::set<Code> globals = {};
   /// What every expansion of it reaches, whatever is comptime.
   std::vector<std::pair<const Twin*, SourceLocation>> certain_calls = {};
   std::optional<Refusal> certain_refusal = {};
@@ -62,15 +75,24 @@ struct ExpandStruct {
 class Unit {
  public:
   /// `detail` is the namespace `cube::detail`.
-  Unit(Sema& semantics, const NamespaceDecl* runtime);
+  Unit(Sema& semantics, const NamespaceDecl* runtime, bool compiles_all);
 
-  Twin& twin(const FunctionDecl* function);
+  Twin& twin(const FunctionDecl* function, Within within = {});
   ExpandStruct& expand_struct(const CXXRecordDecl* record);
   /// The `TypeInfo` of a type.
-  Code descriptor(QualType type);
+  Code descriptor(QualType type, Within within = {});
+  /// The same for a class whose vptrs a twin sets.
+  Code dynamic_type(const CXXRecordDecl* record, Within within);
+  /// A constant that lists those, by the end of this round.
+  Code dynamic_types();
+  /// Numbers that stand for a class or a function, in every file of the program.
+  Code identity(const CXXRecordDecl* record, Within within);
+  Code identity(const FunctionDecl* function);
+  /// The same for the type of a function, or of a method whatever its class.
+  Code signature(QualType function, bool is_method);
   /// An `ErasedTwin`, which adds `result_offset` to the pointer that the function returns.
   Code erased_twin(const FunctionDecl* function, bool dispatches = false,
-                   std::int64_t result_offset = 0);
+                   std::optional<std::int64_t> result_offset = 0);
   /// A function that gives the place of a constant, which `user` has come upon.
   Code rebuilt_constant(const VarDecl* constant, const FunctionDecl* user);
   /// A constant that holds the path of a source file.
@@ -88,6 +110,8 @@ class Unit {
   ASTContext& context;
   const NamespaceDecl* const detail;
   Aliases aliases;
+  Writes writes;
+  FunctionTable table;
   NameSet global_names;
   /// The classes that some twin casts down to.
   std::vector<const CXXRecordDecl*> downcast_targets;
@@ -96,18 +120,23 @@ class Unit {
   Lines type_declarations, declarations, constants, definitions, type_definitions, entries;
 
  private:
+  Code hash_of(std::string symbol, bool is_external) const;
+
   /// Declares a function that is no twin, and queues the writing of its body.
   void add_function(const std::string& head, const FunctionDecl* subject,
                     std::function<void(Translator&)> translate);
 
   std::deque<std::function<void()>> queue_;
-  std::map<const FunctionDecl*, Twin> twins_;
+  std::map<std::pair<const FunctionDecl*, Within>, Twin> twins_;
   std::vector<Twin*> new_twins_;
   /// Of this round only: a struct that has been compiled can take no more members.
   llvm::MapVector<const CXXRecordDecl*, std::unique_ptr<ExpandStruct>> structs_;
-  llvm::DenseMap<QualType, Code> descriptors_;
+  std::map<std::pair<const void*, Within>, Code> descriptors_;
+  std::set<Code> dynamic_types_;
+  Code dynamic_types_name_;
+  std::unique_ptr<MangleContext> mangler_{context.createMangleContext()};
   NameSet descriptor_names_;
-  std::map<std::tuple<const FunctionDecl*, bool, std::int64_t>, Code> erased_twins_;
+  std::map<std::tuple<const FunctionDecl*, bool, std::optional<std::int64_t>>, Code> erased_twins_;
   std::map<const VarDecl*, Code> rebuilt_constants_;
   llvm::StringMap<Code> file_names_;
 };

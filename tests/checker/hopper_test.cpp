@@ -38,7 +38,7 @@ class HopperExample : public testing::Test {
     detail::FlatArguments flat;
     detail::flatten(info_, {&map_a_, &map_b_, &map_c_}, nullptr, flat);
     try {
-      detail::cpu::interpret(kernel, detail::cpu::Program(kernel), cpu_.properties(), {1, 1, 1},
+      detail::cpu::interpret(kernel, detail::cpu::Program(kernel), cpu_.properties(), {}, {1, 1, 1},
                              flat.slots);
     } catch (const cube::Error& error) {
       return error.what();

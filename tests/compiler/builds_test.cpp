@@ -114,6 +114,87 @@ TEST_F(Builds, APrecompiledHeaderMayHoldKernelsAndLaunches) {
               succeeds_quietly());
 }
 
+TEST_F(Builds, AHeaderPrecompiledWithoutThePluginIsNamedAsTheCause) {
+  const std::size_t main = program.find("int main");
+  write("all.hpp", program.substr(0, main));
+  write("main.cpp", program.substr(main));
+  EXPECT_THAT(run(R"("$CLANG" -std=c++20 "$HEADERS" -x c++-header all.hpp -o all.pch &&
+                     "$CLANG" -std=c++20 "$HEADERS" "$PLUGIN" -include-pch all.pch -c main.cpp)"),
+              fails_with(HasSubstr("precompiled without the plugin")));
+}
+
+TEST_F(Builds, AModuleMayHoldKernelsAndSoMayItsImporter) {
+  write("counting.cppm", R"(module;
+    #include <cube/cube.hpp>
+    export module counting;
+    export int doubled(int x) { return 2 * x; }
+    [[cube::kernel]] void bump(cube::Array<int>& items) { ++items[0]; }
+    export int bumped(int x) {
+      const auto client = cube::Client::open();
+      const auto items = client.create(std::vector{x});
+      cube::launch<bump>(client, 1, 1, items);
+      return client.read(items)[0];
+    })");
+  write("plain.cpp", "import counting;\nint five() { return bumped(4); }");
+  write("main.cpp", R"(#include <cube/cube.hpp>
+    import counting;
+    int five();
+    [[cube::kernel]] void twice(cube::Array<int>& items) { items[0] = doubled(items[0]); }
+    int main() {
+      const auto client = cube::Client::open();
+      const auto items = client.create(std::vector{five()});
+      cube::launch<twice>(client, 1, 1, items);
+      return bumped(client.read(items)[0]) == 11 ? 0 : 3;
+    })");
+  EXPECT_THAT(run(R"("$CUBECC" -c counting.cppm -fmodule-output=counting.pcm &&
+                     "$CUBECC" -fprebuilt-module-path=. plain.cpp main.cpp counting.o && ./a.out)"),
+              succeeds_quietly());
+}
+
+TEST_F(Builds, LoopsMayHaveOpenMpsSimdPragmas) {
+  write("simd.cpp", R"(#include <cube/cube.hpp>
+    #pragma omp declare simd
+    int square(int x) { return x * x; }
+    [[cube::kernel]] void add_up(cube::Array<int>& items) {
+      int sum = 0;
+      #pragma omp simd reduction(+ : sum)
+      for (int i = 0; i < items[0]; ++i) sum += square(items[i]);
+      items[0] = sum;
+    }
+    int main() {
+      const auto client = cube::Client::open();
+      const auto items = client.create(std::vector{3, 4, 5, 6});
+      cube::launch<add_up>(client, 1, 1, items);
+      return client.read(items)[0] == 50 ? 0 : 3;
+    })");
+  EXPECT_THAT(run(R"("$CUBECC" -fopenmp-simd simd.cpp && ./a.out)"), succeeds_quietly());
+}
+
+TEST_F(Builds, ALibraryFailsAlikeHoweverItIsIncluded) {
+  write("library.hpp", R"(#include <stdexcept>
+    inline int halved(int x) {
+      if (x % 2 != 0) throw std::domain_error(std::to_string(x) + " is odd");
+      return x / 2;
+    })");
+  write("use.cpp", R"(#include <cstdio>
+    #include <cube/cube.hpp>
+    #include <library.hpp>
+    [[cube::kernel]] void halve(cube::Array<int>& items) { items[0] = halved(items[0]); }
+    int main() try {
+      const auto client = cube::Client::open();
+      for (const auto items = client.create(std::vector{12});;) {
+        cube::launch_unchecked<halve>(client, 1, 1, items);
+        std::printf("%d ", client.read(items)[0]);
+      }
+    } catch (const cube::Error& error) {
+      std::puts(error.what());
+    })");
+  for (const std::string option : {"-I", "-isystem"}) {
+    EXPECT_THAT(run(R"("$CUBECC" use.cpp )" + option + " . && ./a.out"),
+                succeeds_with(AllOf(testing::StartsWith("6 3 "), HasSubstr("std::domain_error"))));
+  }
+}
+
 TEST_F(Builds, TheSameBuildGivesTheSameObjectAndCcacheKeepsIt) {
   SKIP_WITHOUT_PROGRAM("ccache");
   EXPECT_THAT(run(R"(export CCACHE_DIR="$PWD/ccache"

@@ -15,12 +15,12 @@ TEST_F(Diagnostics, WhatEveryExpansionWouldRefuse) {
   EXPECT_THAT(verify(R"(
     int counter;
     int unseen();
-    int helper() { return counter; }  // expected-error {{the host's variable 'counter'}}
+    int helper() { return ++counter; }  // expected-error {{the host's variable 'counter'}}
     int middle() { return helper(); }  // expected-note {{reached from 'middle' here}}
     [[cube::kernel]] void chain(int x) { x = middle(); }  // expected-note {{from kernel 'chain'}}
     [[cube::kernel]] void throws() { throw 1; }  // expected-error {{cannot use 'throw'}}
     [[cube::kernel]] void allocates(int x) { x = *new int; }  // expected-error {{cannot use 'new'}}
-    [[cube::kernel]] void jumps() { goto end; end:; }  // expected-error {{cannot use 'goto'}}
+    [[cube::kernel]] void jumps() { goto *&&end; end:; }  // expected-error {{a computed 'goto'}}
     [[cube::kernel]] void calls(int x) { x = unseen(); }  // expected-error {{'unseen' has no body}}
     [[cube::kernel]] void duff(int x) {
       switch (x) { case 0: if (x) { case 1:; } }  // expected-error {{'case' inside another}}
@@ -33,7 +33,6 @@ TEST_F(Diagnostics, WhatEveryExpansionWouldRefuse) {
 TEST_F(Diagnostics, HabitsFromTheHostAndFromCuda) {
   EXPECT_THAT(verify(R"(
     #include <iostream>
-    [[cube::kernel]] void points(float* items) {}  // expected-error {{'items' is a host pointer}}
     [[cube::kernel]] void refers(float& total) {}  // expected-warning {{each unit's own copy}}
     [[cube::kernel]] void prints() { std::cout << 1; }  // expected-error {{'cout'; use printf}}
   )"),

@@ -56,9 +56,9 @@ std::string products_json() {
   return inspect<products>("sm_90a", 1, 32, halves.as_lines(8), halves, Array<float>()).json();
 }
 
-std::string hopper_json() {
+std::string stored_json(const std::string& name) {
   std::string stored;
-  std::getline(std::ifstream(STORED "/hopper_matmul.v1.json"), stored);
+  std::getline(std::ifstream(STORED "/" + name), stored);
   return stored;
 }
 
@@ -188,6 +188,11 @@ void expect_mutants_refused_or_usable(const std::string& json, int count) {
 
 TEST(MutatedIr, OfAPlainKernel) { expect_mutants_refused_or_usable(plain_json(), 500); }
 TEST(MutatedIr, OfTensorCoreProducts) { expect_mutants_refused_or_usable(products_json(), 500); }
-TEST(MutatedIr, OfAHopperKernel) { expect_mutants_refused_or_usable(hopper_json(), 40); }
+TEST(MutatedIr, OfAHopperKernel) {
+  expect_mutants_refused_or_usable(stored_json("hopper_matmul.v1.json"), 40);
+}
+TEST(MutatedIr, OfFunctions) {
+  expect_mutants_refused_or_usable(stored_json("tree_sum.v2.json"), 500);
+}
 
 }  // namespace

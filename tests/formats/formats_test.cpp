@@ -34,4 +34,12 @@ TEST(Version1, ACacheEntryGivesItsTuningResult) {
   EXPECT_EQ(runs, "fast");
 }
 
+TEST(Version2, IrOpensWhole) {
+  std::string stored;
+  std::getline(std::ifstream(STORED "/tree_sum.v2.json"), stored);
+  const auto kernel = cube::Expansion::from_json(stored, "sm_90a");
+  EXPECT_EQ(kernel.json(), stored);
+  EXPECT_THAT(kernel.cuda(), AllOf(HasSubstr("__noinline__"), HasSubstr("__global__")));
+}
+
 }  // namespace

@@ -40,27 +40,22 @@ std::string error_of(Body body) {
 
 // clang-format off
 TEST(Refusals, WhatOnlyTheHostCanDo) {
-  EXPECT_ERROR("cannot use 'throw'", if (five > 9) throw 1);
+  EXPECT_ERROR("cannot use 'throw'", if (five > 2) throw 1);
   EXPECT_ERROR("cannot use 'new'", items[0] = *new int(five));
   EXPECT_ERROR("cannot use 'new'", std::vector<int> heap(five));
-  EXPECT_ERROR("cannot use 'goto'", again: if (--five > 0) goto again);
   EXPECT_ERROR("'defined_elsewhere' has no body in this file", items[0] = defined_elsewhere(five));
-  EXPECT_ERROR("the host's variable 'mutable_global'", items[0] = mutable_global);
+  EXPECT_ERROR("cannot change the host's variable 'mutable_global'", mutable_global = five);
+  EXPECT_ERROR("cannot change the host's variable 'mutable_global'", std::swap(mutable_global, five));
+  EXPECT_ERROR("depends on the call that first reaches it", static const int first = five; items[0] = first);
   EXPECT_ERROR("the host's variable 'calls'", static int calls = 0; items[0] = ++calls);
   EXPECT_ERROR("inline assembly", asm("nop"));
-  EXPECT_ERROR("a pointer from a number", items[0] = *reinterpret_cast<int*>(long{five}));
-  EXPECT_ERROR("on 'long double'", items[0] = std::sin(five * 1.5L) > 0);
+  EXPECT_ERROR("on 'long double'", items[0] = std::fma(five * 1.5L, 2.0L, 1.0L) > 0);
   EXPECT_ERROR("a bit-field of type", struct { __int128_t bits : 100; } wide; wide.bits = five);
-}
-
-TEST(Refusals, VolatileMemoryThatOtherUnitsCanReach) {
-  EXPECT_ERROR("through 'volatile'", volatile int* flag = &items[0]; while (*flag == five) {});
-  EXPECT_ERROR("through 'volatile'", cube::SharedMemory<int> shared(1); volatile int& flag = shared[0]; flag = 1);
-  EXPECT_EQ(error_of([](Array<int>& items, int five) { volatile int own = five; own = own + 1; items[0] = own; }), "no error");
 }
 
 TEST(Refusals, ADeviceValueWhereAComptimeOneIsNeeded) {
   EXPECT_ERROR("'count' must be comptime", for (const int i : cube::unroll(five)) items[i] = 0);
+  EXPECT_ERROR("loop over cube::unroll(n) instead", for (int i = 0; i < five; ++i) cube::LocalArray<int> local(i + 1));
   EXPECT_ERROR("'n' must be comptime", [[cube::comptime]] const int n = five; items[0] = n);
   EXPECT_ERROR("the length of shared memory must be comptime", cube::SharedMemory<int> shared(five));
   EXPECT_ERROR("the length of a local array must be comptime", cube::LocalArray<int> local(five));
@@ -77,7 +72,6 @@ TEST(Refusals, AComptimeVariableChangedUnderADeviceCondition) {
 }
 
 TEST(Refusals, WhatIsPastALimit) {
-  EXPECT_ERROR("more than 256 deep", const auto down = [](auto& self, int n) -> int { return n == 0 ? 0 : self(self, n - 1); }; items[0] = down(down, five));
   EXPECT_ERROR("more than 256 deep", const auto up = [](auto& self, int n) -> int { return n < 0 ? 0 : self(self, n + 1) + 1; }; [[cube::comptime]] const int n = up(up, 0); items[0] = n);
   EXPECT_ERROR("unrolls to more than 65536 iterations", for (const int i : cube::unroll(1'000'000)) five += i);
   EXPECT_ERROR("takes 4000000 bytes, and the limit is 524288", int huge[1'000'000]; huge[five] = 0; items[0] = huge[five]);
@@ -95,6 +89,7 @@ TEST(Checks, ReportTheLineAndTheNumbers) {
   EXPECT_ERROR("index 5 is out of range for length 3", int local[3] = {}; local[five] = 1; items[0] = local[0]);
   EXPECT_ERROR("division by zero", items[0] = 1 / (five - 5));
   EXPECT_ERROR("null, dangling or unset pointer", const int* none = five > 2 ? nullptr : &five; items[0] = *none);
+  EXPECT_ERROR("a pointer that leads to no object", items[0] = *std::bit_cast<int*>(8L * five));
   EXPECT_ERROR("assertion failed: five == 4 || \"{%s}\"[0] == 0", assert(five == 4 || "{%s}"[0] == 0));
 }
 
@@ -106,12 +101,12 @@ TEST(Checks, ALibrarysFailurePathIsADeviceError) {
 // clang-format on
 
 constexpr unsigned inner_line = __LINE__ + 1;
-int inner(int number) { return number + mutable_global; }
+int inner(int number) { return cube::LocalArray<int>(number)[0]; }
 int outer(int number) { return inner(number) + 1; }
 
 TEST(Refusals, GiveTheChainOfCallsFromTheKernel) {
   const std::string error = error_of([](Array<int>& items, int five) { items[0] = outer(five); });
-  EXPECT_THAT(error, is_error_at(inner_line, "mutable_global"));
+  EXPECT_THAT(error, is_error_at(inner_line, "must be comptime"));
   EXPECT_THAT(error,
               testing::ContainsRegex("in 'inner' at .*\n  in 'outer' at .*:" +
                                      std::to_string(inner_line + 1) + "\n.*in kernel 'run'"));

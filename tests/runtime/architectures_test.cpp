@@ -115,4 +115,24 @@ TEST(Dump, HoldsEachFormOfAKernel) {
   EXPECT_EQ(folder.files(".ptx").size(), cube::has_nvrtc() ? 1 : 0);
 }
 
+int shuffled(const int* outer, int depth) {
+  int own[100];
+  for (int i = 0; i < 100; ++i) own[i] = outer[(i + depth) % 100];
+  return depth == 0 ? own[0] : shuffled(own, depth - 1) + own[depth % 100];
+}
+
+[[cube::kernel]] void recurse(cube::Array<int>& items) { items[0] = shuffled(&items[0], items[1]); }
+
+TEST(Cubins, TellTheFrameOfARecursiveFunction) {
+  if (!cube::has_nvrtc()) GTEST_SKIP() << "NVRTC is not installed";
+  for (const char* architecture : {"sm_80", "sm_90a"}) {
+    const auto kernel = cube::inspect<recurse>(architecture, 1, 1, cube::Array<int>());
+    const std::vector<std::uint32_t> frames = cuda::frame_sizes_in(kernel.cubin());
+    ASSERT_GE(frames.size(), 2);
+    const std::uint32_t largest = std::ranges::max(std::span(frames).subspan(1));
+    EXPECT_GT(largest, 100 * sizeof(int));
+    EXPECT_NE(largest, frames.front()) << "it saves registers too, which the kernel does not";
+  }
+}
+
 }  // namespace

@@ -24,6 +24,14 @@ TEST(Map, BroadcastsItsInputsTogether) {
   EXPECT_THAT(read(result), ElementsAre(100, 101, 102, 103, 200, 201, 202, 203));
 }
 
+TEST(Map, AFailureInItsKernelNamesTheCall) {
+  const auto numbers = counting<int>(4);
+  EXPECT_THAT(
+      test::error_from(
+          [&] { std::ignore = cube::map(client(), std::divides<int>(), numbers, numbers); }),
+      testing::AllOf(testing::HasSubstr("map_test.cpp:"), testing::HasSubstr("division by zero")));
+}
+
 TEST(Map, AgreesWithTheHostOnRandomLayouts) {
   test::RandomTensors random(1);
   for (std::uint64_t round = 0; round < test::rounds(8); ++round) {

@@ -64,9 +64,7 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
   const bool is_c = is_c_function(callee);
   if (callee->isNoReturn() && (is_c || is_library(callee)) && !find_hand_written_twin(callee) &&
       !(is_c && c_name(callee) == "__assert_fail")) {
-    mark_line(location);
-    perform(is_c ? "fail" : "throws", quote(concat("'", describe(callee), "' was called")));
-    if (describe(callee) == "device_only") twin_.traits |= UsesDevice;
+    fail_by(expression);
     return typed_if_number(no_value, callee->getReturnType());
   }
   if (uses_the_heap(callee)) {
@@ -78,12 +76,16 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
 
   const StringRef name = c_name(callee);
   if (name == "__assert_fail") twin_.traits |= Asserts;
-  if (name == "assume" || name == "prefetch") return "";
+  if (llvm::is_contained({"assume", "prefetch", "_mm_prefetch", "_mm_pause", "ia32_pause",
+                          "__atomic_signal_fence"},
+                         name))
+    return "";
+  if (auto lanes = call_simd(expression, name)) return lanes;
   if (name == "constant_p") return "lit(0)";
   for (const Expr* passed : expression->arguments()) {
     const QualType given = passed->getType();
     if (passed->isPRValue() && form(given) == Form::Object && !given->isAnyComplexType() &&
-        !given->isRecordType() && !counts_bits(name)) {
+        !given->isRecordType() && !counts_bits(name) && !is_long_float(context_, given)) {
       return refuse(location, concat("a kernel cannot call '", name, "' on '",
                                      describe(context_, given), "'"));
     }
@@ -110,7 +112,13 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
 
 std::optional<Code> Translator::invoke_c_function(const Call& call) {
   const FunctionDecl* callee = call.callee;
+  const auto* libc = find<NamespaceDecl>(unit_.detail, "libc");
+  if (callee->isInStdNamespace() && callee->getIdentifier() != nullptr &&
+      callee->getName() == "_Hash_bytes") {
+    return invoke({find<FunctionDecl>(libc, "hash_bytes"), call.location, {}, {}, call.arguments});
+  }
   if (!is_c_function(callee)) return std::nullopt;
+  if (!call.long_float.isNull()) return call_long_math(call);
   StringRef name = c_name(callee);
   if (name == "printf" || name == "__printf_chk") {
     twin_.traits |= UsesDevice;
@@ -126,7 +134,6 @@ std::optional<Code> Translator::invoke_c_function(const Call& call) {
     return "";
   }
 
-  const auto* libc = find<NamespaceDecl>(unit_.detail, "libc");
   if (const FunctionDecl* stand_in = find_stand_in(libc, callee, call.arguments.size())) {
     if (!stand_in->getName().starts_with("__expand_")) {
       return invoke({stand_in, call.location, call.result, {}, call.arguments});
@@ -139,22 +146,65 @@ std::optional<Code> Translator::invoke_c_function(const Call& call) {
   return refuse(call.location, concat("a kernel cannot call '", callee->getName(), "'"));
 }
 
-Code Translator::emulate(QualType emulated, StringRef name, std::vector<Code> operands,
-                         SourceLocation location) {
-  const auto* emulator = find<TypedefNameDecl>(find<NamespaceDecl>(unit_.detail, "libc"),
-                                               emulator_of(context_, emulated));
-  const FunctionDecl* function = nullptr;
-  if (emulator != nullptr && unit_.sema.isCompleteType(location, emulator->getUnderlyingType())) {
-    function = find<FunctionDecl>(emulator->getUnderlyingType()->getAsCXXRecordDecl(), name);
+/// What is exact has a function in the type's own class. The rest is done in binary128.
+Code Translator::call_long_math(const Call& call) {
+  const QualType number = call.long_float;
+  const QualType returned = call.callee->getReturnType();
+  StringRef name = c_name(call.callee);
+  const auto knows = [&](StringRef candidate) {
+    return find_emulation(emulator_of(context_, number), candidate) ||
+           find_emulation("QuadMath", candidate);
+  };
+  if (!knows(name) && !name.consume_back("l")) name.consume_back("f128");
+  const FunctionDecl* function = find_emulation("QuadMath", name);
+  Code result;
+  if (find_emulation(emulator_of(context_, number), name) != nullptr) {
+    result = emulate(number, name, call.arguments, call.location);
+  } else if (function != nullptr) {
+    // With comptime arguments it is the host's own, as for a `double`.
+    twin_.traits |= NeedsHost | (is_stock(function_) ? IsHostCode : 0);
+    perform("libc::prefer_host");
+    const QualType quad = context_.Float128Ty;
+    std::vector<Code> operands;
+    for (const auto [operand, parameter] : llvm::zip(call.arguments, call.callee->parameters())) {
+      const bool is_long = is_long_float(context_, parameter->getType());
+      add_operand(operands, [&] {
+        return is_long ? convert(operand, number, quad, call.location) : operand;
+      });
+    }
+    const Code wide = returns_in_place(function) ? hold(with_scope("temporary", type(quad))) : "";
+    result = invoke({function, call.location, wide, {}, operands});
+    if (!wide.empty()) result = convert(wide, quad, number, call.location);
+  } else {
+    return refuse(call.location, concat("a kernel cannot call '", c_name(call.callee), "' on '",
+                                        describe(context_, number), "'; use 'double'"));
   }
+  if (call.result.empty()) return result;
+  perform("store", call.result, type(returned), result);
+  return "";
+}
+
+const FunctionDecl* Translator::find_emulation(StringRef emulator, StringRef name) {
+  const auto* alias = find<TypedefNameDecl>(find<NamespaceDecl>(unit_.detail, "libc"), emulator);
+  if (alias == nullptr ||
+      !unit_.sema.isCompleteType(alias->getLocation(), alias->getUnderlyingType()))
+    return nullptr;
+  const auto* function = find<FunctionDecl>(alias->getUnderlyingType()->getAsCXXRecordDecl(), name);
+  return function != nullptr && function->getAccess() == AS_public ? function : nullptr;
+}
+
+Code Translator::emulate(QualType emulated, StringRef name, std::vector<Code> operands,
+                         SourceLocation location, QualType result) {
+  const FunctionDecl* function = find_emulation(emulator_of(context_, emulated), name);
   if (function == nullptr) {
     return refuse(location, concat("a kernel cannot do this arithmetic on '",
                                    describe(context_, emulated), "'"));
   }
-  Code result;
-  if (returns_in_place(function)) result = hold(with_scope("temporary", type(emulated)));
-  const Code number = invoke({function, location, result, {}, std::move(operands)});
-  return result.empty() ? number : result;
+  Code object;
+  if (returns_in_place(function))
+    object = hold(with_scope("temporary", type(result.isNull() ? emulated : result)));
+  const Code number = invoke({function, location, object, {}, std::move(operands)});
+  return object.empty() ? number : object;
 }
 
 }  // namespace cube::plugin

@@ -32,7 +32,11 @@ Code Translator::call(const CallExpr* expression, const Code& result) {
   if (callee == nullptr || !isa<DeclRefExpr, MemberExpr>(unwrap(target->IgnoreParenImpCasts()))) {
     return call_through_pointer(expression, result);
   }
-  if (auto intrinsic = call_intrinsic(expression, callee)) return *intrinsic;
+  if (auto intrinsic = call_intrinsic(expression, callee)) {
+    if (result.empty() || !expression->getType()->isVectorType()) return *intrinsic;
+    perform("store", result, type(expression->getType()), *intrinsic);
+    return "";
+  }
 
   std::vector<const Expr*> passed(expression->arg_begin(), expression->arg_end());
   if (access != nullptr) passed.insert(passed.begin(), access->getBase());
@@ -48,6 +52,10 @@ Code Translator::call(const CallExpr* expression, const Code& result) {
   Call call{callee, expression->getExprLoc(), result};
   for (const Expr* one : passed) add_operand(call.arguments, [&] { return argument(one); });
   if (backwards) std::ranges::reverse(call.arguments);
+  for (const Expr* one : passed) {
+    if (call.long_float.isNull() && is_long_float(context_, one->getType()))
+      call.long_float = one->getType().getUnqualifiedType();
+  }
   if (!takes_this(callee)) return invoke(call);
 
   call.self = call.arguments.front();
@@ -71,7 +79,12 @@ Code Translator::call_through_pointer(const CallExpr* expression, const Code& re
   operands.insert(operands.begin(), result);
   mark_line(expression->getExprLoc());
   const QualType returned = expression->getCallReturnType(context_);
-  const Code code = with_scope("call_pointer", pointer, concat("{", comma_list(operands), "}"));
+  const QualType pointer_type =
+      (has_object ? member->getRHS() : expression->getCallee())->getType();
+  const QualType function =
+      pointer_type->isFunctionType() ? pointer_type : pointer_type->getPointeeType();
+  const Code code = with_scope("call_pointer", pointer, unit_.signature(function, has_object),
+                               concat("{", comma_list(operands), "}"));
   return finish_call(typed_if_number(code, returned), returned, "called");
 }
 
@@ -119,10 +132,17 @@ Code Translator::invoke_virtual(const Call& call) {
 }
 
 Code Translator::invoke_generated(const Call& call) {
-  Twin& callee = unit_.twin(call.callee);
+  Twin& callee = unit_.twin(call.callee, call.within);
   twin_.callees.push_back(&callee);
+  callee.is_called_by_user |= !twin_.is_bare;
   if (is_certain_) twin_.certain_calls.emplace_back(&callee, call.location);
 
+  if (callee.is_bare) {
+    std::vector<Code> arguments{call.result, call.self};
+    llvm::append_range(arguments, call.arguments);
+    return finish_call(with_scope("function", callee.name, concat("{", comma_list(arguments), "}")),
+                       call.callee->getReturnType(), stem_of(call.callee));
+  }
   const bool is_method = !twin_suffix(call.callee).empty();
   std::vector<Code> arguments{"scope", call.result, is_method ? "" : call.self};
   llvm::append_range(arguments, call.arguments);

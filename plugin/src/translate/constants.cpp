@@ -18,7 +18,7 @@ Code float_literal(Float number, StringRef suffix) {
 Code number_literal(const APValue& constant, StringRef scalar) {
   const llvm::APInt bits =
       constant.isInt() ? llvm::APInt(constant.getInt()) : constant.getFloat().bitcastToAPInt();
-  if (constant.isFloat() && constant.getFloat().isFinite()) {
+  if (constant.isFloat() && constant.getFloat().isFinite() && !scalar.ends_with("16")) {
     return scalar == "F32" ? float_literal(constant.getFloat().convertToFloat(), "F")
                            : float_literal(constant.getFloat().convertToDouble(), "");
   }
@@ -169,7 +169,8 @@ void Translator::store_constant(const Code& target, const APValue& constant, Qua
           at_offset(target, offset_of_base(record, base.getType()->getAsCXXRecordDecl())),
           constant.getStructBase(index), base.getType(), location);
     }
-    if (record->isDynamicClass()) perform("set_dynamic_type", target, type(stored));
+    if (record->isDynamicClass())
+      perform("set_dynamic_type", target, unit_.dynamic_type(record, {}));
     for (const FieldDecl* field : fields_of(record)) {
       store_constant(field_place(target, field), constant.getStructField(field->getFieldIndex()),
                      field->getType(), location);

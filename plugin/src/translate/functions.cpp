@@ -18,6 +18,11 @@ void Translator::translate_function() {
     method->getParent()->getCaptureFields(captures_, captured_this_);
   }
   bind_parameters();
+  labels_ = Labels(function_->getBody());
+  if (!labels_.empty()) {
+    twin_.traits |= Loops;
+    seeking_ = declare("seeking", with_scope("temporary", "type::u32", "lit(0U)"));
+  }
   if (!is_stock(function_)) twin_.traits |= RunsUsersCode;
 
   if (method != nullptr && method->isLambdaStaticInvoker()) {
@@ -27,9 +32,6 @@ void Translator::translate_function() {
            concat("'", describe(function_), "' has no body in this file, so it can run only on ",
                   "comptime values; define it in a header, or write a twin for it"));
     twin_.traits |= IsHostCode;
-  } else if (isa<CXXConstructorDecl, CXXDestructorDecl>(function_) &&
-             method->getParent()->getNumVBases() != 0) {
-    refuse(function_->getLocation(), "a kernel cannot use a class with a virtual base");
   } else {
     if (constructor != nullptr) construct_parts(constructor);
     if (isa<CXXDestructorDecl>(function_)) destroy_parts(method->getParent());
@@ -43,7 +45,7 @@ void Translator::translate_function() {
   twin_.body = std::move(lines_);
 }
 
-void Translator::translate_erased_call(bool dispatches, std::int64_t result_offset) {
+void Translator::translate_erased_call(bool dispatches, std::optional<std::int64_t> result_offset) {
   unsigned count = 0;
   const auto next = [&] { return concat("arguments[", count++, "]"); };
   Call erased{function_, {}};
@@ -51,7 +53,12 @@ void Translator::translate_erased_call(bool dispatches, std::int64_t result_offs
   if (takes_this(function_)) erased.self = next();
   while (erased.arguments.size() < function_->getNumParams()) erased.arguments.push_back(next());
   Code result = dispatches ? invoke_virtual(erased) : invoke(erased);
-  if (result_offset != 0) result = with_scope("member_or_null", result, result_offset);
+  if (!result_offset) {
+    refuse(function_->getLocation(),
+           "a kernel cannot convert a covariant result to a virtual base");
+  } else if (*result_offset != 0) {
+    result = with_scope("member_or_null", result, *result_offset);
+  }
   emit(concat("return ", result.empty() ? no_value : result, ";"));
   twin_.body = std::move(lines_);
 }
@@ -62,8 +69,9 @@ void Translator::bind_parameters() {
     const std::string name =
         names_.fresh(as_identifier(parameter->getName().trim('_')), "_",
                      [&](StringRef candidate) { return candidate == "result_"; });
+    const Code handle =
+        concat("arguments[", first_parameter(function_) + twin_.parameter_names.size(), "]");
     twin_.parameter_names.push_back(name);
-    const Code handle = is_free_of_lookup(passed) ? name : concat("Value(", name, ")");
     if (!passed->isReferenceType() && form(passed) != Form::Object) {
       bind_value(parameter, handle);
     } else if (is_comptime(parameter)) {
@@ -71,15 +79,18 @@ void Translator::bind_parameters() {
           declare(parameter->getName(), with_scope("comptime_object", quote(parameter->getName()),
                                                    handle, type(passed.getNonReferenceType())))};
     } else {
-      variables_[parameter] = {parameter->isReferenced() ? declare(parameter->getName(), name)
-                                                         : handle};
+      variables_[parameter] = {parameter->isReferenced() && !twin_.is_bare
+                                   ? declare(parameter->getName(), handle)
+                                   : handle};
     }
   }
 }
 
 std::vector<Code> Translator::own_arguments() {
   std::vector<Code> arguments;
-  for (const std::string& name : twin_.parameter_names) arguments.push_back("Value(" + name + ")");
+  while (arguments.size() < function_->getNumParams()) {
+    arguments.push_back(concat("arguments[", first_parameter(function_) + arguments.size(), "]"));
+  }
   return arguments;
 }
 
@@ -87,10 +98,13 @@ void Translator::construct_parts(const CXXConstructorDecl* constructor) {
   const CXXRecordDecl* record = constructor->getParent();
   const auto is_field = std::mem_fn(&CXXCtorInitializer::isAnyMemberInitializer);
   for (const CXXCtorInitializer* part : constructor->inits()) {
-    if (!is_field(part)) initialise_part(part);
+    // A virtual base is built by the whole object.
+    const bool is_anothers =
+        part->isBaseInitializer() && part->isBaseVirtual() && twin_.within.whole != nullptr;
+    if (!is_field(part) && !is_anothers) initialise_part(part);
   }
   if (record->isDynamicClass() && !constructor->isDelegatingConstructor()) {
-    perform("set_dynamic_type", "self", type(type_of(record)));
+    perform("set_dynamic_type", "self", unit_.dynamic_type(record, twin_.within));
   }
   for (const CXXCtorInitializer* part : constructor->inits()) {
     if (is_field(part) && (part->isWritten() || !is_opaque(record))) initialise_part(part);
@@ -106,9 +120,12 @@ void Translator::initialise_part(const CXXCtorInitializer* initialiser) {
         object = field_place(object, cast<FieldDecl>(step));
       }
     }
+    base_within_ = twin_.within;
     if (const Type* base = initialiser->getBaseClass()) {
-      const CXXRecordDecl* derived = cast<CXXMethodDecl>(function_)->getParent();
-      object = at_offset(object, offset_of_base(derived, base->getAsCXXRecordDecl()));
+      const BasePart part = base_part(cast<CXXMethodDecl>(function_)->getParent(), twin_.within,
+                                      base->getAsCXXRecordDecl(), initialiser->isBaseVirtual());
+      object = at_offset(object, part.offset);
+      base_within_ = part.within;
     }
     if (const FieldDecl* field = initialiser->getAnyMember()) {
       initialise_field(object, field, initialiser->getInit());
@@ -122,10 +139,10 @@ void Translator::initialise_part(const CXXCtorInitializer* initialiser) {
 /// The parts are scheduled like locals, so that they go after the body on every path.
 void Translator::destroy_parts(const CXXRecordDecl* record) {
   if (record->isUnion()) return;
-  if (record->isDynamicClass()) perform("set_dynamic_type", "self", type(type_of(record)));
-  for (const CXXBaseSpecifier& base : record->bases()) {
-    const std::int64_t offset = offset_of_base(record, base.getType()->getAsCXXRecordDecl());
-    destroy_later(at_offset("self", offset), base.getType(), SD_Automatic);
+  if (record->isDynamicClass())
+    perform("set_dynamic_type", "self", unit_.dynamic_type(record, twin_.within));
+  for (const BasePart& base : bases_built_by(record, twin_.within)) {
+    destroy_later(at_offset("self", base.offset), type_of(base.record), SD_Automatic, base.within);
   }
   for (const FieldDecl* field : fields_of(record)) {
     if (field->getType().isDestructedType() && !field->isAnonymousStructOrUnion()) {

@@ -25,11 +25,11 @@ Translator::Exits Translator::loop_statement(const Stmt* statement,
   const auto nothing = [] {};
   if (const auto* range = dyn_cast<CXXForRangeStmt>(statement)) return range_loop(range, hint);
   if (const auto* counted = dyn_cast<ForStmt>(statement)) {
-    this->statement(counted->getInit());
+    run_unless_seeking(counted, counted->getInit());
     mark_line(counted->getForLoc());
     const auto test = [&] {
       this->statement(counted->getConditionVariableDeclStmt());
-      if (counted->getCond() != nullptr) loop_while(counted->getCond());
+      if (counted->getCond() != nullptr) loop_while(counted->getCond(), counted->getBody());
     };
     return loop(hint, test, counted->getBody(), [&] { this->statement(counted->getInc()); });
   }
@@ -37,7 +37,7 @@ Translator::Exits Translator::loop_statement(const Stmt* statement,
   if (const auto* tested_first = dyn_cast<WhileStmt>(statement)) {
     const auto test = [&] {
       this->statement(tested_first->getConditionVariableDeclStmt());
-      loop_while(tested_first->getCond());
+      loop_while(tested_first->getCond(), tested_first->getBody());
     };
     return loop(hint, test, tested_first->getBody(), nothing);
   }
@@ -85,16 +85,18 @@ Translator::Exits Translator::loop(const Code& options, Emit before, const Stmt*
       emit(std::move(inner));
     }
     Lines step = capture(after);
-    if ((exits & (Returns | Breaks)) != 0 && !step.empty()) emit(leave_if_exited);
+    if ((exits & (Returns | Breaks | Jumps)) != 0 && !step.empty()) emit(leave_if_exited);
     emit(std::move(step));
   });
   emit_lambda(concat("loop(scope, {", options, "}, "), std::move(iteration));
-  return exits & Returns;
+  return exits & (Returns | Jumps);
 }
 
-void Translator::loop_while(const Expr* condition) {
+void Translator::loop_while(const Expr* condition, const Stmt* body) {
   mark_line(condition->getExprLoc());
-  const Code holds = full_expression([&] { return value(condition); });
+  const Code holds = unless_seeking(
+      body, [&] { return full_expression([&] { return value(condition); }); },
+      [] { return "lit(true)"; });
   emit(concat("if (!", with_scope("twin::loop_while", holds), ") return;"));
 }
 

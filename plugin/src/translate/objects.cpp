@@ -66,7 +66,7 @@ void Translator::initialise_object(const Code& target, const Expr* initialiser) 
   if (const auto* construction = dyn_cast<CXXConstructExpr>(initialiser)) {
     construct(target, built, construction);
   } else if (const auto* inherited = dyn_cast<CXXInheritedCtorInitExpr>(initialiser)) {
-    invoke({inherited->getConstructor(), location, {}, target, own_arguments()});
+    invoke({inherited->getConstructor(), location, {}, target, own_arguments(), base_within_});
   } else if (const auto* invocation = dyn_cast<CallExpr>(initialiser)) {
     call(invocation, target);
   } else if (const auto* list = dyn_cast<InitListExpr>(initialiser)) {
@@ -87,6 +87,8 @@ void Translator::initialise_object(const Code& target, const Expr* initialiser) 
             with_scope("decay", place(items->getSubExpr()), type(array)));
     perform("store", field_place(target, fields[1]), "type::u64",
             concat("lit(", context_.getAsConstantArrayType(array)->getZExtSize(), "UL)"));
+  } else if (const auto* compound = dyn_cast<CompoundLiteralExpr>(initialiser)) {
+    initialise(target, compound->getInitializer());
   } else if (const auto* text = dyn_cast<StringLiteral>(initialiser)) {
     perform("copy", target, string_place(text), type(built));
   } else if (const auto* copied = dyn_cast<ArrayInitLoopExpr>(initialiser)) {
@@ -98,7 +100,7 @@ void Translator::initialise_object(const Code& target, const Expr* initialiser) 
   } else if (is_zero_filled(initialiser)) {
     zero(target, built, location);
   } else if (conversion != nullptr && conversion->getCastKind() == CK_LValueToRValueBitCast) {
-    perform("copy_bytes", target, place(conversion->getSubExpr()), size_of(context_, built));
+    perform("copy_bytes", target, bytes_of(conversion->getSubExpr()), size_of(context_, built));
   } else if (conversion != nullptr &&
              llvm::is_contained({CK_NoOp, CK_ConstructorConversion, CK_UserDefinedConversion},
                                 conversion->getCastKind())) {
@@ -192,7 +194,11 @@ void Translator::construct(const Code& target, QualType constructed,
                            const CXXConstructExpr* construction) {
   const CXXConstructorDecl* constructor = construction->getConstructor();
   const bool is_default = constructor->isTrivial() && constructor->isDefaultConstructor();
-  if (construction->requiresZeroInitialization()) {
+  const bool is_whole = construction->getConstructionKind() == CXXConstructionKind::Complete;
+  const Within within = is_whole ? Within{} : base_within_;
+  if (construction->requiresZeroInitialization() && within.whole != nullptr) {
+    perform("zero", target, unit_.descriptor(constructed, within));
+  } else if (construction->requiresZeroInitialization()) {
     zero(target, constructed, construction->getExprLoc());
   }
   if (is_default) return;
@@ -202,7 +208,7 @@ void Translator::construct(const Code& target, QualType constructed,
     });
     return;
   }
-  Call call{constructor, construction->getExprLoc(), {}, target};
+  Call call{constructor, construction->getExprLoc(), {}, target, {}, within};
   for (const Expr* passed : construction->arguments()) {
     add_operand(call.arguments, [&] { return argument(passed); });
   }
@@ -245,7 +251,8 @@ Code Translator::temporary(const Expr* initialiser, StorageDuration duration) {
   const QualType made = initialiser->getType();
   if (!made->isRecordType() && !made->isArrayType()) {
     const Code held = value(initialiser);
-    return form(made) == Form::Object ? held : hold(with_scope("temporary", type(made), held));
+    const bool is_own = form(made) == Form::Object && !StringRef(held).starts_with("host_constant");
+    return is_own ? held : hold(with_scope("temporary", type(made), held));
   }
   const Code object = hold(with_scope("temporary", type(made)));
   initialise(object, initialiser);
@@ -277,26 +284,36 @@ Code Translator::placement_new(const CXXNewExpr* allocation) {
   return hold(choose(exists, build, [&] { return storage; }));
 }
 
-void Translator::destroy(const Code& object, QualType destroyed) {
+void Translator::destroy(const Code& object, QualType destroyed, Within within) {
   if (const ConstantArrayType* array = context_.getAsConstantArrayType(destroyed)) {
     for_each_item(object, destroyed, 0, true, [&](const Code& item, const Code& /*index*/) {
-      destroy(item, array->getElementType());
+      destroy(item, array->getElementType(), {});
     });
   } else {
-    invoke({unit_.sema.LookupDestructor(destroyed->getAsCXXRecordDecl()), {}, {}, object});
+    invoke(
+        {unit_.sema.LookupDestructor(destroyed->getAsCXXRecordDecl()), {}, {}, object, {}, within});
   }
 }
 
-void Translator::destroy_later(const Code& object, QualType destroyed, StorageDuration duration) {
+void Translator::destroy_later(const Code& object, QualType destroyed, StorageDuration duration,
+                               Within within) {
   if (!destroyed.isDestructedType() || has_only_handles_to_drop(context_, destroyed)) return;
   const bool is_temporary = duration == SD_FullExpression;
   ++(is_temporary ? temporary_destructors_ : block_destructors_);
   const llvm::SaveAndRestore same_line(line_);
   const std::string dying = fresh_name("object");
   emit(concat(is_temporary ? "destroy_with_temporaries" : "destroy_at_block_end", "(scope, ",
-              object, ", [](Scope& scope, Value ", dying, ") {"));
-  emit(capture_branch([&] { destroy(dying, destroyed); }));
-  emit("});");
+              object, ", {[](Scope& scope, Value ", dying, ") {"));
+  emit(capture_branch([&] { destroy(dying, destroyed, within); }));
+  emit("}});");
+}
+
+/// A line in memory has more bytes than its type says, so it is loaded whole first.
+Code Translator::bytes_of(const Expr* object) {
+  const CXXRecordDecl* record = object->getType()->getAsCXXRecordDecl();
+  if (record == nullptr || !is_opaque(record)) return place(object);
+  const Code described = type(object->getType());
+  return hold(with_scope("temporary", described, with_scope("load", place(object), described)));
 }
 
 }  // namespace cube::plugin

@@ -42,6 +42,10 @@ bool wraps_when_signed(const ASTContext& context, QualType type) {
   return type->isSignedIntegerType() && context.getLangOpts().isSignedOverflowDefined();
 }
 
+bool has_excess_precision(const ASTContext& context, QualType type) {
+  return type->isRealFloatingType() && type.UseExcessPrecision(context);
+}
+
 /// A term without the minus in front of it, if it has one.
 const Expr* without_minus(const Expr* term) {
   const auto* minus = dyn_cast<UnaryOperator>(unwrap(term));
@@ -92,6 +96,10 @@ Code Translator::binary(const BinaryOperator* operation) {
     default: break;
   }
   if (op_name(operation->getOpcode()).empty()) return refuse_construct(operation);
+  if (has_excess_precision(context_, operation->getType())) {
+    return convert(promoted(operation), context_.FloatTy, operation->getType(),
+                   operation->getExprLoc());
+  }
   if (fusable_product(operation, left) || fusable_product(operation, right)) {
     return fused_sum(operation);
   }
@@ -103,6 +111,9 @@ Code Translator::binary(const BinaryOperator* operation) {
 
 Code Translator::arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_type, const Code& b,
                             QualType b_type, SourceLocation location) {
+  if (a_type->isVectorType() || b_type->isVectorType()) {
+    return vector_arithmetic(kind, a, a_type, b, b_type, location);
+  }
   const StringRef op = op_name(kind);
   const bool a_points = form(a_type) == Form::Pointer;
   const bool b_points = form(b_type) == Form::Pointer;
@@ -152,7 +163,8 @@ const BinaryOperator* Translator::fusable_product(const BinaryOperator* sum, con
   const bool fuses =
       product != nullptr && product->getOpcode() == BO_Mul &&
       product->getType()->isRealFloatingType() && form(product->getType()) == Form::Number &&
-      form(sum->getType()) == Form::Number && !constant_of(product) &&
+      !has_excess_precision(context_, product->getType()) && form(sum->getType()) == Form::Number &&
+      !constant_of(product) &&
       (options.allowFPContractWithinStatement() || options.allowFPContractAcrossStatement());
   return fuses ? product : nullptr;
 }
@@ -174,28 +186,55 @@ Code Translator::fused_sum(const BinaryOperator* sum) {
                   operands[2], operands[0]);
 }
 
+Code Translator::promoted(const Expr* expression) {
+  expression = expression->IgnoreParens();
+  const SourceLocation location = expression->getExprLoc();
+  const QualType wide = context_.FloatTy;
+  const auto* two = dyn_cast<BinaryOperator>(expression);
+  if (two != nullptr && (two->isAdditiveOp() || two->isMultiplicativeOp())) {
+    std::vector<Code> operands{promoted(two->getLHS())};
+    add_operand(operands, [&] { return promoted(two->getRHS()); });
+    return arithmetic(two->getOpcode(), operands[0], wide, operands[1], wide, location);
+  }
+  const auto* one = dyn_cast<UnaryOperator>(expression);
+  if (one != nullptr && (one->getOpcode() == UO_Minus || one->getOpcode() == UO_Plus)) {
+    return negated_if(one->getOpcode() == UO_Minus, promoted(one->getSubExpr()));
+  }
+  return convert(value(expression), expression->getType(), wide, location);
+}
+
 /// The right side is evaluated first, and the left is read only after that.
 Code Translator::assign(const BinaryOperator* assignment) {
   const Expr* left = assignment->getLHS();
   const Expr* right = assignment->getRHS();
   const SourceLocation location = assignment->getExprLoc();
   const BinaryOperator* product = fusable_product(assignment, right);
-  std::vector<Code> operands{value(product != nullptr ? product->getLHS() : right)};
+  const auto* compound = dyn_cast<CompoundAssignOperator>(assignment);
+  const bool is_promoted =
+      compound != nullptr && has_excess_precision(context_, compound->getComputationResultType());
+  if (isa<ExtVectorElementExpr>(unwrap(left)) && left->getType()->isVectorType()) {
+    return refuse(location, "a kernel cannot assign to several lanes at once; assign to each");
+  }
+  note_write(left);
+  std::vector<Code> operands{is_promoted ? promoted(right)
+                                         : value(product != nullptr ? product->getLHS() : right)};
   if (product != nullptr) add_operand(operands, [&] { return value(product->getRHS()); });
   add_operand(operands, [&] { return hold(accessed_place(left), "target"); });
   const Code target = operands.back();
 
   Code stored = operands[0];
-  if (const auto* compound = dyn_cast<CompoundAssignOperator>(assignment)) {
-    const QualType computed = compound->getComputationLHSType();
+  if (compound != nullptr) {
+    const QualType computed = is_promoted ? context_.FloatTy : compound->getComputationLHSType();
     const BinaryOperatorKind kind =
         BinaryOperator::getOpForCompoundAssignment(compound->getOpcode());
     const Code before = convert(load(target, left->getType()), left->getType(), computed, location);
     stored = product != nullptr
                  ? apply_op("Fma", negated_if((kind == BO_Sub) != has_minus(right), operands[0]),
                             operands[1], before)
-                 : arithmetic(kind, before, computed, operands[0], right->getType(), location);
-    stored = convert(stored, compound->getComputationResultType(), left->getType(), location);
+                 : arithmetic(kind, before, computed, operands[0],
+                              is_promoted ? computed : right->getType(), location);
+    stored = convert(stored, is_promoted ? computed : compound->getComputationResultType(),
+                     left->getType(), location);
   }
   const auto* access = dyn_cast<MemberExpr>(unwrap(left));
   if (access != nullptr && is_comptime(access->getMemberDecl())) {
@@ -209,6 +248,9 @@ Code Translator::assign(const BinaryOperator* assignment) {
 Code Translator::increment(const UnaryOperator* operation) {
   const QualType changed = operation->getSubExpr()->getType();
   const SourceLocation location = operation->getExprLoc();
+  if (changed->isVectorType())
+    return refuse(location, "a kernel cannot step a whole vector; add 1");
+  note_write(operation->getSubExpr());
   const Code target = hold(accessed_place(operation->getSubExpr()), "target");
   Code before = load(target, changed);
   if (operation->isPostfix()) before = hold(before, "before");

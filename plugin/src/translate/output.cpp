@@ -121,22 +121,18 @@ Code Translator::refuse_construct(const Stmt* construct) {
   const StringRef kind = construct->getStmtClassName();
   const std::string what =
       llvm::StringSwitch<std::string>(kind)
-          .Case("CXXThrowExpr", "'throw'; use assert, or cube::comptime_check")
           .Case("CXXNewExpr", "'new', since it has no heap")
           .Case("CXXDeleteExpr", "'delete', since it has no heap")
           .Case("CXXDynamicCastExpr", "'dynamic_cast'")
           .Case("CXXTypeidExpr", "'typeid'")
           .Case("GCCAsmStmt", "the host's inline assembly")
-          .Case("AtomicExpr", "the host's atomics; use cube::atomic_add and its kin")
+          .Case("AtomicExpr", "this atomic built-in; use std::atomic_ref")
           .Case("CoroutineBodyStmt", "coroutines")
           .Case("VAArgExpr", "C's variable arguments")
-          .EndsWith("GotoStmt", "'goto'")
+          .Case("IndirectGotoStmt", "a computed 'goto'; use 'switch'")
+          .StartsWith("OMP", "OpenMP, but for 'simd'; launch more units instead")
           .Default(concat("this construct (", kind, ")"));
   const auto* expression = dyn_cast<Expr>(construct);
-  if (expression != nullptr && expression->getType()->isVectorType()) {
-    return refuse(expression->getExprLoc(),
-                  "a kernel cannot use the host's vector types; use cube::Line");
-  }
   return refuse(expression != nullptr ? expression->getExprLoc() : construct->getBeginLoc(),
                 "a kernel cannot use " + what);
 }

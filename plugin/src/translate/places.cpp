@@ -12,6 +12,15 @@ const Expr* decayed_array(const Expr* pointer) {
   return decays ? conversion->getSubExpr() : nullptr;
 }
 
+/// Whether the field may be less aligned than its type.
+bool is_packed(const ASTContext& context, const FieldDecl* field) {
+  const QualType type = field->getType();
+  if (type->isReferenceType() || type->isIncompleteType()) return false;
+  const std::uint64_t alignment = context.getTypeAlign(type.getCanonicalType());
+  return bit_offset_of(field) % alignment != 0 ||
+         context.getTypeAlign(type_of(cast<CXXRecordDecl>(field->getParent()))) < alignment;
+}
+
 }  // namespace
 
 Code Translator::place(const Expr* expression) {
@@ -41,6 +50,10 @@ Code Translator::place(const Expr* expression) {
   }
   if (const auto* opaque = dyn_cast<OpaqueValueExpr>(expression)) return opaque_values_[opaque];
   if (const auto* text = dyn_cast<StringLiteral>(expression)) return string_place(text);
+  if (const auto* access = dyn_cast<ExtVectorElementExpr>(expression)) return swizzle(access);
+  if (const auto* compound = dyn_cast<CompoundLiteralExpr>(expression)) {
+    return temporary(compound->getInitializer());
+  }
   if (const auto* name = dyn_cast<PredefinedExpr>(expression)) {
     return string_place(name->getFunctionName());
   }
@@ -48,11 +61,22 @@ Code Translator::place(const Expr* expression) {
 }
 
 Code Translator::accessed_place(const Expr* object) {
-  const bool is_volatile = object->getType().isVolatileQualified();
-  return is_volatile ? with_scope("volatile_object", place(object)) : place(object);
+  const QualType type = object->getType();
+  Code code = place(object);
+  // A typedef can lower the alignment.
+  if (context_.getTypeAlign(type) < context_.getTypeAlign(type.getCanonicalType())) {
+    code = with_scope("packed_object", code);
+  }
+  return type.isVolatileQualified() ? with_scope("volatile_object", code) : code;
 }
 
 Code Translator::item_place(const ArraySubscriptExpr* subscript, bool spans_rows) {
+  const QualType indexed = subscript->getLHS()->getType();
+  if (indexed->isVectorType() && !indexed->isExtVectorBoolType()) {
+    std::vector<Code> parts{with_scope("decay", place(subscript->getLHS()), type(indexed))};
+    add_operand(parts, [&] { return value(subscript->getRHS()); });
+    return with_scope("advance", parts[0], parts[1], type(subscript->getType()));
+  }
   if (!subscript->getBase()->getType()->isPointerType()) return refuse_construct(subscript);
   std::vector<Code> operands;
   for (const Expr* side : {subscript->getLHS(), subscript->getRHS()}) {
@@ -113,13 +137,20 @@ Code Translator::field_place(const Code& object, const FieldDecl* field) {
     return refuse({}, concat("a kernel cannot reach the host's members of '",
                              describe(context_, type_of(record)), "'"));
   }
-  const ExpandStruct& expand = unit_.expand_struct(record);
-  const bool is_own =
-      object == "self" && expand.name == twin_.owner && !twin_suffix(function_).empty();
-  Code code = concat(is_own ? "this->" : concat(expand.name, "(", object, ")."),
-                     expand.fields.lookup(field));
-  if (!is_free_of_lookup(field->getType())) code = concat("Value(", code, ")");
-  if (!field->isBitField()) return code;
+  const auto offset = static_cast<std::int64_t>(bit_offset_of(field) / 8);
+  Code code = is_comptime(field) ? concat("comptime_member(", object, ", ", offset, ")")
+                                 : at_offset(object, offset);
+  if (!twin_.is_bare && !is_bulk(record)) {
+    const ExpandStruct& expand = unit_.expand_struct(record);
+    const bool is_own = object == "self" && expand.name == twin_.owner;
+    twin_.uses_own_fields |= is_own;
+    code = concat(is_own ? "own." : concat(expand.name, "(", object, ")."),
+                  expand.fields.lookup(field));
+    if (!is_free_of_lookup(field->getType())) code = concat("Value(", code, ")");
+  }
+  if (!field->isBitField()) {
+    return is_packed(context_, field) ? with_scope("packed_object", code) : code;
+  }
   if (form(field->getType()) == Form::Object) {
     return refuse({}, concat("a kernel cannot use a bit-field of type '",
                              describe(context_, field->getType()), "'"));
@@ -142,12 +173,29 @@ Code Translator::adjust_to_class(const CastExpr* conversion, const Code& pointer
       may_be_null ? derived->getPointeeCXXRecordDecl() : derived->getAsCXXRecordDecl();
   if (to_derived) unit_.downcast_targets.push_back(record);
   std::int64_t offset = 0;
+  const CXXRecordDecl* virtual_base = nullptr;
   for (const CXXBaseSpecifier* step : conversion->path()) {
-    if (step->isVirtual()) {
-      return refuse(conversion->getExprLoc(), "a kernel cannot use a class with a virtual base");
-    }
     const CXXRecordDecl* base = step->getType()->getAsCXXRecordDecl();
-    offset += offset_of_base(std::exchange(record, base), base);
+    if (!step->isVirtual()) {
+      offset += offset_of_base(record, base);
+    } else if (pointer == "self" && isa<CXXConstructorDecl, CXXDestructorDecl>(function_) &&
+               isa<CXXThisExpr>(conversion->getSubExpr()->IgnoreParens())) {
+      offset += base_part(record, twin_.within, base, true).offset;  // It may have no vptr yet.
+    } else {
+      virtual_base = base;  // Clang starts the path with the last one.
+    }
+    record = base;
+  }
+  if (virtual_base != nullptr) {
+    twin_.traits |= NeedsHost;  // For a comptime object.
+    const Code object = hold(pointer);
+    const auto find_base = [&] {
+      return at_offset(with_scope("virtual_base", object, quote(virtual_base_name(virtual_base))),
+                       offset);
+    };
+    if (!may_be_null) return hold(find_base());
+    return hold(choose(with_scope("compare_pointers", "Op::NotEqual", object, "null_pointer()"),
+                       find_base, [] { return "null_pointer()"; }));
   }
   if (to_derived) offset = -offset;
   return may_be_null && offset != 0 ? with_scope("member_or_null", pointer, offset)

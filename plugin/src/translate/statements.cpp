@@ -54,24 +54,39 @@ Translator::Exits Translator::statement(const Stmt* statement) {
     case Stmt::ReturnStmtClass: return return_statement(cast<ReturnStmt>(statement));
     case Stmt::BreakStmtClass: perform("break_"); return Breaks | Always;
     case Stmt::ContinueStmtClass: perform("continue_"); return Continues | Always;
-    case Stmt::LabelStmtClass: return this->statement(cast<LabelStmt>(statement)->getSubStmt());
+    case Stmt::GotoStmtClass: return goto_statement(cast<GotoStmt>(statement));
+    case Stmt::LabelStmtClass: return label_statement(cast<LabelStmt>(statement));
+    case Stmt::OMPSimdDirectiveClass: return simd_statement(cast<OMPSimdDirective>(statement));
     case Stmt::CXXTryStmtClass:
       // Nothing on a device throws, so no handler runs there.
       twin_.traits |= Loops;
       return this->statement(cast<CXXTryStmt>(statement)->getTryBlock());
     case Stmt::GCCAsmStmtClass:
-      if (!is_optimisation_barrier(context_, cast<GCCAsmStmt>(statement)))
+      if (!is_optimisation_barrier(context_, cast<GCCAsmStmt>(statement)) &&
+          !simd_assembly(cast<GCCAsmStmt>(statement))) {
         refuse_construct(statement);
+      }
       return 0;
     default: refuse_construct(statement); return 0;
   }
 }
 
 Translator::Exits Translator::sequence(ArrayRef<const Stmt*> statements) {
+  if (const Expr* failure = certain_failure(statements)) {
+    fail_by(failure);
+    return 0;
+  }
+  if (labels_.is_entered(statements)) return jump_sequence(statements);
   Exits all = 0;
   Parts parts;
   for (const Stmt* const& next : statements) {
     Exits exits = 0;
+    const ArrayRef<const Stmt*> rest(&next, statements.end());
+    if (labels_.is_entered(next) || labels_.jumps(next, rest)) {
+      add_to_parts(parts, capture([&] { all |= jump_sequence(rest); }), false);
+      is_certain_ = false;
+      break;
+    }
     Lines lines = capture([&] { exits = statement(next); });
     all |= exits;
     const bool may_exit = exits != 0 && (exits & Always) == 0;
@@ -104,17 +119,20 @@ Translator::Exits Translator::arm_statement(const Stmt* body) {
 }
 
 Translator::Exits Translator::if_statement(const IfStmt* branch) {
-  if (starts_long_chain(branch)) return if_chain(branch);
-  statement(branch->getInit());
+  const bool is_entered = labels_.is_entered(branch);
+  if (starts_long_chain(branch) && !is_entered) return if_chain(branch);
+  run_unless_seeking(branch, branch->getInit());
   statement(branch->getConditionVariableDeclStmt());
   if (branch->isConsteval()) {
     return statement(branch->isNegatedConsteval() ? branch->getThen() : branch->getElse());
   }
-  if (const auto known = constant_of(branch->getCond())) {
+  if (const auto known = constant_of(branch->getCond()); known && !is_entered) {
     return statement(known->getInt().isZero() ? branch->getElse() : branch->getThen());
   }
   mark_line(branch->getIfLoc());
-  const Code condition = full_expression([&] { return value(branch->getCond()); });
+  const Code condition = unless_seeking(
+      branch, [&] { return full_expression([&] { return value(branch->getCond()); }); },
+      [&] { return is_seeking(branch->getThen()); });
   Exits exits = 0;
   const unsigned line = line_;
   const auto arm = [&](const Stmt* body) {
@@ -173,6 +191,27 @@ Code Translator::full_expression(Produce body) {
   result = hold(result);
   perform("end_temporaries", mark);
   return result;
+}
+
+/// One lane after another is an order that OpenMP allows.
+Translator::Exits Translator::simd_statement(const OMPSimdDirective* directive) {
+  std::vector<std::pair<const ValueDecl*, Variable>> hidden;
+  for (const OMPPrivateClause* clause : directive->getClausesOfKind<OMPPrivateClause>()) {
+    for (const Stmt* item : clause->children()) {
+      const auto* reference = dyn_cast<DeclRefExpr>(item);
+      const auto local = variables_.find(reference != nullptr ? reference->getDecl() : nullptr);
+      if (local == variables_.end() || !reference->getType().isTrivialType(context_)) {
+        refuse(item->getBeginLoc(), "a kernel can make only a plain local variable private");
+        return 0;
+      }
+      hidden.emplace_back(local->first, local->second);
+      const Code own = declare("lane", with_scope("temporary", type(reference->getType())));
+      variables_[reference->getDecl()] = {own};
+    }
+  }
+  const Exits exits = statement(directive->getRawStmt());
+  for (const auto& [declaration, variable] : hidden) variables_[declaration] = variable;
+  return exits;
 }
 
 void Translator::expression_statement(const Expr* expression) {

@@ -5,8 +5,8 @@ namespace {
 
 /// The body of a `switch`, cut at its labels.
 struct Sections {
-  Sections(const ASTContext& context, const SwitchStmt* statement)
-      : is_wide(form_of(context, statement->getCond()->getType()) == Form::Object) {
+  Sections(const ASTContext& context, const SwitchStmt* statement, bool is_entered)
+      : is_wide(is_entered || form_of(context, statement->getCond()->getType()) == Form::Object) {
     const Stmt* body = statement->getBody();
     const auto* compound = dyn_cast<CompoundStmt>(body);
     for (const Stmt* item : compound != nullptr
@@ -17,6 +17,7 @@ struct Sections {
         add_label(context, cast<SwitchCase>(item));
       }
       if (!statements.empty()) statements.back().push_back(item);
+      if (statements.empty() && !isa<DeclStmt, NullStmt>(item) && is_entered) ++labels;
       const auto* declarations = dyn_cast<DeclStmt>(item);
       if (declarations != nullptr) llvm::append_range(declared, declarations->decls());
     }
@@ -81,17 +82,32 @@ Code Translator::matching_label(const Code& selector, QualType selector_type,
 }
 
 Translator::Exits Translator::switch_statement(const SwitchStmt* statement) {
-  this->statement(statement->getInit());
+  run_unless_seeking(statement, statement->getInit());
   this->statement(statement->getConditionVariableDeclStmt());
-  const Sections sections(context_, statement);
+  Sections sections(context_, statement, labels_.is_entered(statement));
   if (sections.labels != 0) {
     refuse(statement->getSwitchLoc(), "a kernel cannot use a 'case' inside another statement");
     return 0;
   }
   mark_line(statement->getSwitchLoc());
-  Code selector = hold(full_expression([&] { return value(statement->getCond()); }));
-  if (sections.is_wide)
-    selector = matching_label(selector, statement->getCond()->getType(), sections.ranges);
+  const auto by_condition = [&] {
+    const Code held = hold(full_expression([&] { return value(statement->getCond()); }));
+    return sections.is_wide ? matching_label(held, statement->getCond()->getType(), sections.ranges)
+                            : held;
+  };
+  // A jump comes in by a case of its own.
+  const auto by_label = [&] {
+    Code position = "lit(0U)";
+    for (const auto [number, statements] : llvm::enumerate(sections.statements)) {
+      if (!labels_.is_entered(statements)) continue;
+      const std::size_t own = sections.cases.size() + 1;
+      sections.cases.push_back(concat("{", own, "U, ", own, "U, ", number, "}"));
+      position = with_scope("twin::apply", "Op::Select", is_seeking(statements),
+                            concat("lit(", own, "U)"), position);
+    }
+    return position;
+  };
+  const Code selector = unless_seeking(statement, by_condition, by_label);
   for (const Decl* declaration : sections.shared) {
     if (const auto* variable = dyn_cast<VarDecl>(declaration)) declare_variable(variable);
   }
@@ -109,7 +125,7 @@ Translator::Exits Translator::switch_statement(const SwitchStmt* statement) {
     all |= exits;
   }
   emit("});");
-  return all & (Returns | Continues);
+  return all & (Returns | Continues | Jumps);
 }
 
 }  // namespace cube::plugin

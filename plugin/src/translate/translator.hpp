@@ -2,6 +2,7 @@
 
 #include "callees.hpp"
 #include "queries.hpp"
+#include "translate/labels.hpp"
 #include "unit.hpp"
 
 namespace cube::plugin {
@@ -17,13 +18,13 @@ class Translator {
 
   void translate_function();
   /// A call of the twin's function on the array `arguments`.
-  void translate_erased_call(bool dispatches, std::int64_t result_offset);
+  void translate_erased_call(bool dispatches, std::optional<std::int64_t> result_offset);
   /// The body of the function `identity`, which builds a constant from its value.
   void translate_constant(const VarDecl* constant, const Code& identity);
 
  private:
   /// The jumps that may leave a statement.
-  enum Exit : std::uint8_t { Returns = 1, Breaks = 2, Continues = 4, Always = 8 };
+  enum Exit : std::uint8_t { Returns = 1, Breaks = 2, Continues = 4, Jumps = 8, Always = 16 };
   using Exits = unsigned;
   using Emit = function_ref<void()>;
   using Produce = function_ref<Code()>;
@@ -41,6 +42,10 @@ class Translator {
     Code result = {};
     Code self = {};
     std::vector<Code> arguments = {};
+    /// For the constructor or destructor of a base.
+    Within within = {};
+    /// The type of an argument that is a `long double` or a `__float128`.
+    QualType long_float = {};
   };
 
   /// Clang takes more than linear time over one long function, so a long block is cut into parts.
@@ -94,10 +99,31 @@ class Translator {
   void bind_value(const VarDecl* variable, const Code& initial);
   void declare_object(const VarDecl* variable);
   Code variable_place(const DeclRefExpr* reference);
-  Code global_place(const VarDecl* variable, SourceLocation location);
-  Code host_variable(const VarDecl* variable, SourceLocation location);
   Code function_pointer(const FunctionDecl* function);
   Code this_pointer();
+
+  // globals.cpp
+  Code global_place(const VarDecl* variable, SourceLocation location);
+  Code host_variable(const VarDecl* variable, bool is_constant, SourceLocation location);
+  void note_write(const Expr* object);
+
+  // failures.cpp
+  /// Emits the failure of a `throw`, or of a library's function that never returns.
+  void fail_by(const Expr* failure);
+  /// What the statements are sure to fail by, if all that they do before that is in vain.
+  const Expr* certain_failure(ArrayRef<const Stmt*> statements);
+
+  // jumps.cpp. A `goto` sets `seeking_` to its label, and leaves the statements that it is among.
+  // Those that follow let only such a path in as has come for a label of theirs.
+  Exits goto_statement(const GotoStmt* jump);
+  Exits label_statement(const LabelStmt* label);
+  /// Statements whose first takes part in a jump among them.
+  Exits jump_sequence(ArrayRef<const Stmt*> statements);
+  Exits segment(ArrayRef<const Stmt*> statements, ArrayRef<const Stmt*> tail, unsigned tag);
+  Code is_seeking(ArrayRef<const Stmt*> statements);
+  /// `usual`, unless a jump is on its way into the statement.
+  Code unless_seeking(const Stmt* entered, Produce usual, Produce sought);
+  void run_unless_seeking(const Stmt* entered, const Stmt* skipped);
 
   // statements.cpp
   Exits statement(const Stmt* statement);
@@ -108,6 +134,7 @@ class Translator {
   Exits return_statement(const ReturnStmt* statement);
   /// Destroys the temporaries that `body` makes, after evaluating what it gives.
   Code full_expression(Produce body);
+  Exits simd_statement(const OMPSimdDirective* directive);
   void expression_statement(const Expr* expression);
   const Expr* start_statement_expression(const StmtExpr* expression);
 
@@ -123,7 +150,8 @@ class Translator {
   Exits loop_statement(const Stmt* statement, ArrayRef<const Attr*> attributes);
   Exits range_loop(const CXXForRangeStmt* loop, const Code& hint);
   Exits loop(const Code& options, Emit before, const Stmt* body, Emit after);
-  void loop_while(const Expr* condition);
+  /// A jump into `body` passes the test by.
+  void loop_while(const Expr* condition, const Stmt* body = nullptr);
 
   // switches.cpp
   Exits switch_statement(const SwitchStmt* statement);
@@ -153,9 +181,28 @@ class Translator {
                   QualType b_type, SourceLocation location);
   const BinaryOperator* fusable_product(const BinaryOperator* sum, const Expr* term);
   Code fused_sum(const BinaryOperator* sum);
+  /// A 16-bit float, whose arithmetic the host does in `float` to the end of the expression.
+  Code promoted(const Expr* expression);
   Code assign(const BinaryOperator* assignment);
   Code increment(const UnaryOperator* operation);
   void compare_three_way(const Code& target, const BinaryOperator* comparison);
+
+  // vectors.cpp: the compiler's own vector types.
+  std::optional<Code> vector_value(const Expr* expression);
+  std::optional<Code> vector_logic(const Expr* expression);
+  Code held_operand(const Expr* operand);
+  Code lanewise(QualType vector, function_ref<Code(unsigned lane)> compute_lane);
+  Code lane(const Code& vector, QualType vector_type, unsigned index);
+  Code vector_arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_type, const Code& b,
+                         QualType b_type, SourceLocation location);
+  Code swizzle(const ExtVectorElementExpr* access);
+  Code reinterpreted(const Code& operand, QualType from, QualType to);
+  std::optional<Code> call_simd(const CallExpr* expression, StringRef name);
+  /// For a statement that is one instruction of SSE. False if it is not.
+  bool simd_assembly(const GCCAsmStmt* statement);
+
+  // atomics.cpp
+  Code atomic(const AtomicExpr* operation);
 
   // places.cpp
   Code place(const Expr* expression);
@@ -174,6 +221,7 @@ class Translator {
 
   // objects.cpp
   void initialise(const Code& target, const Expr* initialiser);
+  Code bytes_of(const Expr* object);
   void initialise_object(const Code& target, const Expr* initialiser);
   void initialise_field(const Code& object, const FieldDecl* field, const Expr* initialiser);
   void initialise_array(const Code& target, QualType array, ArrayRef<const Expr*> items,
@@ -186,8 +234,9 @@ class Translator {
                      function_ref<void(const Code& item, const Code& index)> body);
   Code temporary(const Expr* initialiser, StorageDuration duration = SD_FullExpression);
   Code placement_new(const CXXNewExpr* allocation);
-  void destroy(const Code& object, QualType destroyed);
-  void destroy_later(const Code& object, QualType destroyed, StorageDuration duration);
+  void destroy(const Code& object, QualType destroyed, Within within);
+  void destroy_later(const Code& object, QualType destroyed, StorageDuration duration,
+                     Within within = {});
 
   // constants.cpp
   /// Whether the expression is worth trying as a constant: it names no variable of the kernel.
@@ -214,9 +263,13 @@ class Translator {
   // builtins.cpp
   std::optional<Code> call_intrinsic(const CallExpr* expression, const FunctionDecl* callee);
   std::optional<Code> invoke_c_function(const Call& call);
+  Code call_long_math(const Call& call);
   /// Applies the function `name` of the class that emulates a type which a GPU lacks.
+  /// A result that is an object has the same type, unless `result` is given.
   Code emulate(QualType emulated, StringRef name, std::vector<Code> operands,
-               SourceLocation location);
+               SourceLocation location, QualType result = {});
+  /// Null if there is no such function.
+  const FunctionDecl* find_emulation(StringRef emulator, StringRef name);
 
   Unit& unit_;
   ASTContext& context_;
@@ -244,6 +297,13 @@ class Translator {
   /// What `this` means in the default initialiser of an aggregate's field.
   Code aggregate_;
   Code array_index_;
+  /// Of the base that is being built.
+  Within base_within_;
+
+  Labels labels_;
+  Code seeking_;
+  /// The open regions that a `goto` can leave, each with the statements whose labels it leads to.
+  std::vector<ArrayRef<const Stmt*>> jump_regions_;
 };
 
 /// A part of an object, `offset` bytes in.

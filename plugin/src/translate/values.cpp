@@ -23,7 +23,11 @@ Code Translator::compute(const Expr* expression) {
   const QualType result = expression->getType();
   const SourceLocation location = expression->getExprLoc();
   if (const auto constant = constant_of(expression)) return literal(*constant, result, location);
+  if (auto vector = vector_value(expression)) return *vector;
   if (const auto* conversion = dyn_cast<CastExpr>(expression)) return cast_value(conversion);
+  if (const auto* operation = dyn_cast<AtomicExpr>(expression)) return atomic(operation);
+  if (const auto* compound = dyn_cast<CompoundLiteralExpr>(expression))
+    return value(compound->getInitializer());
   if (const auto* operation = dyn_cast<BinaryOperator>(expression)) return binary(operation);
   if (const auto* operation = dyn_cast<UnaryOperator>(expression)) return unary(operation);
   if (const auto* choice = dyn_cast<AbstractConditionalOperator>(expression)) {
@@ -67,10 +71,12 @@ Code Translator::cast_value(const CastExpr* conversion) {
     case CK_NoOp:
     case CK_UserDefinedConversion: return value(source);
     case CK_BitCast:
-      return form(target) == Form::Pointer ? value(source) : refuse_construct(conversion);
+      return form(target) == Form::Pointer
+                 ? value(source)
+                 : reinterpreted(value(source), source->getType(), target);
     case CK_LValueToRValueBitCast: {
       const Code bytes = hold(with_scope("temporary", type(target)));
-      perform("copy_bytes", bytes, place(source), size_of(context_, target));
+      perform("copy_bytes", bytes, bytes_of(source), size_of(context_, target));
       return with_scope("load", bytes, type(target));
     }
     case CK_ArrayToPointerDecay: return decay(source, true);
@@ -86,7 +92,9 @@ Code Translator::cast_value(const CastExpr* conversion) {
       return convert(with_scope("pointer_to_integer", value(source)), context_.getUIntPtrType(),
                      target, location);
     case CK_IntegralToPointer:
-      return refuse(location, "a kernel cannot make a pointer from a number");
+      twin_.traits |= NeedsHost;  // For an address of the host's.
+      return with_scope("integer_to_pointer", convert(value(source), source->getType(),
+                                                      context_.getUIntPtrType(), location));
     case CK_PointerToBoolean:
     case CK_MemberPointerToBoolean:
     case CK_IntegralCast:
@@ -144,6 +152,7 @@ Code Translator::convert(const Code& operand, QualType from, QualType to, Source
 
 Code Translator::convert_emulated(const Code& operand, QualType from, QualType to,
                                   SourceLocation location) {
+  if (from->isVectorType() && to->isVectorType()) return reinterpreted(operand, from, to);
   const auto* from_complex = from->getAs<ComplexType>();
   const auto* to_complex = to->getAs<ComplexType>();
   if (from_complex != nullptr || to_complex != nullptr) {
@@ -158,17 +167,33 @@ Code Translator::convert_emulated(const Code& operand, QualType from, QualType t
     return emulate(to, from_complex ? "make" : "from_real",
                    from_complex ? std::vector{part(0), part(1)} : std::vector{part(0)}, location);
   }
+  const auto is_wide = [&](QualType type) {
+    return type->isIntegerType() && form(type) == Form::Object;
+  };
+  if (is_long_float(context_, from) && is_long_float(context_, to)) {
+    const QualType quad = context_.Float128Ty;
+    return emulate(to, "from_quad", {emulate(from, "to_quad", {operand}, location, quad)},
+                   location);
+  }
+  if (is_long_float(context_, from) && is_wide(to))
+    return emulate(from, "to_wide", {operand}, location, to);
+  if (is_wide(from) && is_long_float(context_, to)) {
+    return emulate(to, from->isSignedIntegerType() ? "from_signed_wide" : "from_wide", {operand},
+                   location);
+  }
+  if ((is_long_float(context_, from) || is_wide(from)) && to->isRealFloatingType()) {
+    const QualType narrow = size_of(context_, to) == 4 ? context_.FloatTy : context_.DoubleTy;
+    return convert(
+        emulate(from, narrow == context_.FloatTy ? "to_float" : "to_double", {operand}, location),
+        narrow, to, location);
+  }
   if (is_long_float(context_, from) && form(to) == Form::Number) {
     if (to->isBooleanType()) return emulate(from, "to_bool", {operand}, location);
-    if (to->isFloatingType()) {
-      return emulate(from, size_of(context_, to) == 4 ? "to_float" : "to_double", {operand},
-                     location);
-    }
     return convert(emulate(from, "to_word", {operand}, location), context_.UnsignedLongTy, to,
                    location);
   }
   const bool makes_long = is_long_float(context_, to) && form(from) == Form::Number;
-  if (makes_long && from->isFloatingType()) {
+  if ((makes_long || is_wide(to)) && from->isRealFloatingType()) {
     return emulate(to, "from_double", {convert(operand, from, context_.DoubleTy, location)},
                    location);
   }
@@ -250,14 +275,8 @@ void Translator::discard(const Expr* expression) {
       discard(arm);
       return no_value;
     });
-  } else if (isa<CXXThrowExpr>(expression) && is_library(function_)) {
-    const Expr* thrown = cast<CXXThrowExpr>(expression)->getSubExpr();
-    const std::string what = thrown ? describe(context_, thrown->getType()) : "an exception";
-    perform("throws", quote(concat("'", describe(function_), "' throws ", what)));
   } else if (isa<CXXThrowExpr>(expression)) {
-    // A function that only checks its arguments this way is no reason to leave it to the host.
-    const llvm::SaveAndRestore traits(twin_.traits);
-    refuse_construct(expression);
+    fail_by(expression);
   } else if (!isa<CXXScalarValueInitExpr, InitListExpr>(expression) ||
              !expression->getType()->isVoidType()) {
     argument(expression);

@@ -4,24 +4,6 @@
 #include "translate/translator.hpp"
 
 namespace cube::plugin {
-namespace {
-
-bool has_mutable_part(const ASTContext& context, QualType type) {
-  const CXXRecordDecl* record = context.getBaseElementType(type)->getAsCXXRecordDecl();
-  return record != nullptr && record->hasDefinition() && record->hasMutableFields();
-}
-
-/// Read from the host, a pointer would have no bounds, and one to code could not be called.
-bool holds_pointers(const ASTContext& context, QualType type) {
-  type = context.getBaseElementType(type);
-  if (form_of(context, type) == Form::Pointer) return true;
-  const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  if (record == nullptr) return false;
-  return record->isDynamicClass() ||
-         any_part(record, [&](QualType part) { return holds_pointers(context, part); });
-}
-
-}  // namespace
 
 /// A number or pointer that is only ever read needs no place, which keeps its twin short.
 void Translator::find_addressed(const Stmt* statement) {
@@ -31,8 +13,10 @@ void Translator::find_addressed(const Stmt* statement) {
     note_read(conversion->getSubExpr());
   } else if (const auto* reference = dyn_cast<DeclRefExpr>(statement)) {
     addressed_.insert(reference->getDecl());
+  } else if (const auto* captured = dyn_cast<CapturedStmt>(statement)) {
+    find_addressed(captured->getCapturedStmt());
   } else if (const auto* lambda = dyn_cast<LambdaExpr>(statement)) {
-    for (const Expr* captured : lambda->capture_inits()) find_addressed(captured);
+    for (const Expr* capture : lambda->capture_inits()) find_addressed(capture);
   } else {
     for (const Stmt* child : statement->children()) find_addressed(child);
   }
@@ -157,69 +141,15 @@ Code Translator::variable_place(const DeclRefExpr* reference) {
   return variable != nullptr ? global_place(variable, location) : refuse_construct(reference);
 }
 
-Code Translator::global_place(const VarDecl* variable, SourceLocation location) {
-  const QualType declared = variable->getType();
-  const CXXRecordDecl* record = declared->getAsCXXRecordDecl();
-  if (record != nullptr && record->hasDefinition() && record->isEmpty()) {
-    return hold(with_scope("lasting_object", type(declared)));
-  }
-  const bool is_constant = declared->isReferenceType() ||
-                           (declared.isConstant(context_) && !has_mutable_part(context_, declared));
-  if (record != nullptr && record->isInStdNamespace() && record->getName() == "basic_ostream") {
-    return refuse(location, concat("a kernel cannot use '", variable->getName(), "'; use printf"));
-  }
-  if (!is_constant || variable->getTLSKind() != VarDecl::TLS_None) {
-    return host_variable(variable, location);
-  }
-
-  const VarDecl* defined = nullptr;
-  const bool is_computed = variable->getAnyInitializer(defined) != nullptr &&
-                           !defined->getInit()->isValueDependent() &&
-                           defined->hasConstantInitialization();
-  const APValue* constant = is_computed ? defined->evaluateValue() : nullptr;
-  if (constant != nullptr && declared->isReferenceType()) {
-    return constant_pointer(*constant, location);
-  }
-  // A number may have no definition to point to, and a local constant has none.
-  if (constant != nullptr &&
-      (form(declared) == Form::Number || holds_pointers(context_, declared))) {
-    return with_scope(unit_.rebuilt_constant(defined, function_));
-  }
-  if (constant != nullptr && variable->hasLocalStorage())
-    return constant_object(*constant, declared, location);
-  if (declared->isReferenceType() || (variable->isLocalVarDeclOrParm() && constant == nullptr)) {
-    return refuse(location, concat("a kernel cannot use '", variable->getName(),
-                                   "', which is initialised when the host reaches it"));
-  }
-  return with_scope("host_constant", unit_.aliases.address(variable), type(declared),
-                    declared.isTriviallyCopyableType(context_) ? "true" : "false");
-}
-
-Code Translator::host_variable(const VarDecl* variable, SourceLocation location) {
-  const std::string message =
-      concat("a kernel cannot use the host's variable '", variable->getName(),
-             "', which may change; make it const, or pass it as an argument");
-  const QualType declared = variable->getType();
-  const bool is_set_up_late = variable->isLocalVarDeclOrParm() &&
-                              (!variable->isStaticLocal() || declared.isDestructedType() ||
-                               (variable->hasInit() && !variable->hasConstantInitialization()));
-  if (is_set_up_late || variable->getTLSKind() != VarDecl::TLS_None || is_library(function_) ||
-      context_.getBaseElementType(declared).isVolatileQualified() ||
-      size_of(context_, declared) == 0) {
-    return refuse(location, message);
-  }
-  need_host(location, message);
-  return hold(
-      with_scope("host_variable", unit_.aliases.address(variable), type(declared), quote(message)));
-}
-
 Code Translator::function_pointer(const FunctionDecl* function) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const bool is_virtual = method != nullptr && method->isVirtual();
   const Code twin = unit_.erased_twin(function, is_virtual);
-  if (is_virtual || !has_symbol(unit_, function)) return with_scope("function_pointer", twin);
+  const Code names = comma_list(
+      {twin, unit_.identity(function), unit_.signature(function->getType(), takes_this(function))});
+  if (is_virtual || !has_symbol(unit_, function)) return with_scope("function_pointer", names);
   const Code address = concat("code_address(", unit_.aliases.address(function), ")");
-  return *twin_.function_pointers.insert(with_scope("function_pointer", twin, address)).first;
+  return *twin_.function_pointers.insert(with_scope("function_pointer", names, address)).first;
 }
 
 void Translator::translate_constant(const VarDecl* constant, const Code& identity) {

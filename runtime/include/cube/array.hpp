@@ -11,12 +11,24 @@
 
 namespace cube {
 
+namespace detail {
+
+/// What moves between the host and a device as its bytes. `std::pair` and Eigen's matrices are not
+/// trivially copyable, but only because they spell out what the compiler would do.
+template <class T>
+concept Item = std::is_trivially_copyable_v<T> ||
+               (std::is_trivially_destructible_v<T> && !std::is_polymorphic_v<T>);
+
+}  // namespace detail
+
 /// Read access to a run of items on the device. Copies share the items, and keep them alive.
 ///
 /// Items can be reached only in a kernel; the rest works on both sides.
 template <class T>
 class Slice {
-  static_assert(std::is_trivially_copyable_v<T>, "items on the device must be trivially copyable");
+  static_assert(detail::Item<T>,
+                "items on the device must be trivially copyable, or else have a trivial destructor "
+                "and no virtual function");
 
  public:
   using value_type = T;

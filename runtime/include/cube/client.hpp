@@ -121,7 +121,7 @@ class Client {
 
   /// Host memory for `copy`, with no value yet. It is slow to allocate, so keep it.
   template <class T>
-    requires std::is_trivially_copyable_v<T>
+    requires detail::Item<T>
   [[nodiscard]] Pinned<T> pinned(std::size_t len) const {
     return Pinned<T>(allocate_pinned(len, sizeof(T)));
   }

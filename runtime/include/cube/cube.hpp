@@ -25,6 +25,7 @@
 #include "cube/narrow_float.hpp"
 #include "cube/overlap.hpp"
 #include "cube/ptx.hpp"
+#include "cube/recursion.hpp"
 #include "cube/registers.hpp"
 #include "cube/sequence.hpp"
 #include "cube/swizzle_mode.hpp"

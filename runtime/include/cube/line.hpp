@@ -139,6 +139,25 @@ class Line {
   [[maybe_unused]] T lane_;
 };
 
+namespace detail {
+
+ExpandElement line_bit_cast(Scope& scope, ExpandElement line, Scalar to);
+
+}  // namespace detail
+
+/// The same bytes as a line of other numbers, which has as many lanes as those fill:
+/// `cube::bit_cast<Line<f16>>(words)`.
+template <class To, class From>
+  requires detail::is_line<To>
+To bit_cast(const Line<From>& /*line*/) {
+  detail::device_only("bit_cast");
+}
+
+template <class To, class From>
+ExpandElementTyped<To> __expand_bit_cast(Scope& scope, ExpandElementTyped<Line<From>> line) {
+  return detail::line_bit_cast(scope, line, scalar_of<Lane<To>>());
+}
+
 /// Lane by lane, `condition ? a : b`.
 template <class T>
 Line<T> select(const Line<bool>& condition, const Line<T>& a,

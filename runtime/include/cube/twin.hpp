@@ -30,7 +30,7 @@ class FunctionRef<Result(Arguments...)> {
  private:
   template <class Callable>
   CUBE_DETAIL_UNOPTIMISED static Result call(const void* callable, Arguments... arguments) {
-    return (*static_cast<const Callable*>(callable))(arguments...);
+    return static_cast<Result>((*static_cast<const Callable*>(callable))(arguments...));
   }
 
   const void* callable_;

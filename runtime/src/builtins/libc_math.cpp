@@ -78,6 +78,29 @@ Value __expand_scalbln(Scope& scope, Value x, Value exponent) {
   return __expand_ldexp(scope, x, cast(scope, exponent, Scalar::I32));
 }
 
+Value __expand_jn(Scope& scope, Value order, Value x) { return apply(scope, Op::Jn, x, order); }
+Value __expand_yn(Scope& scope, Value order, Value x) { return apply(scope, Op::Yn, x, order); }
+
+Value __expand_lgamma_r(Scope& scope, Value x, Value sign) {
+  // The gamma function is negative from each odd negative integer up to the next.
+  const Value below = apply(scope, Op::Floor, x);
+  const Value is_odd =
+      negate(scope, is_zero(scope, apply(scope, Op::Fmod, below, like(scope, x, 2))));
+  const Value is_between = both(scope, less(scope, below, x), is_odd);
+  const Value flips =
+      both(scope, is_negative(scope, x), either(scope, is_between, is_zero(scope, x)));
+  store(scope, sign, type::i32, select(scope, flips, lit(-1), lit(1)));
+  return apply(scope, Op::Lgamma, x);
+}
+Value __expand_lgammaf_r(Scope& scope, Value x, Value sign) {
+  return __expand_lgamma_r(scope, x, sign);
+}
+Value __expand_finite(Scope& scope, Value x) { return as_int(scope, is_finite(scope, x)); }
+
+void prefer_host(Scope& scope) {
+  if (scope.evaluation.attempt) leave_to_host();
+}
+
 Value __expand_ilogb(Scope& scope, Value x) {
   Value exponent = cast(scope, apply(scope, Op::Logb, x), Scalar::I32);
   exponent = select(scope, is_infinite(scope, x), lit(INT_MAX), exponent);

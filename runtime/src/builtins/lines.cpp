@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include <vector>
 #include "cube/line.hpp"
 #include "expand/access.hpp"
+#include "expand/cells.hpp"
 #include "expand/limits.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
@@ -22,6 +24,24 @@ Value line_filled(Scope& scope, Value width, Value value) {
                                     limits::line_width, lanes));
   }
   return broadcast(scope, value, static_cast<unsigned>(lanes));
+}
+
+Value line_bit_cast(Scope& scope, Value line, Scalar to) {
+  const ir::Type from = type_of(scope, line);
+  const unsigned size = ir::size_of(to);
+  if (from.size() % size != 0 || from.size() / size > limits::line_width) {
+    twin::refuse(scope,
+                 fmt::format("the {} bytes of this line do not make from 1 to {} whole lanes of {}",
+                             from.size(), limits::line_width, ir::name_of(to)));
+  }
+  std::vector<Cell> cells(from.size());
+  const unsigned lane_size = ir::size_of(from.scalar);
+  for (unsigned i = 0; i < from.lanes; ++i) {
+    split(lane_of(scope, line, i), std::span(cells).subspan(std::size_t{i} * lane_size, lane_size));
+  }
+  return line_of(scope, from.size() / size, [&](unsigned i) {
+    return assemble(scope, std::span(cells).subspan(std::size_t{i} * size, size), to);
+  });
 }
 
 Value line_lane_place(Scope& scope, Value place, const TypeInfo& type, Value lane) {

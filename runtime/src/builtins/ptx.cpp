@@ -20,7 +20,7 @@ Value address_in_space(Scope& scope, const Place& place) {
              twin::cast(scope, from_ir(scope, access[1]), Scalar::U32));
 }
 
-Value address_of(Scope& scope, Value pointer) {
+Value address_operand(Scope& scope, Value pointer) {
   std::optional<Scalar> width;
   return select_place(scope, pointer, [&](const Place& place) {
     const Value address = address_in_space(scope, place);
@@ -45,7 +45,7 @@ Value inline_ptx(Scope& scope, Value text, Value size, Scalar result, unsigned r
       .text = scope.builder.intern(*code)};
   for (const Value operand : operands) {
     instruction.operands.push_back(
-        to_ir(scope, is_pointer(operand) ? address_of(scope, operand) : operand));
+        to_ir(scope, is_pointer(operand) ? address_operand(scope, operand) : operand));
   }
   const ir::Id id = scope.builder.append(std::move(instruction));
   return results == 0 ? Value{} : from_ir(scope, id);

@@ -8,6 +8,7 @@
 #include "client/inline_vector.hpp"
 #include "cube/box.hpp"
 #include "cube/detail/buffer.hpp"
+#include "expand/host_inputs.hpp"
 #include "expand/types.hpp"
 
 namespace cube::detail {
@@ -29,7 +30,7 @@ T read_as(const std::byte* bytes) {
 
 /// A `Sink` has a `Place`, and takes each part of an argument that is not comptime:
 ///   number(place, type, bytes)      buffer(place, type, view)      comptime(place, type, bytes)
-///   vptrs(place, type)
+///   vptrs(place, type)              pointer(place, type, bytes)    span(place, type, bytes)
 ///   sequence(place, type, len), which gives the place of the first item
 ///   referent(place, type, offset), which gives the place of what a reference or a box leads to
 ///   alias(object, whole, offset), after all else, for an object that is a part of another.
@@ -54,8 +55,15 @@ class ArgumentWalk {
 
   void walk_argument(const ParameterInfo& parameter, Place place, const std::byte* bytes) {
     parameter_ = &parameter;
-    add_object(*parameter.type, bytes, true, place, place);
-    walk(place, *parameter.type, bytes);
+    const TypeInfo& type = *parameter.type;
+    if (!is_plain_) {
+      add_object(type, bytes, true, place, place);
+      walk(place, type, bytes);
+    } else if (type.kind == TypeKind::Buffer) {
+      sink_.buffer(place, type, *reinterpret_cast<const BufferView*>(bytes));
+    } else {
+      sink_.number(place, type, bytes);
+    }
   }
 
   /// Each object has been given a copy of its own. Those that overlap on the host must share one.
@@ -121,7 +129,7 @@ class ArgumentWalk {
       case TypeKind::Array:
       case TypeKind::Struct:
       case TypeKind::Union: walk_aggregate(place, type, bytes); break;
-      case TypeKind::Pointer: refuse(type, "is a host pointer; copy the data into a cube::Array");
+      case TypeKind::Pointer: sink_.pointer(place, type, bytes); break;
       default: refuse(type, "has no form that a launch can pass");
     }
   }
@@ -159,6 +167,10 @@ class ArgumentWalk {
     };
     if (type.items == Items::Sequence) {
       walk_sequence(place, type, bytes);
+      return;
+    }
+    if (type.items == Items::Viewed) {
+      sink_.span(place, type, bytes);
       return;
     }
     if (type.items == Items::Inline && holds_handles(type, {0, type.size})) {
@@ -213,12 +225,14 @@ class ArgumentWalk {
   Sink& sink_;
   const ParameterInfo* parameter_ = nullptr;
   InlineVector<Object, 32> objects_;
+  /// Most kernels take only arrays and numbers, among which there are no aliases to look for.
+  bool is_plain_ = std::ranges::all_of(kernel_.parameters, [](const ParameterInfo& parameter) {
+    return parameter.comptime || parameter.type->kind == TypeKind::Buffer ||
+           (parameter.type->kind == TypeKind::Number && !parameter.by_reference);
+  });
   unsigned depth_ = 0;
   /// Within an optional or a variant, and outside its storage.
   bool in_choice_ = false;
 };
-
-/// Lengths below this are passed in 32 bits, which makes their arithmetic and checks cheaper.
-inline constexpr std::uint64_t narrow_limit = std::uint64_t{1} << 31;
 
 }  // namespace cube::detail

@@ -38,6 +38,7 @@ double seconds_since(Clock::time_point start) {
 struct TimedExpansion {
   std::shared_ptr<const ir::Kernel> kernel;
   double seconds;
+  HostInputs inputs;
 };
 
 /// Always on the thread that launched, since it runs the user's comptime code on the arguments.
@@ -49,9 +50,11 @@ TimedExpansion expand_for(const CompileRequest& request, const DeviceProperties&
   const auto start = Clock::now();
   ExpansionOptions options = request.options;
   options.always_checked = always_checked;
+  options.device = &request.device;
+  HostInputs inputs;
   auto kernel = std::make_shared<const ir::Kernel>(
-      expand_kernel(request.kernel, request.arguments, properties, options));
-  return {std::move(kernel), seconds_since(start)};
+      expand_kernel(request.kernel, request.arguments, properties, options, &inputs));
+  return {std::move(kernel), seconds_since(start), std::move(inputs)};
 }
 
 std::vector<std::uint64_t> written_slots(const ir::Kernel& kernel) {
@@ -72,7 +75,8 @@ CompiledKernel compile_for(Device& device, const TimedExpansion& expanded) {
   const auto start = Clock::now();
   CompiledKernel compiled{.executable = device.compile(expanded.kernel),
                           .cluster_dim = kernel.cluster_dim,
-                          .written_slots = written_slots(kernel)};
+                          .written_slots = written_slots(kernel),
+                          .inputs = expanded.inputs};
   if (!is_logging()) return compiled;
 
   const double seconds = seconds_since(start);

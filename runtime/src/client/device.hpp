@@ -7,10 +7,12 @@
 #include <string>
 #include <utility>
 
+#include "client/call_site.hpp"
 #include "client/kernel_table.hpp"
 #include "client/rankings.hpp"
 #include "client/target.hpp"
 #include "cube/client.hpp"
+#include "expand/host_inputs.hpp"
 #include "ir/ir.hpp"
 
 namespace cube::detail {
@@ -32,10 +34,11 @@ struct Preparation;
 struct ThreadState {
   Preparation* preparation = nullptr;
   Journal* journal = nullptr;
+  CallSite call_site = {};
 };
 
 /// One processor: the memory and the kernels that its queues share.
-class Device : public std::enable_shared_from_this<Device> {
+class Device : public AddressSpace, public std::enable_shared_from_this<Device> {
  public:
   virtual ~Device() = default;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <exception>
 #include "client/argument_walk.hpp"
 #include "client/keep_loaded.hpp"
 #include "cube/error.hpp"
@@ -14,7 +15,8 @@
 namespace cube::detail {
 namespace {
 
-constexpr std::uint64_t widest_access = 16;
+/// Each has learnt something, so only a fault of ours could lead to this many.
+constexpr unsigned max_expansions = 200;
 
 /// Builds the kernel's copy of an argument, in which each slot is a parameter of the IR.
 class Binder {
@@ -75,26 +77,33 @@ class Binder {
   }
 
   void number(Value place, const TypeInfo& type, const std::byte* /*bytes*/) {
-    store(scope_, place, type, parameter(type.scalar, ir::mask_of(type.scalar), name_of(place)));
+    store(scope_, place, type,
+          parameter(scope_, type.scalar, ir::mask_of(type.scalar), name_of(place)));
   }
 
   void buffer(Value place, const TypeInfo& type, const BufferView& view) {
-    const std::uint64_t stride = type.item_size * view.width;
-    const std::string name = name_of(place);
-    const auto alignment =
-        static_cast<std::uint32_t>(std::min(stride & (0 - stride), widest_access));
-    const ir::Id memory = scope_.builder.memory(
-        {.item = {type.scalar}, .alignment = alignment, .position = slots_++}, name);
-    const Value len = view.len < narrow_limit
-                          ? parameter(Scalar::U32, narrow_limit - 1, name + "_len")
-                          : parameter(Scalar::U64, ~0ULL, name + "_len");
-    const detail::Place items{
-        .root = scope_.roots.add({.kind = Root::Kind::Buffer, .memory = memory}),
-        .count = twin::cast(scope_, len, Scalar::U64),
-        .in_array = true,
-        .width = static_cast<std::uint16_t>(view.width),
-        .stride = stride};
-    store(scope_, place, type, pointer_to(scope_, {{items}}));
+    store(scope_, place, type,
+          array_parameter(scope_, type, view.width, view.len < narrow_limit, name_of(place)));
+  }
+
+  void pointer(Value place, const TypeInfo& type, const std::byte* /*bytes*/) {
+    store(scope_, place, type,
+          pointer_at(scope_, parameter(scope_, Scalar::U64, ~0ULL, name_of(place))));
+  }
+
+  /// Its items get bounds, as those of an `Array` have.
+  void span(Value place, const TypeInfo& type, const std::byte* bytes) {
+    const TypeInfo& item = *type.item_types[0];
+    const bool is_short = type.storage(bytes).size() / item.size < narrow_limit;
+    const Value items = array_parameter(scope_, {.scalar = item.scalar, .item_size = item.size}, 1,
+                                        is_short, name_of(place));
+    const detail::Place first = places_of(scope_, items).places[0];
+    ir::Memory& memory =
+        scope_.kernel.memories[scope_.kernel[*scope_.roots[first.root].memory].immediate];
+    memory.alignment = std::min<std::uint32_t>(memory.alignment, item.alignment);
+    for_each_leaf(type, [&](std::size_t offset, const TypeInfo& leaf) {
+      store(scope_, member(place, offset), leaf, is_pointer_like(leaf) ? items : first.count);
+    });
   }
 
   /// Containers point into themselves, so native calls on this field use the caller's object.
@@ -108,12 +117,6 @@ class Binder {
   }
 
  private:
-  Value parameter(Scalar scalar, std::uint64_t bound, const std::string& name) {
-    const ir::Id id = scope_.builder.leaf(Op::Parameter, scalar, slots_++, bound);
-    scope_.kernel[id].text = scope_.builder.intern(name);
-    return from_ir(scope_, id);
-  }
-
   [[nodiscard]] std::string name_of(Value place) const {
     return path_to(name_, *scope_.roots[place.id].type, place.bits);
   }
@@ -122,12 +125,21 @@ class Binder {
   const ParameterInfo* first_parameter_ = nullptr;
   std::vector<Value> bound_;
   const char* name_ = "";
-  std::uint64_t slots_ = 0;
 };
 
-ir::Kernel expand_in(Scope& scope, const KernelInfo& kernel, HostArguments arguments) {
+void run_twin(Scope& scope, const KernelInfo& kernel, HostArguments arguments) {
+  scope.dynamic_types = kernel.dynamic_types;
   kernel.twin(scope, Binder(scope).bind(kernel, arguments).data());
 
+  Hindsight& learnt = scope.learnt;
+  learnt.shows_addresses |= scope.addresses.has_shown_stand_in && scope.addresses.has_shown_address;
+  if (!learnt.large.empty() && !can_stand_in_function(scope.kernel, scope.kernel.body)) {
+    learnt.large.clear();
+    learnt.inlines_large = true;
+  }
+}
+
+ir::Kernel finish(Scope& scope, const KernelInfo& kernel) {
   ir::Kernel expanded = std::move(scope.kernel);
   expanded.name = kernel.source.function;
   expanded.cluster_dim = scope.declared.cluster_dim;
@@ -138,6 +150,9 @@ ir::Kernel expand_in(Scope& scope, const KernelInfo& kernel, HostArguments argum
   ir::remove_dead_code(expanded);
   if (scope.declared.overlaps_launches) ir::await_previous_kernel(expanded);
   ir::compact(expanded);
+  for (ir::Instruction& instruction : expanded.instructions) {
+    if (instruction.op == Op::CallLimit) instruction.immediate = scope.functions.asked_limit;
+  }
   try {
     ir::verify(expanded);
   } catch (const Error& error) {
@@ -146,22 +161,46 @@ ir::Kernel expand_in(Scope& scope, const KernelInfo& kernel, HostArguments argum
   return expanded;
 }
 
+/// Gives up one of the things that can make a device value of what the kernel needs to know. False
+/// if none is left.
+bool fall_back(Scope& scope) {
+  Hindsight& learnt = scope.learnt;
+  if (scope.has_hidden_known_value) {
+    learnt.tracks_unset = false;
+  } else if (scope.functions.has_been_tried && !learnt.large.empty()) {
+    learnt.large.clear();
+    learnt.inlines_large = true;
+  } else if (scope.functions.has_been_tried) {
+    learnt.inlines_all = true;
+  }
+  return learnt != scope.hindsight;
+}
+
 }  // namespace
 
 ir::Kernel expand_kernel(const KernelInfo& kernel, HostArguments arguments,
-                         const DeviceProperties& properties, const ExpansionOptions& options) {
+                         const DeviceProperties& properties, const ExpansionOptions& options,
+                         HostInputs* inputs) {
   const DefaultFloatMode float_mode;
-  for (Hindsight hindsight{.tracks_unset = options.always_checked};;) {
+  Hindsight hindsight{.tracks_unset = options.always_checked};
+  std::exception_ptr refusal;
+  for (unsigned round = 0; round < max_expansions; ++round) {
     Scope scope(properties, options, hindsight);
     try {
-      return expand_in(scope, kernel, arguments);
+      run_twin(scope, kernel, arguments);
     } catch (const Error&) {
-      if (scope.if_refused == hindsight) throw;
-      // Pointers in memory are a sure cause, so tracking goes only when there is no other.
-      if (scope.if_refused.raw_storage == hindsight.raw_storage) hindsight.tracks_unset = false;
-      hindsight.raw_storage = scope.if_refused.raw_storage;
+      // With everything inlined, a recursion is refused only for being too deep.
+      if (!hindsight.inlines_all || hindsight.recursive.empty()) refusal = std::current_exception();
+      if (scope.learnt == hindsight && !fall_back(scope)) std::rethrow_exception(refusal);
     }
+    if (scope.learnt == hindsight) {
+      ir::Kernel expanded = finish(scope, kernel);
+      if (inputs != nullptr) *inputs = inputs_of(expanded, std::move(scope.host_reads));
+      return expanded;
+    }
+    hindsight = scope.learnt;
   }
+  throw InternalError(fmt::format("the expansion of '{}' does not settle", kernel.source.function));
 }
 
 }  // namespace cube::detail

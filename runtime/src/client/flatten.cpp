@@ -58,6 +58,26 @@ class Flattener {
     std::memcpy(&flat_.slots.emplace_back(), bytes, type.size);
   }
 
+  void pointer(Place /*place*/, const TypeInfo& type, const std::byte* bytes) {
+    const auto address = read_as<std::uint64_t>(bytes);
+    if (address != 0 && !reaches(address)) {
+      refuse(type, "is a host pointer; copy the data into a cube::Array");
+    }
+    flat_.slots.push_back(address);
+  }
+
+  void span(Place /*place*/, const TypeInfo& type, const std::byte* bytes) {
+    const std::span<const std::byte> items = type.storage(bytes);
+    const auto address = std::bit_cast<std::uintptr_t>(items.data());
+    if (!items.empty() && !(reaches(address) && reaches(address + items.size()))) {
+      refuse(type, "is a host container; mark it [[cube::comptime]], or use a cube::Array");
+    }
+    const std::uint64_t len = items.size() / type.item_types[0]->size;
+    flat_.slots.push_back(address);
+    flat_.slots.push_back(len);
+    flat_.add_to_key(len < narrow_limit);
+  }
+
   void buffer(Place /*place*/, const TypeInfo& type, const BufferView& view) {
     if (device_ != nullptr && view.allocation != nullptr && view.allocation->device() != device_) {
       refuse(type, "belongs to another client");
@@ -96,6 +116,10 @@ class Flattener {
  private:
   [[noreturn]] void refuse(const TypeInfo& part, std::string_view problem) const {
     refuse_argument(kernel_, *parameter_, part, problem);
+  }
+
+  [[nodiscard]] bool reaches(std::uint64_t address) const {
+    return device_ == nullptr || device_->reaches(address);
   }
 
   void add_items(const TypeInfo& type, const std::byte* bytes) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cube/twin.hpp"
+#include "expand/host_inputs.hpp"
 
 namespace cube::detail {
 
@@ -23,6 +24,7 @@ struct CompiledKernel {
   std::array<std::uint32_t, 3> cluster_dim{1, 1, 1};
   /// The launch slots of the arrays that it may write to.
   std::vector<std::uint64_t> written_slots = {};
+  HostInputs inputs = {};
 };
 
 /// The kernels that have been compiled for one device, by the key of their launch.

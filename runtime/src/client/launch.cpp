@@ -11,6 +11,7 @@
 #include "client/devices.hpp"
 #include "client/expand_kernel.hpp"
 #include "client/flatten.hpp"
+#include "client/globals.hpp"
 #include "client/queue.hpp"
 #include "cube/error.hpp"
 #include "cube/inspect.hpp"
@@ -71,6 +72,17 @@ void require_writable(const KernelInfo& kernel, const Launch& launch,
   }
 }
 
+const CompiledKernel& compile_for_call(const CompileRequest& request, const CallSite& site) {
+  try {
+    return compile_now(request);
+  } catch (const Error& error) {
+    const std::string message = at_call_site(error.what(), {&site, 1});
+    if (message == error.what()) throw;
+    if (dynamic_cast<const UnsupportedError*>(&error) != nullptr) throw UnsupportedError(message);
+    throw Error(message);
+  }
+}
+
 }  // namespace
 
 void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, const CubeDim& dim,
@@ -87,18 +99,24 @@ void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, cons
   flatten(kernel, arguments, &device, flat);
   if (count.x == 0 || count.y == 0 || count.z == 0) return;
 
+  const CompiledKernel* compiled = find_for_globals(device.kernels(), flat);
   const std::string_view key(flat.key.data(), flat.key.size());
-  const CompiledKernel* compiled = device.kernels().find(key);
   if (thread.preparation != nullptr) {
     if (compiled == nullptr) compile_soon({device, key, kernel, arguments, options});
     return;
   }
-  if (compiled == nullptr) compiled = &compile_now({device, key, kernel, arguments, options});
+  const CallSite site = kernel.source.library ? CallSite{thread.call_site.file,
+                                                         thread.call_site.line, kernel.source.file}
+                                              : CallSite{};
+  if (compiled == nullptr)
+    compiled = &compile_for_call({device, key, kernel, arguments, options}, site);
 
   const Grid cubes{static_cast<std::uint32_t>(count.x), static_cast<std::uint32_t>(count.y),
                    static_cast<std::uint32_t>(count.z)};
   require_whole_clusters(kernel, cubes, compiled->cluster_dim);
-  const Launch launch{*compiled->executable, cubes, flat.slots, flat.arrays};
+  std::vector<BufferView> tables;
+  if (!compiled->inputs.passed.empty()) pass_globals(queue, kernel, compiled->inputs, flat, tables);
+  const Launch launch{*compiled->executable, cubes, flat.slots, flat.arrays, site};
   require_writable(kernel, launch, *compiled);
   if (compiled->profile == nullptr) {
     queue.launch(launch);

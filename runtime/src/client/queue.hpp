@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/call_site.hpp"
 #include "client/device.hpp"
 #include "client/profile.hpp"
 
@@ -31,6 +32,7 @@ struct Launch {
   std::span<const std::uint64_t> slots;
   /// Every array among the arguments that has an allocation.
   std::span<const BufferView* const> arrays;
+  CallSite call_site = {};
 };
 
 /// An ordered queue of work on one device: what the copies of a `Client` share.
@@ -53,6 +55,8 @@ class Queue {
   /// At a multiple of `allocation_alignment`.
   virtual Handle allocate(std::size_t size) = 0;
   virtual Handle allocate_pinned(std::size_t size) = 0;
+  /// Memory that will hold what these bytes are now, for the work that is queued next.
+  virtual Handle upload(std::span<const std::byte> bytes) = 0;
   virtual Handle adopt(std::uint64_t address, std::size_t size,
                        std::shared_ptr<const void> owner) = 0;
   /// Notes that work which is not Cube's will use the array on this queue.

@@ -89,13 +89,17 @@ Outcome run_atomic(Unit& unit) {
   }
   item.touch(size, only_reads ? Kind::AtomicRead : Kind::AtomicWrite);
   const Number held = item.get(scalar);
-  const bool replaces = !has_result || instruction.op == Op::AtomicExchange;
-  if (held.unset != 0 && !replaces) report_unset(unit, held, "is used");
-  const std::uint64_t bits = updated(unit, scalar, held.bits);
-  if (!only_reads) item.set(scalar, {bits});
+  const bool only_moves =
+      !has_result || instruction.op == Op::AtomicExchange || instruction.op == Op::AtomicLoad;
+  if (held.unset != 0 && !only_moves) report_unset(unit, held, "is used");
+  // A volatile bit-field is stored with its neighbours, which may never have been set.
+  const bool is_local_store = !has_result && item.space() == ir::Space::Local;
+  const Number next = is_local_store ? *unit.operand(3) : Number{updated(unit, scalar, held.bits)};
+  if (!only_reads) item.set(scalar, next);
   if (has_result) *unit.result() = held;
   hand_over(*unit.cube, item.data(), !only_reads);
-  return bits == held.bits ? Outcome::Polled : Outcome::Done;
+  return next.bits == held.bits && item.space() != ir::Space::Local ? Outcome::Polled
+                                                                    : Outcome::Done;
 }
 
 // A fence counts for the atomics of its whole cube, as it does on a GPU, where they share a cache.

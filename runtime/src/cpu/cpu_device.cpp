@@ -14,6 +14,7 @@
 #include "client/environment.hpp"
 #include "client/queue.hpp"
 #include "cpu/interpreter.hpp"
+#include "cpu/live_memory.hpp"
 #include "cube/error.hpp"
 
 namespace cube::detail {
@@ -34,11 +35,21 @@ struct Interpreted final : Executable {
 /// Work is done before the call that queues it returns, so memory can go as soon as it is dropped.
 class CpuAllocation final : public Allocation {
  public:
-  CpuAllocation(Device& device, std::uint64_t address, Owner owner)
-      : Allocation(device, address), device_(device.shared_from_this()), owner_(std::move(owner)) {}
+  CpuAllocation(Device& device, cpu::LiveMemory& live, std::uint64_t address, std::size_t size,
+                Owner owner)
+      : Allocation(device, address),
+        device_(device.shared_from_this()),
+        live_(live),
+        owner_(std::move(owner)) {
+    live.add(*this, size);
+  }
+  CpuAllocation(const CpuAllocation&) = delete;
+  CpuAllocation& operator=(const CpuAllocation&) = delete;
+  ~CpuAllocation() override { live_.remove(*this); }
 
  private:
   std::shared_ptr<Device> device_;
+  cpu::LiveMemory& live_;
   Owner owner_;
 };
 
@@ -94,6 +105,11 @@ class CpuDevice final : public Device {
     return usage_;
   }
 
+  [[nodiscard]] bool reaches(std::uint64_t address) const override {
+    return live_.holds(address, 0, false);
+  }
+  [[nodiscard]] const cpu::LiveMemory& live_memory() const { return live_; }
+
   std::shared_ptr<Queue> new_queue() override;
 
   std::shared_ptr<Queue> queue_on(void* /*native_stream*/) override {
@@ -116,8 +132,11 @@ class CpuDevice final : public Device {
       operator delete(freed, alignment);
       count(0, counted_size);
     });
-    return std::make_shared<CpuAllocation>(*this, std::bit_cast<std::uintptr_t>(memory),
-                                           std::move(owner));
+    return adopt(std::bit_cast<std::uintptr_t>(memory), size, std::move(owner));
+  }
+
+  Queue::Handle adopt(std::uint64_t address, std::size_t size, Owner owner) {
+    return std::make_shared<CpuAllocation>(*this, live_, address, size, std::move(owner));
   }
 
   /// Held for each piece of work, so that the queues of all threads take turns.
@@ -134,6 +153,7 @@ class CpuDevice final : public Device {
   DeviceProperties properties_;
   mutable std::mutex usage_mutex_;
   MemoryUsage usage_;
+  cpu::LiveMemory live_;
 };
 
 /// Runs each launch before it returns, but like a GPU keeps its failure for the next sync.
@@ -153,17 +173,30 @@ class CpuQueue final : public Queue {
   [[nodiscard]] void* native_stream() const override { return nullptr; }
   Handle allocate(std::size_t size) override { return cpu_->allocate(size, size); }
   Handle allocate_pinned(std::size_t size) override { return cpu_->allocate(size, 0); }
-  Handle adopt(std::uint64_t address, std::size_t /*size*/, Owner owner) override {
-    return std::make_shared<CpuAllocation>(*cpu_, address, std::move(owner));
+  Handle upload(std::span<const std::byte> bytes) override {
+    Handle copy = allocate(bytes.size());
+    std::memcpy(pointer(copy->address()), bytes.data(), bytes.size());
+    copy->make_read_only();
+    return copy;
+  }
+  Handle adopt(std::uint64_t address, std::size_t size, Owner owner) override {
+    return cpu_->adopt(address, size, std::move(owner));
   }
   void expose(const BufferView& /*view*/) override {}
   void trim_memory() override {}
 
   void launch(const Launch& launch) override {
     submit(launch.arrays, [&code = static_cast<const Interpreted&>(launch.executable),
-                           &device = cpu_->properties(), cubes = launch.cubes,
+                           &device = *cpu_, cubes = launch.cubes, site = launch.call_site,
                            slots = std::vector(launch.slots.begin(), launch.slots.end())] {
-      cpu::interpret(*code.kernel, code.program, device, cubes, slots);
+      try {
+        cpu::interpret(*code.kernel, code.program, device.properties(), device.live_memory(), cubes,
+                       slots);
+      } catch (const Error& error) {
+        const std::string message = at_call_site(error.what(), {&site, 1});
+        if (message == error.what()) throw;
+        throw Error(message);
+      }
     });
   }
 
@@ -232,8 +265,7 @@ class CpuQueue final : public Queue {
     capture.reset();
     lock.unlock();
     if (!is_joined) throw Error("a capture ended before it had waited for a stream that joined it");
-    return std::make_shared<CpuAllocation>(*cpu_, std::bit_cast<std::uintptr_t>(recording.get()),
-                                           recording);
+    return cpu_->adopt(std::bit_cast<std::uintptr_t>(recording.get()), 0, recording);
   }
 
   void replay(const Handle& graph) override {

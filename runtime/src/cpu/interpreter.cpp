@@ -160,9 +160,9 @@ class Scheduler {
 }  // namespace
 
 void interpret(const ir::Kernel& kernel, const Program& program, const DeviceProperties& device,
-               const Grid& cubes, std::span<const std::uint64_t> slots) {
+               const LiveMemory& memory, const Grid& cubes, std::span<const std::uint64_t> slots) {
   const DefaultFloatMode float_mode;
-  Launch launch{kernel, program, device, cubes, slots};
+  Launch launch{kernel, program, device, memory, cubes, slots};
   try {
     Scheduler(launch).run();
   } catch (const RaceError&) {

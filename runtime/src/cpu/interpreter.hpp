@@ -3,6 +3,7 @@
 #include <span>
 
 #include "client/device.hpp"
+#include "cpu/live_memory.hpp"
 #include "cpu/program.hpp"
 
 namespace cube::detail::cpu {
@@ -11,6 +12,6 @@ namespace cube::detail::cpu {
 ///
 /// Throws `Error` at the end if a check failed, and at once for any other fault.
 void interpret(const ir::Kernel& kernel, const Program& program, const DeviceProperties& device,
-               const Grid& cubes, std::span<const std::uint64_t> slots);
+               const LiveMemory& memory, const Grid& cubes, std::span<const std::uint64_t> slots);
 
 }  // namespace cube::detail::cpu

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstring>
 
+#include "cpu/addresses.hpp"
 #include "cpu/report.hpp"
 
 namespace cube::detail::cpu {
@@ -37,10 +38,24 @@ Address::Address(ir::Id memory, Unit& unit)
 
 Address::Address(Unit& unit, std::size_t first, std::uint64_t item_size)
     : Address(unit.instruction().operands[first], unit) {
+  if (space() == ir::Space::Anywhere) {
+    resolve(unit.value(first + 1), item_size);
+    return;
+  }
   byte_ = unit.value(first + 1) * item_size;
   if (space() != ir::Space::Cluster) return;
   cube_ = &cube_->cluster->cubes.at(byte_ / ir::cube_window);
   byte_ %= ir::cube_window;
+}
+
+void Address::resolve(std::uint64_t address, std::uint64_t size) {
+  static const ir::Memory global;
+  const auto found = find_object(*unit_, address, size);
+  if (!found) report(*unit_, "uses an address that leads to no object");
+  id_ = found->memory.value_or(id_);
+  memory_ = found->memory ? unit_->program->memories[id_] : &global;
+  start_ = found->start;
+  byte_ = found->byte;
 }
 
 Address Address::swizzled(SwizzleMode mode) const {

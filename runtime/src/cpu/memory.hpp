@@ -64,6 +64,7 @@ class Address {
 
  private:
   Address(ir::Id memory, Unit& unit);
+  void resolve(std::uint64_t address, std::uint64_t size);
 
   [[nodiscard]] std::byte* unset() const;
   [[nodiscard]] Shadow* shadow() const;

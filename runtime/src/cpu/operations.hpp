@@ -24,6 +24,15 @@ void store(Unit& unit);
 Outcome run_atomic(Unit& unit);
 void fence(Unit& unit);
 
+// addresses.cpp
+void take_address(Unit& unit);
+void test_if_private(Unit& unit);
+void test_if_reachable(Unit& unit);
+
+// calls.cpp. Each moves the unit to the step that comes next.
+void call(Unit& unit);
+void return_to_caller(Unit& unit);
+
 // barriers.cpp
 void synchronise(std::span<Unit> team);
 /// Moves the plane on, or parks it.

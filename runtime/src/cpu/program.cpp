@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -19,6 +20,7 @@ class RegisterAllocator {
 
   void run(Program& program) {
     find_last_uses(kernel_.body);
+    find_last_uses(kernel_.functions);
     std::multimap<ir::Id, ir::Id> by_last_use;
     std::unordered_map<unsigned, std::vector<Register>> free_by_lanes;
     // Steps name register 0 for the sources that they lack.
@@ -27,6 +29,10 @@ class RegisterAllocator {
       for (auto dead = by_last_use.begin(); dead != by_last_use.end() && dead->first < id;) {
         free_by_lanes[kernel_[dead->second].type.lanes].push_back(program.registers[dead->second]);
         dead = by_last_use.erase(dead);
+      }
+      if (kernel_[id].op == Op::Function) {
+        by_last_use.clear();
+        free_by_lanes.clear();
       }
       const unsigned lanes = kernel_[id].op == Op::Memory ? 1 : kernel_[id].type.lanes;
       std::vector<Register>& free = free_by_lanes[lanes];
@@ -56,6 +62,12 @@ class RegisterAllocator {
     for (const ir::Id id : region) {
       const ir::Instruction& instruction = kernel_[id];
       last_use_[id] = id;
+      // A call sets its arguments all at once, and so does a return its results.
+      if (instruction.op == Op::Argument || instruction.op == Op::Result) {
+        const auto is_other = [&](ir::Id next) { return kernel_[next].op != instruction.op; };
+        last_use_[id] =
+            *(std::find_if(std::ranges::lower_bound(region, id), region.end(), is_other) - 1);
+      }
       for (const ir::Id operand : instruction.operands) {
         // What comes from outside a loop must last through every iteration.
         const auto loop = std::ranges::upper_bound(loops_, operand, {}, &Loop::start);
@@ -79,6 +91,7 @@ class Flattener {
 
   void run() {
     add(kernel_.body);
+    if (!kernel_.functions.empty()) add_functions();
     land(ir::kernel_label);
     static const ir::Instruction end{.op = Op::Exit};
     program_.steps.push_back({.code = Code::End, .instruction = &end});
@@ -105,6 +118,14 @@ class Flattener {
 
   void add(const ir::Region& region) {
     for (const ir::Id id : region) add(id, kernel_[id]);
+  }
+
+  void add_functions() {
+    exits_[ir::kernel_label].push_back(add_step(kernel_.functions[0], {Code::Jump}));
+    for (std::size_t i = 0; i < kernel_.functions.size(); ++i) {
+      program_.functions[i].first_step = here();
+      add(kernel_[kernel_.functions[i]].body);
+    }
   }
 
   void add_branch(ir::Id id, const ir::Instruction& branch, Register condition) {
@@ -137,7 +158,6 @@ class Flattener {
   /// The step that gives one lane of a pure op's result.
   [[nodiscard]] Step pure_step(const ir::Instruction& pure, Register target, unsigned lane) const {
     switch (pure.op) {
-      case Op::Address:
       case Op::Snapshot: return {Code::Move, target, {source(pure, 0, lane)}};
       case Op::Extract:
         return {Code::Move, target, {source(pure, 0, static_cast<unsigned>(pure.immediate))}};
@@ -167,6 +187,12 @@ class Flattener {
       case Op::If: add_branch(id, instruction, source(instruction, 0)); return;
       case Op::Exit: exits_[instruction.immediate].push_back(add_step(id, {Code::Jump})); return;
       case Op::Loop: add_loop(id, instruction); return;
+      case Op::Call: add_step(id, {Code::Call}); return;
+      case Op::Return: add_step(id, {Code::Return}); return;
+      case Op::Argument:
+      case Op::Result: return;
+      case Op::Address:
+      case Op::IsPrivate: add_step(id, {Code::Effect, result}); return;
       case Op::Block:
         add(instruction.body);
         land(instruction.immediate);
@@ -187,14 +213,39 @@ class Flattener {
   std::uint32_t loops_ = 0;
 };
 
+Routine routine_for(const ir::Kernel& kernel, const ir::Region& body, const Program& program) {
+  Routine routine;
+  std::set<Register> changed;
+  for (const ir::Id id : ir::leaves_in(kernel, body)) {
+    if (kernel[id].op != Op::Memory || kernel.memory(id).space != ir::Space::Local) continue;
+    routine.locals.push_back(id);
+    changed.insert(program.registers[id]);
+  }
+  ir::walk(kernel, body, [&](ir::Id id) {
+    for (unsigned i = 0; i < kernel[id].type.lanes; ++i) changed.insert(program.registers[id] + i);
+  });
+  routine.registers.assign(changed.begin(), changed.end());
+  return routine;
+}
+
 }  // namespace
 
 Program::Program(const ir::Kernel& kernel) : memories(kernel.instructions.size()) {
   for (ir::Id id = 0; id < kernel.instructions.size(); ++id) {
     if (ir::info(kernel[id].op).effect == ir::Effect::Leaf) leaves.push_back(id);
     if (kernel[id].op == Op::Memory) memories[id] = &kernel.memory(id);
+    if (kernel[id].op != Op::Address) continue;
+    const ir::Id memory = kernel[id].operands[0];
+    const ir::Space space = kernel.memory(memory).space;
+    if ((space == ir::Space::Shared || space == ir::Space::Constant) &&
+        std::ranges::count(addressed, memory) == 0) {
+      addressed.push_back(memory);
+    }
   }
   RegisterAllocator(kernel).run(*this);
+  main = routine_for(kernel, kernel.body, *this);
+  for (const ir::Id id : kernel.functions)
+    functions.push_back(routine_for(kernel, kernel[id].body, *this));
   Flattener(kernel, *this).run();
 }
 

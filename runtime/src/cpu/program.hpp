@@ -29,6 +29,8 @@ struct Step {
     Effect,
     /// Waits for the rest of the plane, the group or the cube.
     Meet,
+    Call,
+    Return,
     End,
   };
 
@@ -43,16 +45,29 @@ struct Step {
   const ir::Instruction* instruction = nullptr;
 };
 
+/// The kernel's body, or one of its functions.
+struct Routine {
+  std::uint32_t first_step = 0;
+  /// Its local memories.
+  std::vector<ir::Id> locals = {};
+  /// Those that a call of it changes.
+  std::vector<Register> registers = {};
+};
+
 struct Program {
   explicit Program(const ir::Kernel& kernel);
 
   std::vector<Step> steps;
+  Routine main;
+  std::vector<Routine> functions;
   /// The first register of each instruction. That of a memory holds where it starts.
   std::vector<Register> registers;
   std::size_t register_count = 0;
   /// The most loops that a step is in.
   std::uint32_t loop_depth = 0;
   std::vector<ir::Id> leaves;
+  /// The shared and constant memories whose address is taken.
+  std::vector<ir::Id> addressed;
   /// For each instruction that is a memory.
   std::vector<const ir::Memory*> memories;
 };

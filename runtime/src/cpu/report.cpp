@@ -117,6 +117,7 @@ std::string describe_wait(const Unit& unit) {
 std::string describe_memory(const ir::Kernel& kernel, ir::Id memory) {
   const ir::Space space = kernel.memory(memory).space;
   const std::string& name = kernel.strings[kernel[memory].text];
+  if (space == ir::Space::Anywhere) return "memory, through a pointer";
   return fmt::format("{} memory{}", ir::is_shared(space) ? "shared" : ir::name_of(space),
                      name.empty() ? "" : fmt::format(" '{}'", name));
 }

@@ -21,14 +21,11 @@ void set_leaves(Unit& unit, const Launch& launch) {
   const auto [width, height, depth] = launch.kernel.cube_dim;
   const Grid position{unit.number % width, unit.number / width % height,
                       unit.number / width / height};
-  std::uint64_t local_bytes = 0;
   const auto start_of = [&](const ir::Memory& memory) -> std::uint64_t {
     if (memory.space == ir::Space::Global) return launch.slots[memory.position];
     if (memory.space == ir::Space::Constant)
       return std::bit_cast<std::uintptr_t>(memory.data.data());
-    if (memory.space != ir::Space::Local) return memory.position;
-    return std::exchange(local_bytes, (local_bytes + memory.size + local_alignment - 1) /
-                                          local_alignment * local_alignment);
+    return memory.position;
   };
   unit.registers.resize(launch.program.register_count);
   unit.iterations.resize(launch.program.loop_depth);
@@ -42,14 +39,18 @@ void set_leaves(Unit& unit, const Launch& launch) {
       case Op::Memory: value = start_of(launch.kernel.memory(id)); break;
       case Op::UnitPos: value = position[leaf.immediate]; break;
       case Op::CubeCount: value = launch.cubes[leaf.immediate]; break;
+      case Op::CallLimit:
+        value = leaf.immediate != 0 ? leaf.immediate : ir::usual_call_limit;
+        break;
       default: value = leaf.immediate;
     }
   }
-  unit.local.resize(local_bytes, unwritten);
-  unit.local_unset.resize(local_bytes);
+  unit.add_objects(launch.program.main);
 }
 
 void start_unit(Unit& unit) {
+  if (!unit.calls.empty()) unit.drop_objects(unit.calls.front().local_bytes);
+  unit.calls.clear();
   std::ranges::fill(unit.local_unset, unwritten);
   unit.position = 0;
   unit.state = Unit::State::Running;
@@ -102,6 +103,27 @@ std::uint64_t Unit::value(std::size_t i) const {
   const Number& held = *operand(i);
   if (held.unset != 0) report_unset(*this, held, "is used");
   return held.bits;
+}
+
+void Unit::add_objects(const Routine& routine) {
+  std::uint64_t end = local.size();
+  for (const ir::Id id : routine.locals) {
+    const ir::Memory& memory = *program->memories[id];
+    const std::uint64_t alignment = std::max<std::uint64_t>(memory.alignment, local_alignment);
+    // With a gap, so that a pointer which leaves one object is not at once in the next.
+    const std::uint64_t start = (end / alignment + 1) * alignment;
+    registers[program->registers[id]].bits = start;
+    objects.push_back({start, id});
+    end = start + memory.size;
+  }
+  local.resize(end, unwritten);
+  local_unset.resize(end, unwritten);
+}
+
+void Unit::drop_objects(std::size_t first_byte) {
+  while (!objects.empty() && objects.back().start > first_byte) objects.pop_back();
+  local.resize(first_byte);
+  local_unset.resize(first_byte);
 }
 
 Timeline& Unit::timeline(Work work) {

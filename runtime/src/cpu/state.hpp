@@ -7,6 +7,7 @@
 #include <span>
 
 #include "client/device.hpp"
+#include "cpu/live_memory.hpp"
 #include "cpu/program.hpp"
 #include "cpu/shadow.hpp"
 
@@ -49,6 +50,24 @@ struct Iteration {
   bool has_polled = false;
 };
 
+/// What a call has set aside of its caller's state.
+struct Activation {
+  const Routine* callee;
+  /// The step of the call.
+  std::uint32_t position;
+  /// How many bytes of local memory there were.
+  std::size_t local_bytes;
+  /// What the callee's registers held, in case it is running already.
+  std::vector<Number> registers;
+  std::vector<Iteration> iterations;
+};
+
+/// An object in a unit's local memory.
+struct LocalObject {
+  std::uint64_t start;
+  ir::Id memory;
+};
+
 struct Unit {
   enum class State : std::uint8_t {
     Running,
@@ -67,6 +86,9 @@ struct Unit {
   /// Local memory, and which of its bits nothing has written.
   std::vector<std::byte> local = {}, local_unset = {};
 
+  /// In order of their start.
+  std::vector<LocalObject> objects = {};
+  std::vector<Activation> calls = {};
   std::uint32_t position = 0;
   /// Of each loop that it is in, from the outermost. Any further ones are stale.
   std::vector<Iteration> iterations = {};
@@ -90,6 +112,11 @@ struct Unit {
   [[nodiscard]] Number* result() { return &registers[step().target]; }
   /// An operand that must have a value.
   [[nodiscard]] std::uint64_t value(std::size_t i) const;
+
+  /// Makes room in local memory for the objects of the kernel, or of a call.
+  void add_objects(const Routine& routine);
+  /// Ends the objects from this byte on.
+  void drop_objects(std::size_t first_byte);
 
   Timeline& timeline(Work work);
   [[nodiscard]] Progress progress_of(Agent agent) const;
@@ -167,6 +194,7 @@ struct Launch {
   const ir::Kernel& kernel;
   const Program& program;
   const DeviceProperties& device;
+  const LiveMemory& memory;
   Grid cubes;
   std::span<const std::uint64_t> slots;
 

@@ -72,6 +72,9 @@ constexpr UnitAction unit_action(Op op) {
   switch (op) {
     case Op::Load: return act<load>;
     case Op::Store: return act<store>;
+    case Op::Address: return act<take_address>;
+    case Op::IsPrivate: return act<test_if_private>;
+    case Op::Reachable: return act<test_if_reachable>;
     case Op::Print: return act<print>;
     case Op::FenceCube:
     case Op::FenceDevice: return act<fence>;
@@ -167,7 +170,7 @@ void require_same_iteration(std::span<const Unit> team) {
 constexpr bool has_meaning(Op op) {
   if (ir::is_collective(op)) return team_action(op) != nullptr;
   const ir::Effect effect = ir::info(op).effect;
-  return (effect != ir::Effect::Reads && effect != ir::Effect::Writes) ||
+  return (effect != ir::Effect::Reads && effect != ir::Effect::Writes) || op == Op::Call ||
          unit_action(op) != nullptr;
 }
 static_assert(ir::holds_for_every_op(has_meaning), "the CPU device lacks an op");
@@ -226,6 +229,11 @@ Outcome run_unit(Unit& unit) {
         if (step.loops != 0) unit.iterations[step.loops - 1].has_polled = true;
         return effect;
       }
+      case Code::Call:
+      case Code::Return:
+        (step.code == Code::Call ? call : return_to_caller)(unit);
+        next = unit.position;
+        break;
       case Code::Meet: return outcome;
       case Code::End: end_unit(unit); return Outcome::Done;
     }

@@ -5,6 +5,7 @@
 #include <bit>
 #include <utility>
 
+#include <algorithm>
 #include "cuda/cuda_queue.hpp"
 #include "cuda/gpu.hpp"
 
@@ -75,6 +76,21 @@ Gpu::~Gpu() {
   const DriverScope scope(context_);
   if (!borrowed_queues_.empty()) driver().CtxSynchronize.unchecked();
   reclaimer_.release(Reclaimer::Effort::Wait);
+}
+
+Whereabouts::Whereabouts(Address address) {
+  constexpr std::array attributes{PointerAttribute::MemoryType, PointerAttribute::IsManaged,
+                                  PointerAttribute::DeviceOrdinal};
+  std::array<void*, 3> values{&type, &is_managed, &gpu};
+  driver().PointerGetAttributes(attributes.size(), attributes.data(), values.data(), address);
+}
+
+bool Gpu::reaches(std::uint64_t address) const {
+  const CurrentContext current(context_);
+  return std::ranges::any_of(std::array{address, address - 1}, [&](Address byte) {
+    const Whereabouts place(byte);
+    return place.type != MemoryType::Unknown && !place.is_on_other_gpu(index_);
+  });
 }
 
 std::shared_ptr<Queue> Gpu::new_queue() {

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include <mutex>
+#include <numeric>
 #include "client/inline_vector.hpp"
 #include "cube/detail/versions.hpp"
+#include "cuda/cubin.hpp"
 #include "cuda/image.hpp"
 
 namespace cube::detail::cuda {
@@ -36,6 +39,7 @@ CudaKernel::CudaKernel(Context context, std::string_view architecture,
   try {
     require_loadable(image);
     load(image.bytes);
+    if (source_.call_limit) reserve_stack(image.bytes, *source_.call_limit);
   } catch (const Error& error) {
     if (module_ != nullptr) driver().ModuleUnload.unchecked(module_);
     throw Error(fmt::format("cannot load kernel '{}': {}", name(), error.what()));
@@ -62,6 +66,37 @@ void CudaKernel::load(const std::string& image) {
   resources_.local_bytes = attribute(FunctionAttribute::LocalSizeBytes);
 }
 
+/// The driver sets this much aside for every unit that the GPU can hold, so it is kept small.
+void CudaKernel::reserve_stack(const std::string& image, std::uint32_t asked_depth) {
+  constexpr std::size_t usual_bytes = std::size_t{16} * 1024;
+  // For what has no frame in the cubin, such as printf.
+  constexpr std::size_t spare_bytes = 1024;
+  if (!is_cubin(image)) throw Error("it recurses, which needs an NVRTC that knows this GPU");
+  const std::vector<std::uint32_t> frames = frame_sizes_in(image);
+  if (frames.empty()) throw Error("it recurses, and its cubin does not describe its stack frames");
+  // A function may round the stack pointer down.
+  constexpr std::size_t frame_alignment = 16;
+  const std::size_t frame =
+      frame_alignment + std::accumulate(frames.begin() + 1, frames.end(), 0U, std::ranges::max);
+  call_limit_ = asked_depth != 0
+                    ? asked_depth
+                    : std::clamp<std::uint32_t>(usual_bytes / frame, ir::least_call_limit,
+                                                ir::usual_call_limit);
+  // Only calls that close a cycle are checked, so each function may come once more.
+  const std::size_t bytes =
+      std::accumulate(frames.begin(), frames.end(), spare_bytes + call_limit_ * frame);
+
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  std::size_t reserved = 0;
+  driver().CtxGetLimit(&reserved, Limit::StackSize);
+  if (bytes <= reserved || driver().CtxSetLimit.unchecked(Limit::StackSize, bytes) == 0) return;
+  throw Error(fmt::format(
+      "the GPU has no room for a stack of {} bytes in each unit, which {} calls of {} bytes take; "
+      "ask for fewer with cube::recursion_limit",
+      bytes, call_limit_, frame));
+}
+
 std::string CudaKernel::describe(std::size_t check, const FailureRecord& record) const {
   return describe_failure(*kernel_, source_.checks[check], record.first, ~record.inverted_second);
 }
@@ -79,6 +114,7 @@ void CudaKernel::launch(Stream stream, const Launch& launch, FailureRecord* reco
       maps.push_back(encode(map, launch.slots));
     for (EncodedTensorMap& map : maps) parameters.push_back(&map);
   }
+  if (source_.call_limit) parameters.push_back(const_cast<std::uint32_t*>(&call_limit_));
   parameters.push_back(static_cast<void*>(&records));
   static constexpr EarlyStart early_start;
   const LaunchConfig config{.cubes = launch.cubes,

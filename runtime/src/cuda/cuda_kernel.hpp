@@ -25,12 +25,14 @@ class CudaKernel final : public Executable {
 
  private:
   void load(const std::string& image);
+  void reserve_stack(const std::string& image, std::uint32_t asked_depth);
 
   Context context_;
   std::shared_ptr<const ir::Kernel> kernel_;
   Source source_;
   bool starts_early_;
   Resources resources_;
+  std::uint32_t call_limit_ = 0;
   Module module_ = nullptr;
   Function function_ = nullptr;
 };

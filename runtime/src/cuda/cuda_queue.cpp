@@ -6,6 +6,7 @@
 #include <bit>
 #include <utility>
 
+#include <cstring>
 #include "client/environment.hpp"
 
 namespace cube::detail::cuda {
@@ -119,6 +120,21 @@ Queue::Handle CudaQueue::allocate_pinned(std::size_t size) {
   return std::make_shared<CudaAllocation>(handle(), std::bit_cast<Address>(memory.get()), memory);
 }
 
+Queue::Handle CudaQueue::upload(std::span<const std::byte> bytes) {
+  Handle target = allocate(bytes.size());
+  if (is_capturing()) {
+    const Handle staging = allocate_pinned(bytes.size());
+    std::memcpy(std::bit_cast<void*>(staging->address()), bytes.data(), bytes.size());
+    copy({target, target->address()}, {staging, staging->address()}, bytes.size());
+  } else {
+    // From pageable memory, the driver has taken the bytes by the time that it returns.
+    const DriverScope scope(gpu_.context());
+    api_.MemcpyAsync(target->address(), std::bit_cast<Address>(bytes.data()), bytes.size(),
+                     stream_);
+  }
+  return target;
+}
+
 Queue::Handle CudaQueue::adopt(std::uint64_t address, std::size_t size, Owner owner) {
   const DriverScope scope(gpu_.context());
   // The memory of a graph that is being captured may not exist yet.
@@ -132,19 +148,13 @@ Queue::Handle CudaQueue::adopt(std::uint64_t address, std::size_t size, Owner ow
 
 /// A kernel that touched such an address would end the context, for every library in the process.
 void CudaQueue::require_reachable(Address address) const {
-  MemoryType type = MemoryType::Unknown;
-  unsigned is_managed = 0;
-  int index = 0;
-  constexpr std::array attributes{PointerAttribute::MemoryType, PointerAttribute::IsManaged,
-                                  PointerAttribute::DeviceOrdinal};
-  std::array<void*, 3> values{&type, &is_managed, &index};
-  api_.PointerGetAttributes(attributes.size(), attributes.data(), values.data(), address);
-  if (type == MemoryType::Unknown) {
+  const Whereabouts place(address);
+  if (place.type == MemoryType::Unknown) {
     throw Error(fmt::format("cannot wrap {:#x}: CUDA did not allocate that memory", address));
   }
-  if (type == MemoryType::Device && is_managed == 0 && index != gpu_.gpu_index()) {
+  if (place.is_on_other_gpu(gpu_.gpu_index())) {
     throw Error(fmt::format("cannot wrap {:#x}: it is on cuda:{}, and the client is on cuda:{}",
-                            address, index, gpu_.gpu_index()));
+                            address, place.gpu, gpu_.gpu_index()));
   }
 }
 
@@ -229,7 +239,8 @@ void CudaQueue::launch(const Launch& launch) {
   Recording* recording = use(launch.arrays);
   const std::scoped_lock lock(mutex_);
   kernel.launch(stream_, launch,
-                recording == nullptr ? failures_.watch(kernel) : recording->watch(kernel));
+                recording == nullptr ? failures_.watch(kernel, launch.call_site)
+                                     : recording->watch(kernel, launch.call_site));
 }
 
 void CudaQueue::copy(const BufferView& target, const BufferView& source, std::size_t size) {
@@ -237,12 +248,8 @@ void CudaQueue::copy(const BufferView& target, const BufferView& source, std::si
   use(std::array{&target, &source});
   // Between the pools of two GPUs, only a peer copy works without peer access.
   Context origin = allocation_of(source).home().gpu().context();
-  const auto is_on_gpu = [&](Address address) {
-    MemoryType type = MemoryType::Unknown;
-    constexpr PointerAttribute attribute = PointerAttribute::MemoryType;
-    void* value = &type;
-    api_.PointerGetAttributes(1, &attribute, &value, address);
-    return type == MemoryType::Device;
+  const auto is_on_gpu = [](Address address) {
+    return Whereabouts(address).type == MemoryType::Device;
   };
   if (origin != gpu_.context() && is_on_gpu(source.address) && is_on_gpu(target.address)) {
     api_.MemcpyPeerAsync(target.address, gpu_.context(), source.address, origin, size, stream_);

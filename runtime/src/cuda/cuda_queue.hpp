@@ -21,6 +21,7 @@ class CudaQueue final : public Queue, public std::enable_shared_from_this<CudaQu
   [[nodiscard]] void* native_stream() const override { return stream_; }
   Handle allocate(std::size_t size) override;
   Handle allocate_pinned(std::size_t size) override;
+  Handle upload(std::span<const std::byte> bytes) override;
   Handle adopt(std::uint64_t address, std::size_t size, Owner owner) override;
   void expose(const BufferView& view) override;
   void trim_memory() override;

@@ -60,6 +60,21 @@ __device__ T atomic_load(T* item) { return *(volatile T*)item; })"},
     {"atomic_store", {"atomic_exchange"}, R"(
 template <class T>
 __device__ void atomic_store(T* item, T x) { atomic_exchange(item, x); })"},
+    {"volatile_store", {}, R"(
+template <class T>
+__device__ void volatile_store(T* item, T x) { *(volatile T*)item = x; })"},
+    {"narrow_atomic_compare_exchange", {"u64"}, R"(
+template <class T>
+__device__ T narrow_atomic_compare_exchange(T* item, T expected, T x) {
+  unsigned* word = (unsigned*)(u64(item) & ~3ull);
+  const unsigned shift = 8 * (u64(item) & 3);
+  for (unsigned seen = *(volatile unsigned*)word, before; ; ) {
+    if (T(seen >> shift) != expected) return seen >> shift;
+    before = seen;
+    seen = atomicCAS(word, before, before ^ unsigned(expected ^ x) << shift);
+    if (seen == before) return expected;
+  }
+})"},
     {"atomic_exchange", {"Word"}, R"(
 template <class T>
 __device__ T atomic_exchange(T* item, T x) {
@@ -128,6 +143,19 @@ __device__ T atomic_or(T* item, T x) { return atomicOr((Word<T>*)item, Word<T>(x
 template <class T>
 __device__ T atomic_xor(T* item, T x) { return atomicXor((Word<T>*)item, Word<T>(x)); })"},
 
+    {"at_address", {"u64"}, R"(
+template <class T>
+__device__ T& at_address(u64 address) { return *(T*)address; })"},
+    {"is_private", {"u64"}, R"(
+__device__ bool is_private(u64 address) { return __isLocal((void*)address); })"},
+    // Null, and a member of what it would point to, are all that can be told cheaply.
+    {"is_reachable", {"u64"}, R"(
+__device__ bool is_reachable(u64 address, u64, bool) { return address >> 20 != 0; })"},
+    {"end_unit", {}, R"(
+__device__ __forceinline__ void end_unit() {
+  asm volatile("exit;" ::: "memory");
+  __builtin_unreachable();
+})"},
     {"shared_address", {}, R"(
 __device__ unsigned shared_address(const void* item) { return __cvta_generic_to_shared(item); })"},
     // Bits 24 and up of the byte say which cube it is in.

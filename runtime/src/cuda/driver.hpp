@@ -39,6 +39,7 @@ enum class FunctionAttribute : int {
 enum class PoolAttribute : int { ReleaseThreshold = 4, Reserved = 5, Used = 7, PeakUsed = 8 };
 enum class PointerAttribute : int { MemoryType = 2, IsManaged = 8, DeviceOrdinal = 9 };
 enum class MemoryType : unsigned { Unknown = 0, Host = 1, Device = 2 };
+enum class Limit : int { StackSize = 0 };
 enum class CaptureMode : int { Relaxed = 2 };
 enum class CaptureStatus : int { None = 0, Active = 1, Invalidated = 2 };
 inline constexpr unsigned stream_non_blocking = 1;
@@ -114,6 +115,8 @@ struct Driver {
   CUBE_DRIVER(CtxGetCurrent, "", Context*);
   CUBE_DRIVER(CtxSetCurrent, "", Context);
   CUBE_DRIVER(CtxSynchronize, "");
+  CUBE_DRIVER(CtxGetLimit, "", std::size_t*, Limit);
+  CUBE_DRIVER(CtxSetLimit, "", Limit, std::size_t);
   CUBE_DRIVER(StreamCreate, "", Stream*, unsigned);
   CUBE_DRIVER(StreamDestroy, "_v2", Stream);
   CUBE_DRIVER(StreamSynchronize, "", Stream);

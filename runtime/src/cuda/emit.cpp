@@ -13,6 +13,7 @@
 #include "cube/detail/lowering.hpp"
 #include "cuda/expressions.hpp"
 #include "cuda/fragments.hpp"
+#include "cuda/functions.hpp"
 #include "cuda/instructions.hpp"
 #include "cuda/names.hpp"
 #include "cuda/placement.hpp"
@@ -34,6 +35,15 @@ std::string line_file(std::string path) {
   return ir::quote(path);
 }
 
+std::string atomic_function(const ir::Instruction& atomic, ir::Type item) {
+  const bool is_narrow = item.size() < 4;
+  if (atomic.op == Op::AtomicStore && (is_narrow || atomic.immediate != 0)) return "volatile_store";
+  const std::string_view name = spelling_of(atomic.op).text;
+  if (!is_narrow || atomic.op == Op::AtomicLoad) return std::string(name);
+  return atomic.op == Op::AtomicAdd ? fmt::format("{}_{}", name, ir::name_of(item))
+                                    : fmt::format("narrow_{}", name);
+}
+
 class Emitter {
  public:
   explicit Emitter(const ir::Kernel& kernel)
@@ -42,19 +52,26 @@ class Emitter {
   Source run() {
     const std::string stem = as_identifier(kernel_.name);
     source_.entry = names_.fresh(stem.empty() ? "kernel" : stem + "_kernel");
-    if (std::ranges::any_of(kernel_.memories, ir::is_shared, &ir::Memory::space)) {
-      line(fmt::format("extern __shared__ __align__({}) unsigned char shared_memory[];",
-                       ir::shared_alignment));
-    }
+    declare_shared_memory();
     for (ir::Id id = 0; id < texts_.size(); ++id) {
-      if (ir::info(kernel_[id].op).effect == ir::Effect::Leaf && placement_.is_used[id])
+      const bool is_leaf = ir::info(kernel_[id].op).effect == ir::Effect::Leaf;
+      if (is_leaf && placement_.is_used[id] && !(is_in(id, ir::Space::Local) && functions_.use(id)))
         texts_[id] = leaf(id, kernel_[id]);
     }
+    if (functions_.make_checks()) functions_.share(prelude_.use("Failure") + "*", "failures");
+    if (!kernel_.functions.empty()) line(functions_.context_definition());
     emit(kernel_.body);
+    const std::string body = std::exchange(body_, {});
+    for (const auto& [id, text] : in_context_) texts_[id] = text;
+    for (std::size_t i = 0; i < kernel_.functions.size(); ++i) emit_function(i);
+
+    if (source_.call_limit) parameters_.push_back("unsigned " + call_limit_);
     if (!source_.checks.empty()) parameters_.push_back(prelude_.use("Failure") + "* failures");
-    source_.text = fmt::format("{}{}\nextern \"C\" __global__ void {} {}(\n    {}) {{\n{}}}\n",
-                               prelude_.text(), tables_, attributes(), source_.entry,
-                               fmt::join(parameters_, ",\n    "), body_);
+    std::string declarations = functions_.declarations();
+    if (source_.call_limit) declarations += functions_.addresses(names_);
+    source_.text = fmt::format("{}{}{}\nextern \"C\" __global__ void {} {}(\n    {}) {{\n{}}}\n{}",
+                               prelude_.text(), tables_, declarations, attributes(), source_.entry,
+                               fmt::join(parameters_, ",\n    "), body, body_);
     return std::move(source_);
   }
 
@@ -65,6 +82,49 @@ class Emitter {
                     kernel_.resident_cubes == 0 ? "" : fmt::format(", {}", kernel_.resident_cubes));
     if (kernel_.cluster_cubes() == 1) return text;
     return fmt::format("{} __cluster_dims__({})", text, fmt::join(kernel_.cluster_dim, ", "));
+  }
+
+  void declare_shared_memory() {
+    if (std::ranges::none_of(kernel_.memories, ir::is_shared, &ir::Memory::space)) return;
+    line(fmt::format("extern __shared__ __align__({}) unsigned char shared_memory[];",
+                     ir::shared_alignment));
+  }
+
+  [[nodiscard]] bool is_in(ir::Id leaf, ir::Space space) const {
+    return kernel_[leaf].op == Op::Memory && kernel_.memory(leaf).space == space;
+  }
+
+  void emit_function(std::size_t index) {
+    const ir::Instruction& function = kernel_[kernel_.functions[index]];
+    is_in_function_ = true;
+    std::vector<Text> names;
+    for (const ir::Id argument : ir::arguments_of(kernel_, function)) {
+      names.push_back(texts_[argument] = {name_for(argument)});
+    }
+    body_ += fmt::format("\n{} {{\n", functions_.signature(index, names));
+    declare_shared_memory();
+    for (const ir::Id id : ir::leaves_in(kernel_, function.body)) {
+      if (is_in(id, ir::Space::Local) || is_in(id, ir::Space::Shared) ||
+          is_in(id, ir::Space::Cluster)) {
+        texts_[id] = leaf(id, kernel_[id]);
+      }
+    }
+    emit(std::span(function.body).subspan(names.size()));
+    body_ += "}\n";
+  }
+
+  void add_parameter(ir::Id id, const std::string& type, const std::string& name,
+                     std::uint64_t slot) {
+    parameters_.push_back(fmt::format("{} {}", type, name));
+    source_.slots.push_back(slot);
+    if (functions_.use(id)) in_context_[id] = functions_.share(type, name);
+  }
+
+  Text call_limit(ir::Id id) {
+    if (!source_.call_limit) call_limit_ = names_.fresh("call_limit");
+    source_.call_limit = static_cast<std::uint32_t>(kernel_[id].immediate);
+    if (functions_.use(id)) in_context_[id] = functions_.share("unsigned", call_limit_);
+    return {call_limit_};
   }
 
   std::string name_for(ir::Id id) { return names_.fresh(kernel_.strings[kernel_[id].text]); }
@@ -92,12 +152,12 @@ class Emitter {
     if (instruction.op == Op::Constant)
       return constant(prelude_, instruction.type, instruction.immediate);
     if (instruction.op == Op::Memory) return {declare_memory(id, kernel_.memory(id))};
+    if (instruction.op == Op::CallLimit) return call_limit(id);
     if (instruction.op != Op::Parameter) {
       return {fmt::format("{}.{}", spelling_of(instruction.op).text, "xyz"[instruction.immediate])};
     }
     const std::string name = name_for(id);
-    parameters_.push_back(fmt::format("{} {}", prelude_.type(instruction.type), name));
-    source_.slots.push_back(instruction.immediate);
+    add_parameter(id, prelude_.type(instruction.type), name, instruction.immediate);
     return {name};
   }
 
@@ -107,10 +167,8 @@ class Emitter {
     const std::string type = prelude_.type(item);
     const std::uint64_t items = (memory.size + item.size() - 1) / item.size();
     switch (memory.space) {
-      case ir::Space::Global:
-        parameters_.push_back(fmt::format("{}* {}", type, name));
-        source_.slots.push_back(memory.position);
-        break;
+      case ir::Space::Global: add_parameter(id, type + "*", name, memory.position); break;
+      case ir::Space::Anywhere: return "0";
       case ir::Space::Shared:
       case ir::Space::Cluster:
         line(fmt::format("auto* const {} = {}<{}>(shared_memory + {});", name, prelude_.use("as"),
@@ -146,6 +204,10 @@ class Emitter {
   Text item(const ir::Instruction& access) {
     const ir::Id memory = access.operands[0];
     const ir::Type type = accessed_type(kernel_, access);
+    if (is_in(memory, ir::Space::Anywhere)) {
+      return {fmt::format("{}<{}>({})", prelude_.use("at_address"), prelude_.type(type),
+                          texts_[access.operands[1]].code)};
+    }
     std::string start = texts_[memory].code;
     if (type != placement_.item_types[memory]) {
       start = fmt::format("{}<{}>({})", prelude_.use("as"), prelude_.type(type), start);
@@ -199,10 +261,10 @@ class Emitter {
       return guarded(instruction, call(function, arguments));
     };
     const std::string_view spelling = spelling_of(instruction.op).text;
-    if (instruction.op == Op::AtomicAdd && instruction.type.size() == 2) {
-      return call_on_item(prelude_.use("atomic_add_" + prelude_.type(instruction.type)));
+    if (ir::is_atomic(instruction.op)) {
+      return call_on_item(
+          prelude_.use(atomic_function(instruction, accessed_type(kernel_, instruction))));
     }
-    if (ir::is_atomic(instruction.op)) return call_on_item(prelude_.use(spelling));
     if (is_instruction(instruction.op)) {
       return instruction_expression(prelude_, kernel_, instruction, operands);
     }
@@ -217,6 +279,9 @@ class Emitter {
       case Op::FragmentMma:
         return call(fragment_function(prelude_, kernel_, instruction), operands);
       case Op::Assign: return {operands[0].code + " = " + operands[1].code};
+      case Op::Call: return functions_.call(instruction, std::move(operands));
+      case Op::Result: return functions_.result(instruction, operands[0]);
+      case Op::Return: return {Functions::return_statement(operands)};
       case Op::Print:
         operands.insert(operands.begin(), {ir::quote(kernel_.strings[instruction.text])});
         return call("printf", operands);
@@ -245,7 +310,10 @@ class Emitter {
   void emit_value(ir::Id id, const ir::Instruction& instruction) {
     if (try_inline(id)) return;
     const std::string value = expression(instruction).code;
-    if (instruction.type == ir::no_type) {
+    if (instruction.op == Op::Call && functions_.has_results(instruction)) {
+      texts_[id] = {name_for(id)};
+      statement(instruction, fmt::format("const auto {} = {};", texts_[id].code, value));
+    } else if (instruction.type == ir::no_type) {
       statement(instruction, value + ";");
     } else if (placement_.is_hoisted[id]) {
       statement(instruction, fmt::format("{} = {};", texts_[id].code, value));
@@ -258,16 +326,18 @@ class Emitter {
 
   void emit_check(ir::Id id, const ir::Instruction& check) {
     const Text& holds = texts_[check.operands[0]];
-    statement(check, fmt::format(
-                         "{}{}(failures[{}], {}, {});",
-                         holds.code == "false" ? "" : fmt::format("if ({}) ", negation(holds).code),
-                         prelude_.use("report"), source_.checks.size(),
-                         texts_[check.operands[1]].code, texts_[check.operands[2]].code));
+    statement(check,
+              fmt::format(
+                  "{}{}({}failures[{}], {}, {});",
+                  holds.code == "false" ? "" : fmt::format("if ({}) ", negation(holds).code),
+                  prelude_.use("report"), is_in_function_ ? "context." : "", source_.checks.size(),
+                  texts_[check.operands[1]].code, texts_[check.operands[2]].code));
     source_.checks.push_back(id);
   }
 
   std::string exit_statement(std::uint64_t label) {
-    if (label == ir::kernel_label) return "return;";
+    if (label == ir::kernel_label)
+      return is_in_function_ ? prelude_.use("end_unit") + "();" : "return;";
     if (label == innermost_loop_) return "break;";
     goto_targets_.insert(label);
     return fmt::format("goto end_{};", label);
@@ -379,10 +449,15 @@ class Emitter {
   Placement placement_;
   Prelude prelude_;
   Names names_;
+  Functions functions_{kernel_, prelude_, names_};
   Source source_;
   std::vector<Text> texts_;
   std::vector<std::string> parameters_;
   std::map<ir::Id, Text> tensor_maps_;
+  /// What functions call the kernel's parameters.
+  std::map<ir::Id, Text> in_context_;
+  std::string call_limit_;
+  bool is_in_function_ = false;
   std::string tables_;
   std::string body_;
   std::size_t depth_ = 1;

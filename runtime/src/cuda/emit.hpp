@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "cuda/tensor_maps.hpp"
 #include "ir/ir.hpp"
 
@@ -22,6 +23,9 @@ struct Source {
   std::vector<std::uint64_t> slots;
   /// The parameters after those. If there are checks, a `FailureRecord*` comes last.
   std::vector<TensorMapParameter> tensor_maps;
+  /// If the kernel recurses: the immediate of its `CallLimit`, which is the parameter after the
+  /// maps.
+  std::optional<std::uint32_t> call_limit;
   /// The instruction that each record is for.
   std::vector<ir::Id> checks;
 };

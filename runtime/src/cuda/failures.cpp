@@ -35,13 +35,18 @@ FailureLog::~FailureLog() {
   for (const auto& [kernel, entry] : entries_) store_->give_back(entry.records);
 }
 
-FailureRecord* FailureLog::watch(const CudaKernel& kernel) {
+FailureRecord* FailureLog::watch(const CudaKernel& kernel, const CallSite& site) {
   auto found = entries_.find(&kernel);
   if (found == entries_.end()) {
     found = entries_.emplace(&kernel, Entry{&kernel, store_->take(kernel.check_count())}).first;
   }
   Entry& entry = found->second;
-  if (std::exchange(entry.last_launch, ++launch_count_) == 0) watched_.push_back(&entry);
+  if (std::exchange(entry.last_launch, ++launch_count_) == 0) {
+    watched_.push_back(&entry);
+    entry.sites.clear();
+  }
+  if (site.file != nullptr && std::ranges::count(entry.sites, site) == 0)
+    entry.sites.push_back(site);
   return entry.records.data();
 }
 
@@ -58,7 +63,7 @@ std::optional<std::string> FailureLog::take_failure() {
     for (std::size_t check = 0; check < entry->records.size(); ++check) {
       if (entry->records[check].inverted_second == 0) continue;
       const FailureRecord record = std::exchange(entry->records[check], {});
-      if (!first) first = entry->kernel->describe(check, record);
+      if (!first) first = at_call_site(entry->kernel->describe(check, record), entry->sites);
     }
   }
   return first;

@@ -8,6 +8,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "client/call_site.hpp"
 #include "cuda/cuda_kernel.hpp"
 
 namespace cube::detail::cuda {
@@ -37,7 +38,7 @@ class FailureLog {
   ~FailureLog();
 
   /// Notes a launch, and gives the records for it.
-  FailureRecord* watch(const CudaKernel& kernel);
+  FailureRecord* watch(const CudaKernel& kernel, const CallSite& site);
   [[nodiscard]] std::uint64_t launch_count() const { return launch_count_; }
   /// Stops watching the first `launch_count` launches, which have finished.
   void forget(std::uint64_t launch_count);
@@ -53,6 +54,8 @@ class FailureLog {
     std::span<FailureRecord> records;
     /// Zero while it is not watched.
     std::uint64_t last_launch = 0;
+    /// Those of its launches since it was last not watched.
+    std::vector<CallSite> sites = {};
   };
 
   std::shared_ptr<RecordStore> store_;

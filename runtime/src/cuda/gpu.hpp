@@ -9,6 +9,20 @@
 
 namespace cube::detail::cuda {
 
+/// Where the driver says that an address is.
+struct Whereabouts {
+  /// The context must be current.
+  explicit Whereabouts(Address address);
+
+  [[nodiscard]] bool is_on_other_gpu(int own) const {
+    return type == MemoryType::Device && is_managed == 0 && gpu != own;
+  }
+
+  MemoryType type = MemoryType::Unknown;
+  unsigned is_managed = 0;
+  int gpu = 0;
+};
+
 /// What the queues of one `Client::open` share.
 class Gpu final : public Device {
  public:
@@ -22,6 +36,7 @@ class Gpu final : public Device {
   [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] int gpu_index() const override { return index_; }
   [[nodiscard]] MemoryUsage memory_usage() const override { return heap_->usage(); }
+  [[nodiscard]] bool reaches(std::uint64_t address) const override;
   std::shared_ptr<Queue> new_queue() override;
   std::shared_ptr<Queue> queue_on(void* native_stream) override;
   std::unique_ptr<Executable> compile(std::shared_ptr<const ir::Kernel> kernel) override;

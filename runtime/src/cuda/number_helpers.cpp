@@ -178,6 +178,12 @@ HALF_ARITHMETIC(f16x2, "f16x2", "r", word[0], 0x3c003c00u, 0x80008000u))"},
 using bf16x2 = Packed<bf16, 2>;
 HALF_ARITHMETIC(bf16x2, "bf16x2", "r", word[0], 0x3f803f80u, 0x80008000u))"},
 
+    {"bessel_j", {}, R"(
+__device__ float bessel_j(float x, int order) { return jnf(abs(order), order < 0 ? -x : x); }
+__device__ double bessel_j(double x, int order) { return jn(abs(order), order < 0 ? -x : x); })"},
+    {"bessel_y", {}, R"(
+__device__ float bessel_y(float x, int order) { return ynf(abs(order), x) * (order % 2 < 0 ? -1 : 1); }
+__device__ double bessel_y(double x, int order) { return yn(abs(order), x) * (order % 2 < 0 ? -1 : 1); })"},
     {"mul_high", {"i64", "u64"}, R"(
 template <class T>
 __device__ T mul_high(T a, T b) {

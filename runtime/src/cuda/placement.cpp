@@ -12,6 +12,7 @@ class Survey {
 
   void run() {
     visit(kernel_.body, 0, 0);
+    visit(kernel_.functions, 0, 0);
     for (ir::Id id = 0; id < values_.size(); ++id) {
       const ir::Instruction& instruction = kernel_[id];
       const Value& value = values_[id];
@@ -50,6 +51,7 @@ class Survey {
   void use(ir::Id id) {
     Value& value = values_[id];
     ++value.uses;
+    if (ir::info(kernel_[id].op).effect == ir::Effect::Leaf) return;
     value.is_used_later |= value.epoch != epoch_;
     for (; !areas_[value.home].is_open; value.home = areas_[value.home].parent) {
       placement_.is_hoisted[id] = true;

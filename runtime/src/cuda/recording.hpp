@@ -19,9 +19,9 @@ class Recording {
     owners_.insert(std::move(owner));
   }
 
-  FailureRecord* watch(const CudaKernel& kernel) {
+  FailureRecord* watch(const CudaKernel& kernel, const CallSite& site) {
     const std::scoped_lock lock(mutex_);
-    return failures_.watch(kernel);
+    return failures_.watch(kernel, site);
   }
 
   std::optional<std::string> take_failure() {

@@ -34,6 +34,10 @@ Spelling spelling_of(Op op) {  // NOLINT(readability-function-size): it is a tab
     case Op::LeadingZeros: return {Call, "leading_zeros"};
     case Op::ReverseBits: return {Call, "reverse_bits"};
     case Op::Ldexp: return {Math, "ldexp"};
+    case Op::Jn: return {Call, "bessel_j"};
+    case Op::Yn: return {Call, "bessel_y"};
+    case Op::IsPrivate: return {Call, "is_private"};
+    case Op::Reachable: return {Call, "is_reachable"};
 #define CUBE_MATH(op, name, operands) \
   case Op::op: return {Math, #name};
 #include "cube/detail/math.def"
@@ -124,6 +128,12 @@ Spelling spelling_of(Op op) {  // NOLINT(readability-function-size): it is a tab
     case Op::Block:
     case Op::Loop:
     case Op::Exit:
+    case Op::CallLimit:
+    case Op::Function:
+    case Op::Argument:
+    case Op::Return:
+    case Op::Call:
+    case Op::Result:
     case Op::FragmentLoad:
     case Op::FragmentStore:
     case Op::FragmentMma:

@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "cube/detail/lowering.hpp"
+#include "expand/addresses.hpp"
+#include "expand/host_inputs.hpp"
 #include "expand/limits.hpp"
 #include "expand/numbers.hpp"
 #include "expand/reach.hpp"
@@ -49,18 +51,38 @@ bool may_hold_handles(const Root& root, Extent extent) {
          std::ranges::any_of(cells_of(root, extent), is_pointer, &Cell::value);
 }
 
-/// Memory cannot hold pointers or lines, so each item that the index may name gets a branch.
+/// The bytes that an access at a device index may start at.
+struct Candidates {
+  Candidates(const Place& place, std::uint64_t size)
+      : step(std::max<std::uint64_t>(place.modulus, 1)) {
+    const auto modulus = static_cast<std::int64_t>(step);
+    const auto phase = static_cast<std::int64_t>(place.residue + place.offset - place.extent.begin);
+    first = place.extent.begin + static_cast<std::uint64_t>((phase % modulus + modulus) % modulus);
+    count = first + size > place.extent.end ? 0 : (place.extent.end - size - first) / step + 1;
+  }
+
+  std::uint64_t step, first, count;
+};
+
+/// Whether each item that the index may name gets a branch, which keeps what pointers lead to out
+/// of memory.
+bool is_selected(const Root& root, const Place& place, std::uint64_t size) {
+  if (root.kind != Root::Kind::Cells) return root.holds_pointers && size >= sizeof(void*);
+  if (!may_hold_handles(root, place.extent)) return false;
+  if (root.comptime || root.is_constant) return true;
+  if (std::ranges::all_of(cells_of(root, place.extent), is_spilled)) return false;
+  const auto holds_extent = [&](Extent storable) {
+    return storable.begin <= place.extent.begin && place.extent.end <= storable.end;
+  };
+  return Candidates(place, size).count <= limits::selectable_items ||
+         std::ranges::none_of(storable_extents(*root.type), holds_extent);
+}
+
 Value select_item(Scope& scope, const Place& place, std::uint64_t size, Value valid, Use use) {
-  const auto modulus = static_cast<std::int64_t>(std::max<std::uint64_t>(place.modulus, 1));
-  const auto phase = static_cast<std::int64_t>(place.residue + place.offset - place.extent.begin);
-  const std::uint64_t step = static_cast<std::uint64_t>(modulus);
-  const std::uint64_t first =
-      place.extent.begin + static_cast<std::uint64_t>((phase % modulus + modulus) % modulus);
-  const std::uint64_t count =
-      first + size > place.extent.end ? 0 : (place.extent.end - size - first) / step + 1;
+  const auto [step, first, count] = Candidates(place, size);
   if (count > limits::selectable_items) {
     twin::refuse(scope, fmt::format("a device value cannot index more than {} items that hold "
-                                    "pointers, arrays or lines; this has {}",
+                                    "arrays, lines or the host's pointers; this has {}",
                                     limits::selectable_items, count));
   }
   const auto nowhere = [&] { return use({}); };
@@ -78,16 +100,23 @@ Value select_item(Scope& scope, const Place& place, std::uint64_t size, Value va
 /// An access to cells or to host memory, at an index that only the device knows.
 Value access_indexed(Scope& scope, Place place, std::uint64_t size, Intent intent, Value valid,
                      Use use) {
-  const Root& root = scope.roots[place.root];
+  Root& root = scope.roots[place.root];
+  if (intent == Intent::Write && root.owner == host_program) refuse_host_write(scope, root);
   if (place.extent.end == 0) {
     twin::refuse(scope,
-                 "a device value indexes comptime memory whose length is not known; use "
-                 "an array or a contiguous standard container that is marked comptime");
+                 root.owner == host_program
+                     ? "a device value indexes what a variable of the host points to, whose "
+                       "length is not known; use an array or a std::vector, or make the pointer "
+                       "itself const, as in 'const char* const'"
+                     : "a device value indexes comptime memory whose length is not known; use "
+                       "an array or a contiguous standard container that is marked comptime");
   }
-  if (root.kind == Root::Kind::Cells ? may_hold_handles(root, place.extent)
-                                     : root.holds_pointers && size >= sizeof(void*)) {
-    return select_item(scope, place, size, valid, use);
+  if (is_selected(root, place, size)) return select_item(scope, place, size, valid, use);
+  if (root.watch == Root::Watch::Passed && !root.holds_pointers) {
+    return use(
+        {.root = place.root, .memory = MemoryAccess{passed_table(scope, root), place, valid}});
   }
+  assume_unchanged(scope, root, place.extent);
   if (auto bytes = intent == Intent::Read ? known_bytes(root, place.extent) : std::nullopt) {
     const ir::Id table = constant_memory(scope, std::move(*bytes), root.name);
     place.base = subtract(scope, place.base, known_index(place.extent.begin));
@@ -98,8 +127,29 @@ Value access_indexed(Scope& scope, Place place, std::uint64_t size, Intent inten
     twin::refuse(scope, "a comptime object cannot be changed at an index that is a device value");
   }
   spill(scope, place.root, place.extent);
-  const ir::Id memory = local_memory(scope, place.root, 0).memory;
-  return use({.root = place.root, .memory = MemoryAccess{memory, place, valid}});
+  MemoryAccess memory = local_memory(scope, place);
+  memory.guard = valid;
+  return use({.root = place.root, .memory = memory});
+}
+
+Value access_anywhere(Scope& scope, const Place& place, std::uint64_t size, Intent intent,
+                      Value valid, Use use) {
+  if (scope.checks()) {
+    const ir::Id reachable = scope.builder.append(
+        {.op = Op::Reachable,
+         .type = {Scalar::Bool},
+         .operands = {to_ir(scope, byte_of(scope, place)), to_ir(scope, known_index(size)),
+                      to_ir(scope, lit(intent == Intent::Write))}});
+    // An index that is out of range has been reported as that.
+    const Value passes = either(scope, negate(scope, valid), from_ir(scope, reachable));
+    guard(scope, passes,
+          intent == Intent::Write
+              ? "write through a pointer that leads to no object, or to a constant"
+              : "read through a pointer that leads to no object");
+    valid = both(scope, valid, from_ir(scope, reachable));
+  }
+  return use(
+      {.root = place.root, .memory = MemoryAccess{*scope.roots[place.root].memory, place, valid}});
 }
 
 /// Cells and host memory have no guards, so a check that may fail there becomes a branch.
@@ -115,6 +165,8 @@ Value access_fixed(Scope& scope, const Place& place, std::uint64_t size, Intent 
 
 Value read_host(Scope& scope, const Target& source, std::uint64_t byte, const TypeInfo& type) {
   const Root& root = scope.roots[source.root];
+  if (root.watch != Root::Watch::None)
+    return read_watched(scope, source.root, byte, type, source.comptime);
   if (type.kind != TypeKind::Number && type.kind != TypeKind::Pointer &&
       type.kind != TypeKind::Reference) {
     twin::refuse(scope, fmt::format("a comptime object cannot hold a {}", type.name));
@@ -128,17 +180,40 @@ Value read_number_over_pointer(Scope& scope, std::span<const Cell> cells, Scalar
   for (Cell& cell : numbers) {
     if (!is_pointer(cell.value)) continue;
     if (scope.evaluation.attempt) leave_to_host();
+    const std::vector<Place> places = places_of(scope, cell.value).places;
+    if (std::ranges::none_of(places, &Place::has_bounds)) {
+      cell.value = pointer_to_integer(scope, cell.value);
+      continue;
+    }
     const Value number = number_in(scope, cell.value);
     Value holds_number = compare_pointers(scope, Op::Equal, cell.value, null_pointer());
     // A comptime number may as well be an address, so it has been kept as both.
     if (!is_unset(number)) {
       holds_number = either(scope, holds_number, less(scope, known_index(0), number));
     }
-    guard(scope, holds_number, "the bytes of a pointer are read as a number");
-    cell.value = number;
+    const Value is_bare =
+        select_place(scope, cell.value, [](const Place& place) { return lit(!place.has_bounds); });
+    guard(scope, either(scope, holds_number, is_bare),
+          "the bytes of a pointer are read as a number");
+    cell.value = same(is_bare, lit(false))
+                     ? number
+                     : select_place(scope, cell.value, [&](const Place& place) {
+                         if (!place.has_bounds) return peek_address(scope, place);
+                         return is_unset(number) ? known_index(0) : number;
+                       });
   }
   const Value number = assemble(scope, numbers, scalar);
   return is_unset(number) ? known(scalar, 0) : number;
+}
+
+Value read_memory(Scope& scope, const MemoryAccess& access, const TypeInfo& type, unsigned width) {
+  if (type.kind == TypeKind::Number || type.kind == TypeKind::Line) {
+    if (type.kind == TypeKind::Line && scope.roots[access.place.root].kind == Root::Kind::Anywhere)
+      twin::refuse(scope, "a Line cannot be reached through a pointer that was kept in memory");
+    return load_memory(scope, access, {type.scalar, static_cast<std::uint16_t>(width)});
+  }
+  if (holds_unstorable(type)) refuse_in_memory(scope, type);
+  return pointer_at(scope, load_memory(scope, access, {Scalar::U64}));
 }
 
 Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& type) {
@@ -147,7 +222,7 @@ Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& ty
   const Scalar scalar = is_pointer_like(type) ? Scalar::U64 : type.scalar;
   if (std::ranges::any_of(cells, is_spilled)) {
     spill(scope, id, bytes);
-    return load_memory(scope, local_memory(scope, id, byte), {scalar});
+    return read_memory(scope, local_memory(scope, id, byte), type, 1);
   }
   if (!is_pointer_like(type) && std::ranges::any_of(cells, is_pointer, &Cell::value)) {
     return read_number_over_pointer(scope, cells, scalar);
@@ -155,12 +230,13 @@ Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& ty
   const Value value = assemble(scope, cells, scalar);
   // A union that native code filled holds its pointers as plain bytes.
   const bool is_address = is_pointer_like(type) && is_known(value) && value.comptime;
-  return is_address ? scope.host.pointer(value.bits, id) : value;
+  if (is_address) return scope.host.pointer(value.bits, id);
+  return is_pointer_like(type) && type.kind != TypeKind::Buffer ? as_pointer(scope, value) : value;
 }
 
 void write_host(Scope& scope, const Root& root, std::uint64_t byte, std::span<const Cell> cells) {
-  if (root.owner == no_root || scope.host.is_borrowed(root.owner) ||
-      (root.owner == host_program && !scope.evaluation.attempt)) {
+  if (root.owner == host_program && !scope.evaluation.attempt) refuse_host_write(scope, root);
+  if (root.owner == no_root || scope.host.is_borrowed(root.owner)) {
     forbid(scope, "a kernel cannot change its comptime arguments, or a constant of the host");
   }
   if (is_contested(scope, root.owner)) forbid_contested(scope, root.owner);
@@ -199,6 +275,16 @@ void write_cells(Scope& scope, RootId id, std::uint64_t byte, std::span<const Ce
 
 }  // namespace
 
+void refuse_in_memory(Scope& scope, const TypeInfo& type) {
+  twin::refuse(scope, fmt::format("device memory cannot hold a {}; keep a pointer or a std::span",
+                                  type.name));
+}
+
+void trust_type(const Scope& scope, Target& target, const TypeInfo& type) {
+  if (scope.roots[target.root].kind != Root::Kind::Anywhere) return;
+  target.memory->alignment = target.memory->place.is_packed ? 1 : type.alignment;
+}
+
 Value check_bounds(Scope& scope, const Place& place, std::uint64_t size) {
   if (place.root == no_root || is_wild(scope.roots[place.root], place, size)) {
     return guard(scope, lit(false), "access through a null, dangling or unset pointer");
@@ -221,6 +307,8 @@ Value access(Scope& scope, const Place& place, std::uint64_t size, Intent intent
   if (root.kind == Root::Kind::Buffer) {
     return use({.root = place.root, .memory = MemoryAccess{*root.memory, place, valid}});
   }
+  if (root.kind == Root::Kind::Anywhere)
+    return access_anywhere(scope, place, size, intent, valid, use);
   if (root.kind != Root::Kind::Cells && root.kind != Root::Kind::Host) {
     twin::refuse(scope, "the bytes of a function or of a virtual table cannot be reached");
   }
@@ -232,13 +320,7 @@ Value read(Scope& scope, const Target& source, std::uint64_t offset, const TypeI
            unsigned width) {
   const Scalar scalar = is_pointer_like(type) ? Scalar::U64 : type.scalar;
   if (source.root == no_root) return broadcast(scope, known(scalar, 0), width);
-  if (source.memory) {
-    if (type.kind != TypeKind::Number && type.kind != TypeKind::Line) {
-      twin::refuse(scope, fmt::format("device memory cannot hold a {}", type.name));
-    }
-    return load_memory(scope, source.memory->moved_by(offset),
-                       {scalar, static_cast<std::uint16_t>(width)});
-  }
+  if (source.memory) return read_memory(scope, source.memory->moved_by(offset), type, width);
   const Root& root = scope.roots[source.root];
   Value value = root.kind == Root::Kind::Host
                     ? read_host(scope, source, source.byte + offset, type)

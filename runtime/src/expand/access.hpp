@@ -27,6 +27,11 @@ Value access(Scope& scope, const Place& place, std::uint64_t size, Intent intent
 /// Makes the checks of an access, and gives the condition under which it may go ahead.
 Value check_bounds(Scope& scope, const Place& place, std::uint64_t size);
 
+/// Takes a bare address to be aligned as an object of this type is.
+void trust_type(const Scope& scope, Target& target, const TypeInfo& type);
+
+[[noreturn]] void refuse_in_memory(Scope& scope, const TypeInfo& type);
+
 /// Reads a one-cell `type` at `offset` from the target. `width` is that of a line in memory.
 Value read(Scope& scope, const Target& source, std::uint64_t offset, const TypeInfo& type,
            unsigned width = 1);

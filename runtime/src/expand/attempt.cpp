@@ -92,7 +92,7 @@ void unwind(Scope& scope, const Flow::State& start) {
   std::erase_if(alive, std::mem_fn(&Destruction::is_done));
   std::ranges::stable_sort(alive, {},
                            [&](const Destruction& one) { return owner_of(scope, one.object); });
-  flow.exited = false;
+  flow.exited = flow.is_cut = false;
   flow.pending_exit.reset();
   current_attempt(scope).steps_left = limits::evaluated_steps;
   outcome_of([&] {
@@ -105,6 +105,7 @@ void unwind(Scope& scope, const Flow::State& start) {
 
 void Evaluation::before_writing(RootId owner, std::span<std::byte> bytes) {
   if (!attempt || attempt->owns(owner)) return;
+  global_writes += owner == host_program ? 1 : 0;
   for (std::byte& byte : bytes) overwritten_.emplace_back(&byte, byte);
 }
 

@@ -21,7 +21,8 @@ std::optional<Edge> expand_arm(Scope& scope, Value condition, bool holds, ir::Re
     const ir::Builder::Nested nested(scope.builder, code);
     scope.builder.assume(condition.id, holds);
     open_frame(scope, Frame::Kind::Arm, true);
-    const Value result = arm();
+    Value result;
+    follow(scope, [&] { result = arm(); });
     emit_pending_exit(scope);
     if (!std::exchange(flow.exited, false)) {
       edge = {scope.roots.changes_since(flow.frames.size() - 1), result, &code};
@@ -42,10 +43,12 @@ Value branch(Scope& scope, Value condition, Expression then, Expression otherwis
   const unsigned line = scope.calls.top().line;
   ir::Instruction instruction{.op = Op::If, .operands = {condition.id}};
   const auto first = expand_arm(scope, condition, true, instruction.body, then);
+  const bool is_first_cut = std::exchange(scope.flow.is_cut, false) && !first;
   at(scope, line);
   const auto second = expand_arm(scope, condition, false, instruction.otherwise, otherwise);
   at(scope, line);
 
+  scope.flow.is_cut = !first && !second && (is_first_cut || scope.flow.is_cut);
   std::vector<Edge> edges;
   if (first) edges.push_back(*first);
   if (second) edges.push_back(*second);
@@ -60,6 +63,7 @@ Value branch(Scope& scope, Value condition, Expression then, Expression otherwis
   builder.append(std::move(instruction));
   scope.flow.exited = edges.empty();
   if (edges.size() == 1) builder.assume(condition.id, first.has_value());
+  stop_if_cut(scope);
   return result;
 }
 
@@ -125,9 +129,10 @@ Value choose(Scope& scope, Value condition, Expression then, Expression otherwis
 
 Value chain(Scope& scope, Body links) {
   open_frame(scope, Frame::Kind::Chain, false);
-  block(scope, links);
+  follow_block(scope, links);
   const bool is_comptime = scope.flow.frames.back().is_comptime;
   Value result = close_label(scope);
+  stop_if_cut(scope);
   result.comptime |= is_comptime && is_known(result);
   return result;
 }
@@ -162,16 +167,19 @@ void switch_(Scope& scope, Value value, std::initializer_list<Case> cases, unsig
     if (!exited(scope)) break_(scope);
   };
   open_frame(scope, Frame::Kind::Break, false);
-  for (const Case* label = cases.begin(); label != cases.end() && !exited(scope);) {
-    const unsigned section = label->section;
-    Value taken = lit(false);
-    for (; label != cases.end() && label->section == section; ++label) {
-      taken = either(scope, taken, matches(scope, value, *label));
+  follow(scope, [&] {
+    for (const Case* label = cases.begin(); label != cases.end() && !exited(scope);) {
+      const unsigned section = label->section;
+      Value taken = lit(false);
+      for (; label != cases.end() && label->section == section; ++label) {
+        taken = either(scope, taken, matches(scope, value, *label));
+      }
+      if (section != default_section) twin::if_(scope, taken, [&] { run_from(section); });
     }
-    if (section != default_section) twin::if_(scope, taken, [&] { run_from(section); });
-  }
-  if (default_section != no_section && !exited(scope)) run_from(default_section);
+    if (default_section != no_section && !exited(scope)) run_from(default_section);
+  });
   close_label(scope);
+  stop_if_cut(scope);
 }
 
 }  // namespace cube::detail

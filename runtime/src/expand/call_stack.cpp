@@ -22,7 +22,14 @@ const CallStack::Call& CallStack::users_call() const {
 }
 
 std::uint64_t CallStack::next_route() {
-  return mix(mix(top().route, top().line), top().steps_on_line++);
+  const std::uint64_t route = peek_route();
+  ++top().steps_on_line;
+  return route;
+}
+
+std::uint64_t CallStack::peek_route() const {
+  const Call& call = calls_.back();
+  return mix(mix(call.route, call.line), call.steps_on_line);
 }
 
 std::uint64_t CallStack::route_to(const void* name) const {

@@ -44,6 +44,8 @@ class CallStack {
 
   /// Identifies the next call or loop on this line.
   std::uint64_t next_route();
+  /// What that would give.
+  [[nodiscard]] std::uint64_t peek_route() const;
   /// Identifies a variable of this line.
   [[nodiscard]] std::uint64_t route_to(const void* name) const;
 

@@ -1,4 +1,4 @@
-// Calls: each is expanded in place, unless it can be evaluated.
+// Calls: direct, virtual and through pointers.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "cube/error.hpp"
+#include "expand/addresses.hpp"
+#include "expand/functions.hpp"
 #include "expand/limits.hpp"
 #include "expand/native.hpp"
 #include "expand/numbers.hpp"
@@ -15,30 +17,66 @@
 namespace cube::detail {
 namespace {
 
-void update_location(Scope& scope) {
-  const CallStack::Call& call = scope.calls.users_call();
-  scope.builder.set_location({scope.builder.intern(call.source->file), call.line});
-}
-
 Value code_pointer(Scope& scope, const void* code, std::size_t offset, Root root) {
   RootId& id = scope.code_roots[{code, offset}];
   if (id == no_root) id = scope.roots.add(std::move(root));
   return pointer_to(id);
 }
 
-Value call_overrider(Scope& scope, const Root& vtable, std::string_view signature, std::size_t self,
-                     Elements arguments) {
+const OverriderInfo* find_overrider(const Code& vptr, std::string_view signature) {
+  if (vptr.type == nullptr) return nullptr;
+  const auto found = std::ranges::find_if(vptr.type->overriders, [&](const OverriderInfo& entry) {
+    return entry.vptr_offset == vptr.vptr_offset && entry.signature == signature;
+  });
+  return found == vptr.type->overriders.end() ? nullptr : &*found;
+}
+
+/// Branches on a bare address, among the code that it may stand for and that `fits`.
+Value dispatch(Scope& scope, const Place& place, FunctionRef<bool(const Code&)> fits,
+               FunctionRef<Value(const Code&)> use, std::string_view failure) {
+  std::map<std::uint64_t, Code> candidates = scope.learnt.code;
+  for (const TypeInfo* type : scope.dynamic_types) {
+    for (const OverriderInfo& entry : type->overriders) {
+      candidates[identity_of({.type = type, .size = entry.vptr_offset})] = {
+          .type = type, .vptr_offset = entry.vptr_offset};
+    }
+  }
+  const Value address = byte_of(scope, place);
+  return chain(scope, [&] {
+    for (const auto& [identity, code] : candidates) {
+      if (!fits(code)) continue;
+      if (chain_link(scope, equal(scope, address, known_index(identity)),
+                     [&] { return use(code); }))
+        return;
+    }
+    end_unit(scope, failure);
+  });
+}
+
+using UseOverrider = FunctionRef<Value(const OverriderInfo&, Value self)>;
+
+/// For a vptr that is a known class's, or a bare address.
+Value with_overrider(Scope& scope, const Place& vptr, Value object, const char* signature,
+                     UseOverrider use) {
+  const auto use_code = [&](const Code& code) {
+    const OverriderInfo* entry = find_overrider(code, signature);
+    if (entry == nullptr) return fail(scope, "call of a pure virtual function");
+    return use(*entry,
+               member(object, static_cast<std::ptrdiff_t>(entry->this_offset - code.vptr_offset)));
+  };
+  const Root& table = scope.roots[vptr.root];
   // The root's size is where its vptr stands in the whole object.
-  const auto overrider =
-      std::ranges::find_if(vtable.type->overriders, [&](const OverriderInfo& entry) {
-        return entry.vptr_offset == vtable.size && entry.signature == signature;
-      });
-  if (overrider == vtable.type->overriders.end())
-    return fail(scope, "call of a pure virtual function");
-  std::vector<Value> adjusted(arguments);
-  adjusted[self] =
-      member(adjusted[self], static_cast<std::ptrdiff_t>(overrider->this_offset - vtable.size));
-  return overrider->twin(scope, adjusted.data());
+  if (table.kind == Root::Kind::DynamicType)
+    return use_code({.type = table.type, .vptr_offset = table.size});
+  if (vptr.root == no_root) return fail(scope, "virtual call on an object that is not alive");
+  if (table.kind != Root::Kind::Anywhere) {
+    twin::refuse(scope,
+                 "a virtual call on a comptime object needs comptime arguments; to call it "
+                 "with device values, pass the object in a cube::Box");
+  }
+  return dispatch(
+      scope, vptr, [&](const Code& code) { return find_overrider(code, signature) != nullptr; },
+      use_code, "virtual call on an object that no kernel of this file has built");
 }
 
 }  // namespace
@@ -52,57 +90,26 @@ void count_step(Scope& scope) {
   }
 }
 
-void at(Scope& scope, unsigned line) {
-  scope.calls.set_line(line);
-  if (scope.calls.in_users_code()) update_location(scope);
-}
-
-Value fail(Scope& scope, const char* message) {
-  const Evaluation& evaluation = scope.evaluation;
-  if (evaluation.is_demanded && !evaluation.attempt && is_certain(scope)) {
-    twin::refuse(scope, message);
+Value function(Scope& scope, const FunctionInfo& callee, Elements arguments) {
+  const auto expand = [&] { return expand_call(scope, callee, arguments); };
+  std::optional<Value> result;
+  if (callee.native != nullptr) {
+    const KnownCall call{*callee.native, arguments};
+    result = evaluate(scope, call, expand);
+    if (!result && is_destroyed_elsewhere(scope, call)) return {};
   }
-  twin::check(scope, lit(false), message);
-  return {};
+  if (!result) result = expand();
+  // A call that is sure to fail gives no value, but what follows it is expanded all the same.
+  if (is_unset(*result) && callee.result != nullptr) result->scalar = callee.result->scalar;
+  return *result;
 }
 
-Value throws(Scope& scope, const char* message) {
-  if (scope.evaluation.attempt) leave_to_host();
-  return fail(scope, message);
-}
-
-Value unsupported(Scope& scope, const char* message) { twin::refuse(scope, message); }
-
-Value function(Scope& scope, const SourceInfo& source, Body body) {
-  if (scope.calls.depth() == limits::call_depth) {
-    twin::refuse(scope, fmt::format("calls nest more than {} deep: recursion must end on values "
-                                    "that are known at expansion",
-                                    limits::call_depth));
-  }
-  scope.calls.push(source);
-  count_step(scope);
-  if (scope.calls.in_users_code()) update_location(scope);
-  const std::size_t outer_roots = scope.roots.height();
-  open_frame(scope, Frame::Kind::Return, false);
-  block(scope, body);
-  const Value result = close_label(scope);
-  scope.roots.release(outer_roots);
-  scope.calls.pop();
-  if (scope.calls.depth() != 0 && !source.library) update_location(scope);
-  return result;
-}
-
-Value function(Scope& scope, const SourceInfo& source, const NativeCall& native, Elements arguments,
-               Body body) {
-  const auto expand = [&] { return function(scope, source, body); };
-  if (const auto result = evaluate(scope, {native, arguments}, expand)) return *result;
-  return is_destroyed_elsewhere(scope, {native, arguments}) ? Value{} : expand();
-}
-
-Value function_pointer(Scope& scope, ErasedTwin twin, const void* address) {
-  const Value pointer = code_pointer(scope, reinterpret_cast<const void*>(twin), 0,
-                                     {.kind = Root::Kind::Function, .twin = twin});
-  if (address != nullptr) scope.host.add_function(pointer.id, address);
+Value function_pointer(Scope& scope, ErasedTwin twin, std::uint64_t identity,
+                       std::uint64_t signature, const void* address) {
+  const Value pointer = code_pointer(
+      scope, reinterpret_cast<const void*>(twin), 0,
+      {.kind = Root::Kind::Function, .twin = twin, .identity = identity, .signature = signature});
+  if (address != nullptr) scope.host.add_code(pointer.id, address);
   return pointer;
 }
 
@@ -124,28 +131,45 @@ void set_dynamic_type(Scope& scope, Value object, const TypeInfo& type) {
 
 Value call_virtual(Scope& scope, const char* signature, const NativeCall& native, std::size_t self,
                    Elements arguments) {
-  const Value vptr = load(scope, arguments.begin()[self], type::pointer);
-  return branch_on_place(scope, vptr, [&](const Place& place) {
-    const Root& vtable = scope.roots[place.root];
-    if (vtable.kind == Root::Kind::DynamicType) {
-      return call_overrider(scope, vtable, signature, self, arguments);
-    }
-    if (place.root == no_root) return fail(scope, "virtual call on an object that is not alive");
-    const auto refuse = [&]() -> Value {
-      twin::refuse(scope,
-                   "a virtual call on a comptime object needs comptime arguments; to call it "
-                   "with device values, pass the object in a cube::Box");
+  const Value object = arguments.begin()[self];
+  return branch_on_place(scope, load(scope, object, type::pointer), [&](const Place& vptr) {
+    const auto expand = [&] {
+      return with_overrider(scope, vptr, object, signature,
+                            [&](const OverriderInfo& entry, Value whole) {
+                              std::vector<Value> adjusted(arguments.begin(), arguments.end());
+                              adjusted[self] = whole;
+                              return entry.twin(scope, adjusted.data());
+                            });
     };
-    const auto result = evaluate(scope, {native, arguments}, refuse);
-    return result ? *result : refuse();
+    const bool is_hosts = scope.roots[vptr.root].host != nullptr;
+    const auto result = is_hosts ? evaluate(scope, {native, arguments}, expand) : std::nullopt;
+    return result ? *result : expand();
   });
 }
 
-Value call_pointer(Scope& scope, Value pointer, Elements arguments) {
+Value virtual_base(Scope& scope, Value object, const char* name) {
+  return branch_on_place(scope, load(scope, object, type::pointer), [&](const Place& vptr) {
+    if (scope.roots[vptr.root].kind == Root::Kind::Host) {
+      twin::refuse(scope, "a virtual base of a comptime object cannot be used with device values");
+    }
+    return with_overrider(scope, vptr, object, name,
+                          [](const OverriderInfo&, Value base) { return base; });
+  });
+}
+
+Value call_pointer(Scope& scope, Value pointer, std::uint64_t signature, Elements arguments) {
   return branch_on_place(scope, pointer, [&](const Place& place) {
     const Root& callee = scope.roots[place.root];
     if (callee.kind == Root::Kind::Function) return callee.twin(scope, arguments.begin());
     if (place.root == no_root) return fail(scope, "call through a null function pointer");
+    if (callee.kind == Root::Kind::Anywhere) {
+      return dispatch(
+          scope, place,
+          [&](const Code& code) { return code.twin != nullptr && code.signature == signature; },
+          [&](const Code& code) { return code.twin(scope, arguments.begin()); },
+          "call through a pointer that is null, or to a function whose address this kernel never "
+          "takes");
+    }
     twin::refuse(scope,
                  "a pointer to a host function cannot be called with device values; pass a "
                  "lambda, or take the function's address in the kernel");

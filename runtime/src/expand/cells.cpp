@@ -44,7 +44,10 @@ Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
   const Value conflict{.kind = ValueKind::Conflict, .scalar = scalar};
   if (starts_whole(cells) && size_of(first) == cells.size()) {
     if (first.scalar == scalar) return first;
-    return has_bytes(scope, first) ? reinterpret(scope, first, scalar) : conflict;
+    if (first.kind != ValueKind::Device && !is_known(first)) return conflict;
+    return line_of(scope, type_of(scope, first).lanes, [&](unsigned i) {
+      return reinterpret(scope, lane_of(scope, first, i), scalar);
+    });
   }
   const auto has_no_number = [&](const Cell& cell) {
     return is_unset(number_in(scope, cell.value));

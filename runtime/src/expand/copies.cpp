@@ -16,10 +16,14 @@ using Leaves = FunctionRef<void(PartVisitor)>;
 /// From this size on, an object that is in memory is copied by a loop.
 constexpr std::size_t looped_copy_bytes = 2048;
 
-Value access_pointer(Scope& scope, Value pointer, std::uint64_t size, Intent intent, Use use) {
+Value access_pointer(Scope& scope, Value pointer, const TypeInfo& type, std::uint64_t size,
+                     Intent intent, Use use) {
   return branch_on_place(scope, pointer, [&](const Place& place) {
     return access(scope, place, size, intent, [&](Target target) {
       target.comptime = pointer.comptime;
+      trust_type(scope, target, type);
+      if (scope.roots[target.root].kind == Root::Kind::Anywhere && holds_unstorable(type))
+        refuse_in_memory(scope, type);
       return use(target);
     });
   });
@@ -43,12 +47,17 @@ std::vector<Cell> read_all(Scope& scope, const Target& source, std::size_t size,
   return cells;
 }
 
-void copy_cells(Scope& scope, Value target, Value source, std::size_t size, Leaves leaves) {
+void copy_cells(Scope& scope, Value target, Value source, const TypeInfo& type, std::size_t size,
+                Leaves leaves) {
   if (size == 0) return;
-  access_pointer(scope, source, size, Intent::Read, [&](const Target& from) {
+  access_pointer(scope, source, type, size, Intent::Read, [&](const Target& from) {
     const std::vector<Cell> cells = read_all(scope, from, size, leaves);
-    if (std::ranges::any_of(cells, is_pointer, &Cell::value)) keep_out_of_memory(scope, target);
-    return access_pointer(scope, target, size, Intent::Write, [&](const Target& to) {
+    const auto is_known_place = [&](const Cell& cell) {
+      return is_pointer(cell.value) && cell.part == 0 &&
+             std::ranges::any_of(places_of(scope, cell.value).places, &Place::has_bounds);
+    };
+    if (std::ranges::any_of(cells, is_known_place)) keep_out_of_memory(scope, target);
+    return access_pointer(scope, target, type, size, Intent::Write, [&](const Target& to) {
       write(scope, to, 0, cells);
       return Value{};
     });
@@ -58,7 +67,10 @@ void copy_cells(Scope& scope, Value target, Value source, std::size_t size, Leav
 bool is_in_memory(Scope& scope, Value object, std::size_t size) {
   return std::ranges::all_of(places_of(scope, object).places, [&](const Place& place) {
     const Root& root = scope.roots[place.root];
-    if (root.kind != Root::Kind::Cells) return root.kind == Root::Kind::Buffer;
+    if (root.watch == Root::Watch::Passed)
+      return !object.comptime && !scope.evaluation.is_under_way();
+    if (root.kind != Root::Kind::Cells)
+      return root.kind == Root::Kind::Buffer || root.kind == Root::Kind::Anywhere;
     return place.is_fixed() && place.fixed_byte() + size <= root.size &&
            std::ranges::any_of(std::span(root.cells).subspan(place.fixed_byte(), size), is_spilled);
   });
@@ -83,7 +95,7 @@ Value copy(Scope& scope, Value target, Value source, const TypeInfo& type) {
       is_in_memory(scope, source, type.data_size)) {
     copy_in_loop(scope, target, source, type);
   } else {
-    copy_cells(scope, target, source, type.data_size,
+    copy_cells(scope, target, source, type, type.data_size,
                [&](PartVisitor visit) { for_each_leaf(type, visit); });
   }
   return target;
@@ -96,7 +108,7 @@ Value copy_bytes(Scope& scope, Value target, Value source, std::size_t size) {
       alignment = std::min(alignment, place.alignment());
     }
   }
-  copy_cells(scope, target, source, size,
+  copy_cells(scope, target, source, type::u8, size,
              [&](PartVisitor visit) { for_each_word(size, alignment, visit); });
   return target;
 }
@@ -111,7 +123,7 @@ Value zero(Scope& scope, Value place, const TypeInfo& type) {
   for_each_leaf(type, [&](std::size_t offset, const TypeInfo& leaf) {
     split(zero_of(leaf), std::span(cells).subspan(offset, cell_size(leaf)));
   });
-  access_pointer(scope, place, cells.size(), Intent::Write, [&](const Target& target) {
+  access_pointer(scope, place, type, cells.size(), Intent::Write, [&](const Target& target) {
     write(scope, target, 0, cells);
     return Value{};
   });

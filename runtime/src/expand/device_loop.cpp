@@ -67,10 +67,11 @@ void forget_numbers(Scope& scope, Changes& changes) {
 
 class DeviceLoop {
  public:
-  DeviceLoop(Scope& scope, unsigned hint, Body iteration)
+  DeviceLoop(Scope& scope, Frame::Kind kind, unsigned hint, Body iteration)
       : scope_(scope),
         builder_(scope.builder),
         nest_(scope.loops),
+        kind_(kind),
         hint_(hint),
         iteration_(iteration),
         history_(nest_.histories[scope.calls.next_route()]),
@@ -113,7 +114,7 @@ class DeviceLoop {
   /// False if the loop has not settled.
   bool expand_pass() {
     enter();
-    open_frame(scope_, Frame::Kind::Break, true);
+    open_frame(scope_, kind_, true);
     ++nest_.depth;
     expand_iteration(scope_, iteration_);
     --nest_.depth;
@@ -138,6 +139,7 @@ class DeviceLoop {
       const Value variable =
           unite_in_variable(scope_, std::span(edges).first(1), type, values, name);
       variables_.insert(variable.id);
+      scope_.loop_variables.insert(variable.id);
       return variable;
     };
     scope_.roots.apply(Join(scope_, Join::Kind::LoopEntry, edges, unite).cells());
@@ -208,6 +210,7 @@ class DeviceLoop {
   Scope& scope_;
   ir::Builder& builder_;
   LoopNest& nest_;
+  Frame::Kind kind_;
   unsigned hint_;
   Body iteration_;
   LoopHistory& history_;
@@ -223,8 +226,8 @@ void before_native_code(Scope& scope) {
   if (scope.loops.is_sketch) throw SketchAbandoned();
 }
 
-void device_loop(Scope& scope, unsigned hint, Body iteration) {
-  DeviceLoop loop(scope, hint, iteration);
+void device_loop(Scope& scope, Frame::Kind kind, unsigned hint, Body iteration) {
+  DeviceLoop loop(scope, kind, hint, iteration);
   if (scope.loops.depth == 0) {
     loop.expand_outermost();
   } else {

@@ -1,5 +1,6 @@
 #include "expand/evaluation.hpp"
 
+#include <algorithm>
 #include "cube/error.hpp"
 #include "expand/attempt.hpp"
 #include "expand/limits.hpp"
@@ -53,8 +54,10 @@ void report_on_device(Scope& scope, const Setback& setback) {
 std::optional<Value> carry_on(Scope& scope, const KnownCall& call, const Setback& setback) {
   using Kind = Setback::Kind;
   if (setback.kind == Kind::NotKnown) return std::nullopt;
+  // Comptime arguments would lead a recursion on for ever.
   const bool device_can_tell =
-      setback.kind == Kind::Fails || (setback.kind == Kind::Endless && !is_certain(scope));
+      !call.native.only_recurses &&
+      (setback.kind == Kind::Fails || (setback.kind == Kind::Endless && !is_certain(scope)));
   if (setback.kind != Kind::Forbidden && !(device_can_tell && is_optional(scope, call))) {
     if (is_certain(scope)) throw Error(setback.explained);
     report_on_device(scope, setback);
@@ -71,6 +74,27 @@ std::optional<Value> carry_on(Scope& scope, const KnownCall& call, const Setback
   return std::nullopt;
 }
 
+/// A call that has changed a global is made once for all units and launches. That suits a cache,
+/// and not a counter. One in a comptime initialiser was asked for.
+void require_repeatable(Scope& scope, const KnownCall& call, Expression expand, Value result) {
+  const auto may_change = [](const NativeParameter& parameter) {
+    return parameter.writable || parameter.leads_to_writable;
+  };
+  if (scope.evaluation.is_demanded || !is_known(result) ||
+      std::ranges::any_of(call.native.parameters, may_change))
+    return;
+  bool differs = false;
+  attempt(scope, call, [&]() -> Value {
+    differs = expand().bits != result.bits;
+    leave_to_host();  // Undoes it.
+  });
+  if (differs) {
+    twin::refuse(scope,
+                 "this call changes a variable of the host, and gives another result each "
+                 "time; a kernel cannot do that, so keep the variable in a cube::Array");
+  }
+}
+
 }  // namespace
 
 std::optional<Value> evaluate(Scope& scope, const KnownCall& call, Expression expand) {
@@ -79,15 +103,21 @@ std::optional<Value> evaluate(Scope& scope, const KnownCall& call, Expression ex
     return native.is_host_code ? call_host_code(scope, call, expand) : expand();
   }
   if (!can_evaluate(scope, call)) return std::nullopt;
-  if (native.thunk == nullptr) {
+  const bool must_be_known = native.only_recurses && scope.evaluation.is_demanded;
+  if (must_be_known || (native.thunk == nullptr && !native.is_inner)) {
     // With nothing to fall back on, only the limits of the whole expansion bound it.
     Value result = comptime_initialiser(scope, expand);
     result.comptime = is_known(result);
     return result;
   }
   if (native.name_functions != nullptr) native.name_functions(scope);
+  const std::size_t global_writes = scope.evaluation.global_writes;
   Outcome outcome =
       native.is_host_code ? Setback{Setback::Kind::NeedsHost} : attempt(scope, call, expand);
+  if (const auto* result = std::get_if<Value>(&outcome);
+      result != nullptr && scope.evaluation.global_writes != global_writes) {
+    require_repeatable(scope, call, expand, *result);
+  }
   if (const auto* setback = std::get_if<Setback>(&outcome);
       setback != nullptr && setback->kind == Setback::Kind::NeedsHost) {
     outcome = run_natively(scope, call);

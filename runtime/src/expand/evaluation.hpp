@@ -64,7 +64,7 @@ class Evaluation {
   bool is_demanded = false;
   /// Why a call was left to the device, which may be the cause of a later refusal.
   std::optional<std::string> last_failure;
-  std::size_t steps = 0;
+  std::size_t steps = 0, global_writes = 0;
   bool has_met_endless_call = false;
 
  private:

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include <string_view>
 #include "cube/detail/lowering.hpp"
 #include "expand/roots.hpp"
 #include "ir/builder.hpp"
@@ -28,7 +29,7 @@ struct Edge {
 
 /// An open branch or label. Each has a journal in `Roots`, at the same level.
 struct Frame {
-  enum class Kind : std::uint8_t { Arm, Return, Break, Continue, Chain };
+  enum class Kind : std::uint8_t { Arm, Return, Break, Continue, Chain, Jump, Repeat };
 
   Kind kind;
   /// Whether a device decides if, or how often, the code within runs.
@@ -42,6 +43,8 @@ struct Frame {
   std::vector<Edge> edges = {};
   /// Of a chain: whether something comptime has had a say in which link is taken.
   bool is_comptime = false;
+  /// Of a region that a `goto` leaves.
+  unsigned tag = 0;
 };
 
 /// An object whose destructor is still to run.
@@ -68,6 +71,8 @@ struct Flow {
 
   std::deque<Frame> frames;
   bool exited = false;
+  /// Whether the path has ended where twins expect no exit, in the middle of an expression perhaps.
+  bool is_cut = false;
   std::optional<Exit> pending_exit;
   std::vector<Destruction> locals;
   std::vector<Destruction> temporaries;
@@ -115,11 +120,27 @@ UndoneFrame undo_frame(Scope& scope);
 /// Leaves the innermost frame of this kind, destroying the locals within it but for `spared`.
 void exit_to(Scope& scope, Frame::Kind kind, Value result = {}, Value spared = {});
 
+/// Reports a failed check, whatever the launch, and ends the unit. `message` is as for `guard`.
+///
+/// Nothing more of this path is expanded: an exception leaves the twins, up to the next `follow`.
+[[noreturn]] void end_unit(Scope& scope, std::string_view message, Value number = lit(0U));
+/// For what no device can do: refuses it if every unit gets here, and else ends those that do.
+[[noreturn]] void dead_end(Scope& scope, std::string_view message);
+/// Expands `path` for as far as it goes.
+void follow(Scope& scope, Body path);
+/// The same, and destroys the locals that it declares.
+void follow_block(Scope& scope, Body path);
+/// Comes last in whatever twins call that has followed a path.
+void stop_if_cut(Scope& scope);
+
 /// Counts a call or an iteration against the limit.
 void count_step(Scope& scope);
 
 /// Whether a write to the root now would happen on some of the device's paths and not on others.
 bool is_contested(const Scope& scope, RootId root);
+
+/// Whether a device has had a say in getting here from the frame at `level`.
+bool is_conditional_since(const Scope& scope, std::size_t level);
 
 /// Whether every unit is sure to get here.
 bool is_certain(const Scope& scope);

@@ -53,9 +53,9 @@ Value HostMemory::variable(const void* address, const TypeInfo& type) {
   return member(pointer_to(root, true), static_cast<const std::byte*>(address) - roots_[root].host);
 }
 
-void HostMemory::add_function(RootId root, const void* address) {
+void HostMemory::add_code(RootId root, const void* address) {
   roots_[root].host = static_cast<std::byte*>(const_cast<void*>(address));
-  functions_.try_emplace(address_of(address), root);
+  code_.try_emplace(address_of(address), root);
 }
 
 std::byte* HostMemory::shadow(RootId root) {
@@ -81,8 +81,8 @@ bool HostMemory::is_borrowed(RootId root) const {
 
 Value HostMemory::pointer(std::uint64_t address, RootId owner) {
   if (address == 0) return null_pointer();
-  if (const auto function = functions_.find(address); function != functions_.end()) {
-    return pointer_to(function->second, true);
+  if (const auto code = code_.find(address); code != code_.end()) {
+    return pointer_to(code->second, true);
   }
   if (read_only_.contains(address)) owner = no_root;
   // An address just past one object may as well start another, unless ours has padding after it.

@@ -26,7 +26,9 @@ class HostMemory {
 
   /// An object of the host program that evaluated calls may change.
   Value variable(const void* address, const TypeInfo& type);
-  void add_function(RootId root, const void* address);
+  /// For a function, or a virtual table.
+  void add_code(RootId root, const void* address);
+  [[nodiscard]] bool has_code(std::uint64_t address) const { return code_.contains(address); }
 
   /// The one address that native code knows the root by. Cells get theirs when first asked.
   std::byte* shadow(RootId root);
@@ -70,7 +72,7 @@ class HostMemory {
   std::map<std::uint64_t, RootId> regions_;
   std::map<std::pair<std::uint64_t, RootId>, RootId> unbounded_;
   std::map<RootId, std::vector<std::uint64_t>> containers_by_owner_;
-  std::unordered_map<std::uint64_t, RootId> functions_;
+  std::unordered_map<std::uint64_t, RootId> code_;
   /// Where the pointers in constants lead. A copy of such a pointer gives no right to write there.
   std::unordered_set<std::uint64_t> read_only_;
   std::vector<CellRange> escaped_;

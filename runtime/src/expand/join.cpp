@@ -8,6 +8,7 @@
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
 #include "expand/types.hpp"
+#include "scoped_value.hpp"
 
 namespace cube::detail {
 namespace {
@@ -17,26 +18,13 @@ constexpr std::size_t max_separate_places = 8;
 constexpr std::size_t max_cheap_instructions = 12;
 constexpr std::size_t max_cell_size = 8;
 
-constexpr std::array device_parts{&Place::base, &Place::index, &Place::count, &Place::valid,
-                                  &Place::lane};
-
 bool is_conflict(Value value) { return value.kind == ValueKind::Conflict; }
-
-std::uint64_t distance_between(std::uint64_t a, std::uint64_t b) { return std::min(a - b, b - a); }
 
 /// Whether the byte is sure to be 0 or 1, if it is set.
 bool fits_bool(const Cell& cell) {
   const Value value = cell.value;
   return is_unset(value) || value.scalar == Scalar::Bool ||
          (is_known(value) && (value.bits >> (8 * cell.part) & 0xff) <= 1);
-}
-
-/// Makes `place` stand for `other` too, in all that is known at expansion.
-void cover(Place& place, const Place& other) {
-  place.modulus = std::gcd(std::gcd(place.modulus, other.modulus),
-                           distance_between(place.residue, other.residue));
-  place.extent = {std::min(place.extent.begin, other.extent.begin),
-                  std::max(place.extent.end, other.extent.end)};
 }
 
 }  // namespace
@@ -149,7 +137,7 @@ void Join::keep_unset(Values& values, CellAddress at, const char* name) {
                   std::ranges::any_of(values, is_pointer))) {
     return;
   }
-  if (set->kind != ValueKind::Device) scope_.if_refused.tracks_unset = false;
+  if (set->kind != ValueKind::Device) scope_.has_hidden_known_value = true;
   const ir::Type type = type_of(scope_, *set);
   for (std::size_t e = 0; e < values.size(); ++e) {
     if (!is_unset(values[e])) continue;
@@ -171,6 +159,7 @@ std::size_t Join::join_in_memory(std::span<const CellAddress> addresses, std::si
   while (size < addresses.size() && continues(addresses[size])) ++size;
 
   std::vector<Cell> cells(size);
+  const ScopedValue joining(scope_.addresses.is_joining, true);
   for (const Edge& edge : edges_) {
     for (std::size_t i = 0; i < size; ++i) cells[i] = cell_on(edge, addresses[i]);
     reshaped_ |= &edge == edges_.data() && !std::ranges::all_of(cells, is_spilled);
@@ -237,7 +226,8 @@ Value Join::add_to_groups(std::vector<Group>& groups, std::size_t edge, Value po
       if (keeps_its_form || form.root != place.root || form.stride != place.stride ||
           form.offset != place.offset || form.width != place.width ||
           form.has_lane != place.has_lane || form.bits != place.bits ||
-          form.first_bit != place.first_bit) {
+          form.first_bit != place.first_bit || form.has_bounds != place.has_bounds ||
+          form.is_packed != place.is_packed) {
         return false;
       }
       const bool has_cells = scope_.roots[place.root].kind == Root::Kind::Cells;

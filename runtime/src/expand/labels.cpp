@@ -5,13 +5,18 @@
 #include "expand/join.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
+#include "expand/script.hpp"
 
 namespace cube::detail {
 namespace {
 
 void destroy_within(Scope& scope, const Destruction& object, std::size_t arms) {
   if (arms == 0) {
-    block(scope, [&] { object.destructor(scope, object.object); });
+    const auto [compiled, tables, script] = object.destructor;
+    block(scope, [&] {
+      compiled != nullptr ? compiled(scope, object.object)
+                          : run_script(scope, *tables, script, {&object.object, 1});
+    });
     return;
   }
   const auto [condition, holds] = object.arms[arms - 1];
@@ -53,6 +58,15 @@ std::optional<std::vector<ir::Id>> flatten_returns(Scope& scope, const ir::Regio
   return conditions;
 }
 
+void exit_to_tagged(Scope& scope, Frame::Kind kind, unsigned tag, Value result, Value spared) {
+  Flow& flow = scope.flow;
+  std::size_t level = flow.frames.size() - 1;
+  while (flow.frames[level].kind != kind || flow.frames[level].tag != tag) --level;
+  run_destructors(scope, flow.locals, flow.frames[level].destructions, spared);
+  flow.pending_exit = {level, result};
+  flow.exited = true;
+}
+
 }  // namespace
 
 Flow::State Flow::save() const {
@@ -67,7 +81,7 @@ void Flow::restore(const State& state) {
   locals.resize(state.locals);
   temporaries.resize(state.temporaries);
   has_returned = state.has_returned;
-  exited = false;
+  exited = is_cut = false;
   pending_exit.reset();
 }
 
@@ -143,12 +157,23 @@ Value close_label(Scope& scope) {
 }
 
 void exit_to(Scope& scope, Frame::Kind kind, Value result, Value spared) {
-  Flow& flow = scope.flow;
-  std::size_t level = flow.frames.size() - 1;
-  while (flow.frames[level].kind != kind) --level;
-  run_destructors(scope, flow.locals, flow.frames[level].destructions, spared);
-  flow.pending_exit = {level, result};
-  flow.exited = true;
+  exit_to_tagged(scope, kind, 0, result, spared);
+}
+
+void jump_region(Scope& scope, unsigned tag, Body statements) {
+  open_frame(scope, Frame::Kind::Jump, false);
+  scope.flow.frames.back().tag = tag;
+  follow_block(scope, statements);
+  close_label(scope);
+  stop_if_cut(scope);
+}
+
+void goto_(Scope& scope, unsigned tag) { exit_to_tagged(scope, Frame::Kind::Jump, tag, {}, {}); }
+
+bool is_conditional_since(const Scope& scope, std::size_t level) {
+  const auto& frames = scope.flow.frames;
+  return std::any_of(frames.begin() + static_cast<std::ptrdiff_t>(level), frames.end(),
+                     [](const Frame& frame) { return frame.conditional || !frame.edges.empty(); });
 }
 
 bool is_contested(const Scope& scope, RootId root) {
@@ -171,11 +196,18 @@ void return_(Scope& scope) { exit_to(scope, Frame::Kind::Return); }
 void return_(Scope& scope, Value value) { exit_to(scope, Frame::Kind::Return, value); }
 void return_in_place(Scope& scope, Value local) { exit_to(scope, Frame::Kind::Return, {}, local); }
 
-void block(Scope& scope, Body body) {
+void follow_block(Scope& scope, Body path) {
   const std::size_t outer_locals = scope.flow.locals.size();
-  body();
-  if (!scope.flow.exited) run_destructors(scope, scope.flow.locals, outer_locals);
+  follow(scope, [&] {
+    path();
+    if (!scope.flow.exited) run_destructors(scope, scope.flow.locals, outer_locals);
+  });
   scope.flow.locals.resize(outer_locals);
+}
+
+void block(Scope& scope, Body body) {
+  follow_block(scope, body);
+  stop_if_cut(scope);
 }
 
 void destroy_at_block_end(Scope& scope, Value object, Destructor destructor) {

@@ -117,6 +117,7 @@ Value load(Scope& scope, Value place, const TypeInfo& type) {
   return branch_on_place(scope, place, [&](const Place& one) {
     return access(scope, one, size_at(one, type), Intent::Read, [&](Target source) {
       source.comptime = place.comptime;
+      trust_type(scope, source, one.bits != 0 ? type::u8 : type);
       return load_from(scope, source, one, type);
     });
   });
@@ -125,7 +126,11 @@ Value load(Scope& scope, Value place, const TypeInfo& type) {
 Value store(Scope& scope, Value place, const TypeInfo& type, Value value) {
   if (!is_one_cell(type)) return copy(scope, place, value, type);
   branch_on_place(scope, place, [&](const Place& one) {
-    return access(scope, one, size_at(one, type), Intent::Write, [&](const Target& target) {
+    return access(scope, one, size_at(one, type), Intent::Write, [&](Target target) {
+      trust_type(scope, target, one.bits != 0 ? type::u8 : type);
+      const bool is_bare = scope.roots[target.root].kind == Root::Kind::Anywhere;
+      if (target.memory && holds_unstorable(type) && (is_bare || type.kind != TypeKind::Line))
+        refuse_in_memory(scope, type);
       store_to(scope, target, one, type, value);
       return Value{};
     });

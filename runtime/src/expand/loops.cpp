@@ -13,9 +13,9 @@ namespace {
 /// Arrays up to this long are built and destroyed item by item, which keeps them in cells.
 constexpr std::size_t max_unrolled_items = 256;
 
-void unroll_loop(Scope& scope, Body iteration) {
+void unroll_loop(Scope& scope, Frame::Kind kind, Body iteration) {
   const CallStack::Call start = scope.calls.top();
-  open_frame(scope, Frame::Kind::Break, false);
+  open_frame(scope, kind, false);
   for (std::size_t count = 0; !exited(scope); ++count) {
     if (count > limits::unrolled_iterations) {
       at(scope, start.line);
@@ -29,27 +29,42 @@ void unroll_loop(Scope& scope, Body iteration) {
   close_label(scope);
 }
 
+void loop_of_kind(Scope& scope, Frame::Kind kind, LoopOptions options, Body iteration) {
+  if (options.unrolled || scope.evaluation.is_under_way()) {
+    unroll_loop(scope, kind, iteration);
+  } else {
+    device_loop(scope, kind, options.hint, iteration);
+  }
+  stop_if_cut(scope);
+}
+
 }  // namespace
 
 void expand_iteration(Scope& scope, Body iteration) {
   count_step(scope);
   const std::size_t outer_roots = scope.roots.height();
-  block(scope, iteration);
+  follow_block(scope, iteration);
   scope.roots.release(outer_roots);
 }
 
 void loop(Scope& scope, LoopOptions options, Body iteration) {
-  if (options.unrolled || scope.evaluation.is_under_way()) {
-    unroll_loop(scope, iteration);
-  } else {
-    device_loop(scope, options.hint, iteration);
-  }
+  loop_of_kind(scope, Frame::Kind::Break, options, iteration);
+}
+
+void repeat_while(Scope& scope, Value flag, Body iteration) {
+  loop_of_kind(scope, Frame::Kind::Repeat, {}, [&] {
+    iteration();
+    if (exited(scope)) return;
+    twin::if_(scope, equal(scope, load(scope, flag, type::u32), lit(0U)),
+              [&] { exit_to(scope, Frame::Kind::Repeat); });
+  });
 }
 
 void loop_body(Scope& scope, Body body) {
   open_frame(scope, Frame::Kind::Continue, false);
-  block(scope, body);
+  follow_block(scope, body);
   close_label(scope);
+  stop_if_cut(scope);
 }
 
 Value count_up(Scope& scope, Value count, bool unrolled, FunctionRef<Value(Value)> body) {

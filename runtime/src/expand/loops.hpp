@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cube/twin.hpp"
+#include "expand/flow.hpp"
 #include "expand/roots.hpp"
 
 namespace cube::detail {
@@ -46,6 +47,6 @@ Value count_up(Scope& scope, Value count, bool unrolled, FunctionRef<Value(Value
 void before_native_code(Scope& scope);
 
 /// Expands a loop that the device runs. `hint` is its `#pragma unroll`.
-void device_loop(Scope& scope, unsigned hint, Body iteration);
+void device_loop(Scope& scope, Frame::Kind kind, unsigned hint, Body iteration);
 
 }  // namespace cube::detail

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "expand/addresses.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
 
@@ -16,8 +17,14 @@ constexpr std::size_t looped_bytes = 1024;
 
 /// A packed struct, or a cast from bytes, may leave a number where one access cannot reach it.
 std::uint64_t usable_alignment(const Scope& scope, const MemoryAccess& access) {
-  return std::min<std::uint64_t>(access.place.alignment(),
-                                 scope.kernel.memory(access.memory).alignment);
+  const ir::Memory& memory = scope.kernel.memory(access.memory);
+  if (memory.space == ir::Space::Anywhere) return access.alignment;
+  return std::min<std::uint64_t>(access.place.alignment(), memory.alignment);
+}
+
+/// A volatile access is a relaxed atomic one, of the same bits.
+bool is_atomic(const MemoryAccess& access, ir::Type type) {
+  return access.place.is_volatile && type.lanes == 1;
 }
 
 Value divide_exactly(Scope& scope, Value bytes, std::uint64_t size) {
@@ -68,6 +75,7 @@ void store_repeatedly(Scope& scope, MemoryAccess access, Value value, std::size_
     }
     builder.append(std::move(leave));
     access.place.index = twin::cast(scope, index, Scalar::U64);
+    access.alignment = std::gcd(access.alignment, size_of(value));
     access.place.stride = access.place.modulus = size_of(value);
     store_memory(scope, access, value);
     assign(add(scope, index, lit(1U)));
@@ -95,6 +103,9 @@ void store_unset(Scope& scope, RootId root, std::uint64_t byte, std::span<const 
 std::vector<ir::Id> access_operands(Scope& scope, const MemoryAccess& access, std::uint64_t size) {
   if (scope.shared.is_freed(access.memory))
     twin::refuse(scope, "this shared memory has been freed");
+  if (scope.kernel.memory(access.memory).space == ir::Space::Anywhere) {
+    return {access.memory, to_ir(scope, byte_of(scope, access.place)), to_ir(scope, access.guard)};
+  }
   ir::Id index = to_ir(scope, index_in_units(scope, access.place, size));
   const ir::Instruction& wide = scope.kernel[index];
   if (wide.op == Op::Cast && scope.builder.type(wide.operands[0]).scalar == Scalar::U32) {
@@ -113,14 +124,16 @@ Value load_memory(Scope& scope, const MemoryAccess& access, ir::Type type) {
     }
     return assemble(scope, cells, type.scalar);
   }
-  return from_ir(
-      scope,
-      scope.builder.append(
-          {.op = Op::Load, .type = type, .operands = access_operands(scope, access, type.size())}));
+  const bool is_volatile = is_atomic(access, type);
+  const ir::Id loaded =
+      scope.builder.append({.op = is_volatile ? Op::AtomicLoad : Op::Load,
+                            .type = is_volatile ? ir::Type{ir::unsigned_of(type.size())} : type,
+                            .operands = access_operands(scope, access, type.size())});
+  return reinterpret(scope, from_ir(scope, loaded), type.scalar);
 }
 
 void store_memory(Scope& scope, const MemoryAccess& access, Value value) {
-  const ir::Id stored = to_ir(scope, value);
+  const ir::Id stored = to_ir(scope, address_of(scope, value));
   const ir::Type type = scope.builder.type(stored);
   const std::uint64_t alignment = usable_alignment(scope, access);
   if (type.lanes == 1 && alignment < type.size()) {
@@ -133,14 +146,30 @@ void store_memory(Scope& scope, const MemoryAccess& access, Value value) {
     return;
   }
   std::vector<ir::Id> operands = access_operands(scope, access, type.size());
+  if (is_atomic(access, type)) {
+    const Value bits = reinterpret(scope, from_ir(scope, stored), ir::unsigned_of(type.size()));
+    operands.push_back(to_ir(scope, bits));
+    scope.builder.append({.op = Op::AtomicStore, .operands = std::move(operands), .immediate = 1});
+    return;
+  }
   operands.push_back(stored);
   scope.builder.append({.op = Op::Store,
                         .operands = std::move(operands),
                         .immediate = access.copies_object ? 1U : 0U});
 }
 
-MemoryAccess local_memory(Scope& scope, RootId id, std::uint64_t byte) {
-  Root& root = scope.roots[id];
+MemoryAccess local_memory(Scope& scope, RootId root, std::uint64_t byte) {
+  return local_memory(scope, {.root = root, .offset = byte});
+}
+
+MemoryAccess local_memory(Scope& scope, const Place& place) {
+  Root& root = scope.roots[place.root];
+  if (!is_unset(root.address)) {
+    MemoryAccess access{scope.roots[place_at(scope, root.address).root].memory.value(), place};
+    access.alignment = std::min(place.alignment(), root.type->alignment);
+    access.place.base = add(scope, root.address, place.base);
+    return access;
+  }
   if (!root.memory) {
     root.memory =
         scope.builder.memory({.space = ir::Space::Local,
@@ -148,7 +177,7 @@ MemoryAccess local_memory(Scope& scope, RootId id, std::uint64_t byte) {
                               .alignment = static_cast<std::uint32_t>(root.type->alignment)},
                              root.name);
   }
-  return {*root.memory, {.root = id, .offset = byte}};
+  return {*root.memory, place};
 }
 
 void store_cells(Scope& scope, RootId root, std::uint64_t byte, std::span<const Cell> cells) {
@@ -156,6 +185,9 @@ void store_cells(Scope& scope, RootId root, std::uint64_t byte, std::span<const 
   std::size_t stored = 0;
   for_each_value(scope, cells, [&](std::size_t offset, Value value) {
     if (offset < stored) return;
+    if (type_of(scope, value).lanes != 1) {
+      twin::refuse(scope, "a line can be kept in device memory only as an item of an array");
+    }
     const MemoryAccess access = local_memory(scope, root, byte + offset);
     const std::size_t run = cells.size() < looped_bytes ? 0 : repeated_bytes(cells.subspan(offset));
     if (run < looped_bytes) {
@@ -168,25 +200,29 @@ void store_cells(Scope& scope, RootId root, std::uint64_t byte, std::span<const 
 }
 
 void spill(Scope& scope, RootId root, Extent bytes) {
-  const auto cells =
+  const auto current =
       std::span(scope.roots[root].cells).subspan(bytes.begin, bytes.end - bytes.begin);
-  store_cells(scope, root, bytes.begin, cells);
+  // They are marked first, since a pointer among them may lead back here.
+  const std::vector<Cell> cells(current.begin(), current.end());
   for (std::size_t i = 0; i < cells.size(); ++i) {
     if (is_spilled(cells[i])) continue;
     scope.roots.write({root, static_cast<std::uint32_t>(bytes.begin + i)},
                       {{.kind = ValueKind::Spilled}});
   }
+  store_cells(scope, root, bytes.begin, cells);
+}
+
+ir::Id new_table(Scope& scope, std::string bytes, const char* name) {
+  return scope.builder.memory({.space = ir::Space::Constant,
+                               .size = bytes.size(),
+                               .alignment = table_alignment,
+                               .data = std::move(bytes)},
+                              name);
 }
 
 ir::Id constant_memory(Scope& scope, std::string bytes, const char* name) {
   const auto [entry, added] = scope.tables.try_emplace(std::move(bytes));
-  if (added) {
-    entry->second = scope.builder.memory({.space = ir::Space::Constant,
-                                          .size = entry->first.size(),
-                                          .alignment = table_alignment,
-                                          .data = entry->first},
-                                         name);
-  }
+  if (added) entry->second = new_table(scope, entry->first, name);
   return entry->second;
 }
 

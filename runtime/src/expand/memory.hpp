@@ -1,6 +1,7 @@
 // Accesses that become instructions: to global, shared, local and constant memory.
 #pragma once
 
+#include <numeric>
 #include "expand/cells.hpp"
 
 namespace cube::detail {
@@ -12,10 +13,13 @@ struct MemoryAccess {
   Value guard = lit(true);
   /// Whether it is part of copying a whole object, some of which may have no value.
   bool copies_object = false;
+  /// What the type of the object says of a bare address.
+  std::uint64_t alignment = 1;
 
   [[nodiscard]] MemoryAccess moved_by(std::uint64_t bytes) const {
     MemoryAccess moved = *this;
     moved.place.offset += bytes;
+    moved.alignment = std::gcd(alignment, bytes);
     return moved;
   }
 };
@@ -29,6 +33,9 @@ void store_memory(Scope& scope, const MemoryAccess& access, Value value);
 /// A byte of the memory that the cells of a root spill to.
 MemoryAccess local_memory(Scope& scope, RootId root, std::uint64_t byte);
 
+/// The same for a place in them.
+MemoryAccess local_memory(Scope& scope, const Place& place);
+
 /// Stores cells, which stand for the root from `byte` on, in its local memory.
 void store_cells(Scope& scope, RootId root, std::uint64_t byte, std::span<const Cell> cells);
 
@@ -37,5 +44,7 @@ void spill(Scope& scope, RootId root, Extent bytes);
 
 /// Constant memory that holds these bytes.
 ir::Id constant_memory(Scope& scope, std::string bytes, const char* name);
+/// The same, shared with nothing else.
+ir::Id new_table(Scope& scope, std::string bytes, const char* name);
 
 }  // namespace cube::detail

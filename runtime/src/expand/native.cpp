@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "expand/host_inputs.hpp"
 #include "expand/numbers.hpp"
 #include "expand/reach.hpp"
 #include "expand/scope.hpp"
@@ -62,6 +63,7 @@ bool is_protected(Scope& scope, const NativeParameter& parameter, Value argument
   if (!is_pointer(argument)) return false;
   const RootId owner = owner_of(scope, argument);
   return owner == no_root || scope.host.is_borrowed(owner) ||
+         (owner == host_program && !scope.evaluation.attempt) ||
          (parameter.passing != Passing::Result && is_contested(scope, owner));
 }
 
@@ -98,7 +100,8 @@ void note_escapes(Scope& scope, const KnownCall& call) {
 /// Lets the twin check its accesses to the vectors and strings that the call has built or changed.
 void learn_storage(Scope& scope, const KnownCall& call) {
   for_each_argument(call, [&](const NativeParameter& parameter, Value argument) {
-    if (!parameter.writable || parameter.type == nullptr || parameter.type->storage == nullptr)
+    if (!parameter.writable || parameter.type == nullptr || parameter.type->storage == nullptr ||
+        parameter.type->items == Items::Viewed)
       return;
     const auto* object = std::bit_cast<const std::byte*>(host_address(scope, argument).value());
     scope.host.add_storage(object, *parameter.type, owner_of(scope, argument));
@@ -175,6 +178,10 @@ NativeResult call_natively(Scope& scope, const KnownCall& call) {
   Reach reach(scope);
   add_all(scope, reach, call);
   reach.publish();
+  if (call.native.watch_globals != nullptr) call.native.watch_globals(scope);
+  for (const RootId id : reach.watched()) {
+    assume_unchanged(scope, scope.roots[id], {0, scope.roots[id].size});
+  }
   note_escapes(scope, call);
   std::vector<RootId> changed = changed_by(scope, call);
 

@@ -71,6 +71,26 @@ Value apply_to_lanes(Scope& scope, Op op, std::array<Value, Count> operands) {
   });
 }
 
+/// What would make the number known, to judge by the device values that it is computed from.
+std::string_view remedy_for(const Scope& scope, Value number) {
+  std::vector<ir::Id> sources;
+  if (number.kind == ValueKind::Device) sources.push_back(number.id);
+  bool is_from_loop = false;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const ir::Instruction& source = scope.kernel[sources[i]];
+    if (source.op == Op::Argument) {
+      return "it differs between the calls of a function that is not inlined";
+    }
+    is_from_loop |= scope.loop_variables.contains(sources[i]);
+    if (!ir::is_pure(source.op)) continue;
+    for (const ir::Id operand : source.operands) {
+      if (std::ranges::count(sources, operand) == 0) sources.push_back(operand);
+    }
+  }
+  return is_from_loop ? "a loop on the device changes it, so loop over cube::unroll(n) instead"
+                      : "mark the parameter or field that it comes from [[cube::comptime]]";
+}
+
 }  // namespace
 
 ir::Type type_of(const Scope& scope, Value number) {
@@ -85,7 +105,7 @@ ir::Id to_ir(Scope& scope, Value number) {
       fail(scope, "use of a value that was never set");
       return scope.builder.constant(number.scalar, 0);
     case ValueKind::Conflict: refuse_conflict(scope);
-    default: twin::refuse(scope, "a pointer cannot be used as a number, or kept in device memory");
+    default: twin::refuse(scope, "a pointer cannot be used as a number");
   }
 }
 
@@ -103,9 +123,8 @@ Value settled(Scope& scope, Value condition) {
 
 std::uint64_t require_known(Scope& scope, Value number, std::string_view what) {
   if (is_known(number)) return number.bits;
-  twin::refuse(scope, fmt::format("{} must be comptime, but is known only on the device; mark the "
-                                  "parameter or field that it comes from [[cube::comptime]]",
-                                  what));
+  twin::refuse(scope, fmt::format("{} must be comptime, but is known only on the device; {}", what,
+                                  remedy_for(scope, number)));
 }
 
 void refuse_conflict(Scope& scope) {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "cube/detail/lowering.hpp"
+#include "expand/addresses.hpp"
 #include "expand/limits.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
@@ -29,10 +30,15 @@ Root root_for(Scope& scope, const char* name, const TypeInfo& type) {
           .route = route};
 }
 
+Value newly_made(Scope& scope, RootId id) {
+  if (scope.hindsight.born_in_memory.contains(scope.roots[id].route)) move_to_memory(scope, id);
+  return pointer_to(id);
+}
+
 }  // namespace
 
 Value variable(Scope& scope, const char* name, const TypeInfo& type) {
-  return pointer_to(scope.roots.push(root_for(scope, name, type)));
+  return newly_made(scope, scope.roots.push(root_for(scope, name, type)));
 }
 
 Value variable(Scope& scope, const char* name, const TypeInfo& type, Value value) {
@@ -48,7 +54,7 @@ Value temporary(Scope& scope, const TypeInfo& type, Value value) {
 Value lasting_object(Scope& scope, const TypeInfo& type) {
   Root root = root_for(scope, "", type);
   root.route = scope.calls.depth() == 0 ? 0 : scope.calls.next_route();
-  return pointer_to(scope.roots.add(std::move(root)));
+  return newly_made(scope, scope.roots.add(std::move(root)));
 }
 
 Value lasting_array(Scope& scope, const TypeInfo& item, Value count) {
@@ -69,6 +75,7 @@ Value rebuilt_constant(Scope& scope, Value (*identity)(Scope&), const TypeInfo& 
   if (is_new) {
     Root root = root_for(scope, "", type);
     root.route = 0;
+    root.is_constant = true;
     entry->second = scope.roots.add(std::move(root));
     try {
       build(pointer_to(entry->second));
@@ -82,11 +89,6 @@ Value rebuilt_constant(Scope& scope, Value (*identity)(Scope&), const TypeInfo& 
 
 Value host_constant(Scope& scope, const void* address, const TypeInfo& type, bool plain) {
   return scope.host.constant(address, type, !plain);
-}
-
-Value host_variable(Scope& scope, const void* address, const TypeInfo& type, const char* refusal) {
-  if (!scope.evaluation.attempt) twin::refuse(scope, refusal);
-  return scope.host.variable(address, type);
 }
 
 }  // namespace cube::detail

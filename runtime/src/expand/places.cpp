@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cube/detail/lowering.hpp"
+#include "expand/addresses.hpp"
 #include "expand/numbers.hpp"
 #include "expand/reach.hpp"
 #include "expand/scope.hpp"
@@ -57,32 +58,32 @@ std::uint64_t stride_at(const Place& place, const TypeInfo& item) {
   return item.kind == TypeKind::Line ? item.size * place.width : item.size;
 }
 
-/// A number that orders and tells apart places as their addresses would.
-Value address_of(Scope& scope, const Place& place) {
-  const Root& root = scope.roots[place.root];
-  Value start = known_index(std::uint64_t{place.root} << 40);
-  if (root.host != nullptr) start = known_index(std::bit_cast<std::uintptr_t>(root.host));
-  if (root.kind == Root::Kind::Buffer &&
-      scope.kernel.memory(*root.memory).space == ir::Space::Global) {
-    start = from_ir(scope, scope.builder.pure(Op::Address, {Scalar::U64}, {*root.memory}));
-  }
-  return add(scope, start, byte_of(scope, place));
+/// Whether a bare address may lead to the same object as the other place.
+bool may_meet_in_memory(Scope& scope, const Place& a, const Place& b) {
+  const auto is_bare = [&](const Place& place) {
+    return scope.roots[place.root].kind == Root::Kind::Anywhere;
+  };
+  return (is_bare(a) && may_be_addressed(scope, b)) || (is_bare(b) && may_be_addressed(scope, a));
 }
 
 /// Applies `op` to the positions of two places in units of `unit` bytes, or of the stride if 0.
 Value relate(Scope& scope, Op op, const Place& a, const Place& b, std::uint64_t unit) {
   const bool one_array = a.root == b.root && same(a.base, b.base) && a.stride == b.stride &&
-                         a.offset == b.offset && (unit == 0 || unit == a.stride);
+                         a.offset == b.offset && (unit == 0 || unit == a.stride) && a.has_bounds;
   if (one_array && a.has_lane && b.has_lane && same(a.index, b.index)) {
     return twin::apply(scope, op, a.lane, b.lane);
   }
   if (one_array) return twin::apply(scope, op, a.index, b.index);
-  const bool may_overlap = scope.roots[a.root].kind == scope.roots[b.root].kind ||
+  const bool in_memory = may_meet_in_memory(scope, a, b);
+  const bool may_overlap = in_memory || scope.roots[a.root].kind == scope.roots[b.root].kind ||
                            (scope.roots[a.root].host != nullptr && b.root != no_root);
   if (!may_overlap && (op == Op::Equal || op == Op::NotEqual)) return lit(op == Op::NotEqual);
-  const Value x = a.root == b.root ? byte_of(scope, a) : address_of(scope, a);
-  const Value y = a.root == b.root ? byte_of(scope, b) : address_of(scope, b);
-  const Value result = twin::apply(scope, op, x, y);
+  const auto position = [&](const Place& place) {
+    if (a.root == b.root) return byte_of(scope, place);
+    return in_memory ? peek_address(scope, place) : stand_in_address(scope, place);
+  };
+  const Value x = position(a);
+  const Value result = twin::apply(scope, op, x, position(b));
   if (unit == 0) return result;
   return twin::apply(scope, Op::Div, twin::cast(scope, result, Scalar::I64),
                      known(Scalar::I64, unit));
@@ -103,8 +104,17 @@ Value taint_if_known(Value result, Value a, Value b) {
 }  // namespace
 
 std::uint64_t Place::alignment() const {
-  const std::uint64_t ones = (is_fixed() ? fixed_byte() : modulus | (residue + offset)) | 128;
+  const std::uint64_t ones =
+      (is_fixed() && has_bounds ? fixed_byte() : modulus | (residue + offset)) | 128;
   return ones & (0 - ones);
+}
+
+void cover(Place& place, const Place& other) {
+  const std::uint64_t apart =
+      std::min(place.residue - other.residue, other.residue - place.residue);
+  place.modulus = std::gcd(std::gcd(place.modulus, other.modulus), apart);
+  place.extent = {std::min(place.extent.begin, other.extent.begin),
+                  std::max(place.extent.end, other.extent.end)};
 }
 
 Value number_in(const Scope& scope, Value value) {
@@ -168,6 +178,7 @@ Value byte_of(Scope& scope, const Place& place) {
 }
 
 Value in_bounds(Scope& scope, const Place& place, std::uint64_t size) {
+  if (!place.has_bounds) return lit(true);
   const auto stride = static_cast<std::int64_t>(place.stride);
   const auto item_at = [&](std::uint64_t byte) {
     const auto signed_byte = static_cast<std::int64_t>(byte);
@@ -187,7 +198,7 @@ void rebase(Scope& scope, Place& place, Value count, std::uint64_t stride) {
   place.index = known_index(0);
   place.count = count;
   place.stride = stride;
-  place.in_array = true;
+  place.in_array = place.has_bounds = true;
   place.holds_rows = false;
 }
 
@@ -201,7 +212,13 @@ Value member(Value object, std::ptrdiff_t offset) {
 Value member_or_null(Scope& scope, Value pointer, std::ptrdiff_t offset) {
   if (pointer.kind != ValueKind::Pointer) return member(pointer, offset);
   return transform(scope, pointer, [&](Place& place) {
-    if (place.root != no_root) place.offset += static_cast<std::uint64_t>(offset);
+    if (!place.has_bounds) {
+      const Value address = byte_of(scope, place);
+      const Value moved = add(scope, address, known_index(static_cast<std::uint64_t>(offset)));
+      place = place_at(scope, select(scope, equal(scope, address, null_pointer()), address, moved));
+    } else if (place.root != no_root) {
+      place.offset += static_cast<std::uint64_t>(offset);
+    }
   });
 }
 
@@ -229,7 +246,7 @@ void keep_out_of_memory(Scope& scope, Value storage) {
         std::ranges::count(root.raw_storage, place.extent) == 0) {
       root.raw_storage.push_back(place.extent);
       if (root.memory && root.route != 0) {
-        auto& learnt = scope.if_refused.raw_storage[root.route];
+        auto& learnt = scope.learnt.raw_storage[root.route];
         if (std::ranges::count(learnt, place.extent) == 0) learnt.push_back(place.extent);
       }
     }
@@ -242,11 +259,16 @@ Value storage_for(Scope& scope, Value storage, const TypeInfo& type) {
 }
 
 Value volatile_object(Scope& scope, Value object) {
-  return transform(scope, object, [&](const Place& place) {
-    if (place.root == no_root || scope.roots[place.root].kind != Root::Kind::Buffer) return;
-    twin::refuse(scope,
-                 "a kernel cannot reach global or shared memory through 'volatile'; use "
-                 "cube::atomic_load and cube::atomic_store");
+  return transform(scope, object, [&](Place& place) {
+    const Root::Kind kind = scope.roots[place.root].kind;
+    place.is_volatile = kind == Root::Kind::Buffer || kind == Root::Kind::Anywhere;
+  });
+}
+
+Value packed_object(Scope& scope, Value object) {
+  if (object.kind != ValueKind::Pointer) return object;
+  return transform(scope, object, [&](Place& place) {
+    place.is_packed = scope.roots[place.root].kind == Root::Kind::Anywhere;
   });
 }
 
@@ -290,10 +312,6 @@ Value compare_pointers(Scope& scope, Op op, Value a, Value b) {
     return select_place(scope, b, [&](const Place& y) { return relate(scope, op, x, y, 0); });
   });
   return taint_if_known(result, a, b);
-}
-
-Value pointer_to_integer(Scope& scope, Value pointer) {
-  return select_place(scope, pointer, [&](const Place& place) { return address_of(scope, place); });
 }
 
 }  // namespace cube::detail

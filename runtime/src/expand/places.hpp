@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include <array>
 #include "cube/twin.hpp"
 #include "expand/roots.hpp"
 
@@ -23,6 +24,10 @@ struct Place {
   bool has_lane = false;
   /// Whether the array is one that the user declared, or only the bytes of the root.
   bool in_array = false;
+  /// False for a bare address.
+  bool has_bounds = true;
+  bool is_volatile = false;
+  bool is_packed = false;
   /// Whether its items are arrays themselves.
   bool holds_rows = false;
   /// Of the lines in a buffer.
@@ -47,6 +52,13 @@ struct Place {
   /// The largest power of two, up to 128, that its byte is sure to be a multiple of.
   [[nodiscard]] std::uint64_t alignment() const;
 };
+
+/// Makes `place` stand for `other` too, in all that is known at expansion.
+void cover(Place& place, const Place& other);
+
+/// What only the device may know of a place.
+inline constexpr std::array device_parts{&Place::base, &Place::index, &Place::count, &Place::valid,
+                                         &Place::lane};
 
 /// One of several places, as `selector` says.
 struct Pointer {

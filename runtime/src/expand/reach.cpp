@@ -43,6 +43,7 @@ bool Reach::add(Value value, const TypeInfo* pointee) {
   if (!place) return false;
   const Root& root = scope_.roots[place->root];
   if (root.owner != no_root) heap_owners_.push_back(root.owner);
+  if (root.watch != Root::Watch::None) watched_.push_back(place->root);
   if (root.kind != Root::Kind::Cells) return true;
   const std::uint64_t first = place->fixed_byte();
   return add(CellRange{

@@ -31,6 +31,8 @@ class Reach {
   /// The variables whose host memory was reached.
   [[nodiscard]] const std::vector<RootId>& heap_owners() const { return heap_owners_; }
 
+  /// The globals that were reached, and may change between launches.
+  [[nodiscard]] const std::vector<RootId>& watched() const { return watched_; }
   /// Whether the kernel's copies of its caller's objects are unchanged, so that those serve.
   [[nodiscard]] bool borrows_soundly() const;
   /// Brings the bytes at the host address of each range up to date with its cells.
@@ -45,7 +47,7 @@ class Reach {
   Scope& scope_;
   std::vector<CellRange> ranges_;
   std::vector<std::vector<std::byte>> published_;
-  std::vector<RootId> heap_owners_;
+  std::vector<RootId> heap_owners_, watched_;
   bool comptime_ = false;
 };
 

@@ -41,6 +41,8 @@ struct Root {
     Cells,
     /// Global or shared memory.
     Buffer,
+    /// Whatever an address leads to.
+    Anywhere,
     /// Memory of the host program, which is read during expansion.
     Host,
     /// What a function pointer points to.
@@ -57,12 +59,20 @@ struct Root {
   std::vector<Cell> cells = {};
   /// A buffer's memory, or where cells go when a device value indexes them.
   std::optional<ir::Id> memory = {};
+  /// Of cells that are a caller's: where that memory is instead.
+  Value address = {};
   /// The one address that native code knows it by, once it has met any.
   std::byte* host = nullptr;
   /// The object that host memory belongs to. Memory with no owner is read-only.
   RootId owner = no_root;
   ErasedTwin twin = nullptr;
+  /// Of a function: its address on a device, and what stands for its type.
+  std::uint64_t identity = 0, signature = 0;
+  /// How host memory that may change between launches is followed.
+  enum class Watch : std::uint8_t { None, Assumed, Passed } watch = Watch::None;
   bool comptime = false;
+  /// Whether the cells are those of a constant, which every function shares.
+  bool is_constant = false;
   bool is_on_stack = false;
   /// Whether host memory is the items of a container.
   bool is_container = false;

@@ -4,10 +4,15 @@
 #include <deque>
 #include <map>
 
+#include <set>
+#include <unordered_set>
 #include "cube/device_properties.hpp"
+#include "expand/addresses.hpp"
 #include "expand/call_stack.hpp"
 #include "expand/evaluation.hpp"
 #include "expand/flow.hpp"
+#include "expand/functions.hpp"
+#include "expand/host_inputs.hpp"
 #include "expand/host_memory.hpp"
 #include "expand/loops.hpp"
 #include "expand/places.hpp"
@@ -28,6 +33,8 @@ struct ExpansionOptions {
   bool narrow_grid = false;
   /// The device checks even the code that asks it not to.
   bool always_checked = false;
+  /// Null if there is no device at hand.
+  const AddressSpace* device = nullptr;
   bool operator==(const ExpansionOptions&) const = default;
 };
 
@@ -42,15 +49,28 @@ struct Declarations {
   [[nodiscard]] std::uint32_t cluster_cubes() const {
     return cluster_dim[0] * cluster_dim[1] * cluster_dim[2];
   }
+  bool operator==(const Declarations&) const = default;
 };
 
-/// What an expansion that is refused may have learnt, so that another can succeed.
+/// What an expansion may find out too late. It is then done again, with that known from the start.
 struct Hindsight {
   /// Whether what only some paths set stays unset on the others, for a device that finds its uses.
   /// That makes device values of some that the kernel may need to be comptime.
   bool tracks_unset = false;
   /// By route, the raw storage of objects that had gone to memory before it was given pointers.
   std::map<std::uint64_t, std::vector<Extent>> raw_storage = {};
+  /// The routes of objects whose address was needed where paths join.
+  std::set<std::uint64_t> born_in_memory = {};
+  /// Whether a pointer that is made an integer must give its real address.
+  bool shows_addresses = false;
+  /// By address, what a call through a bare one may reach.
+  std::map<std::uint64_t, Code> code = {};
+  /// The functions whose recursion does not end at expansion.
+  std::set<const FunctionInfo*> recursive = {};
+  /// Those that are large and called many times, with the instructions that one call takes.
+  std::map<const FunctionInfo*, std::size_t> large = {};
+  /// For a kernel that cannot afford calls, and for one that is refused unless all is inlined.
+  bool inlines_large = false, inlines_all = false;
 
   bool operator==(const Hindsight&) const = default;
 };
@@ -63,8 +83,8 @@ struct Hindsight {
 class Scope {
  public:
   Scope(const DeviceProperties& target, const detail::ExpansionOptions& launch,
-        const detail::Hindsight& learnt)
-      : properties(target), options(launch), hindsight(learnt), if_refused(learnt) {
+        const detail::Hindsight& earlier)
+      : properties(target), options(launch), hindsight(earlier), learnt(earlier) {
     kernel.cube_dim = launch.cube_dim;
   }
   Scope(const Scope&) = delete;
@@ -80,7 +100,9 @@ class Scope {
   const DeviceProperties properties;
   const detail::ExpansionOptions options;
   const detail::Hindsight hindsight;
-  detail::Hindsight if_refused;
+  detail::Hindsight learnt;
+  /// Whether tracking unset values has made a device value of a known one.
+  bool has_hidden_known_value = false;
 
   detail::ir::Kernel kernel;
   detail::ir::Builder builder{kernel};
@@ -93,6 +115,13 @@ class Scope {
   detail::SharedLayout shared;
   detail::Declarations declared;
   detail::Evaluation evaluation;
+  detail::Addresses addresses;
+  detail::Functions functions;
+  detail::HostReads host_reads;
+  /// The classes whose objects other kernels may have left in memory.
+  std::span<const detail::TypeInfo* const> dynamic_types;
+  /// For messages.
+  std::unordered_set<detail::ir::Id> loop_variables;
 
   /// The roots of function pointers, vptrs and rebuilt constants, by what they stand for.
   std::map<std::pair<const void*, std::size_t>, detail::RootId> code_roots;

@@ -135,4 +135,30 @@ bool holds_handles(const TypeInfo& type, Extent bytes) {
          });
 }
 
+bool holds_unstorable(const TypeInfo& type) {
+  if (type.kind == TypeKind::Array) return holds_unstorable(*type.element);
+  if (type.kind != TypeKind::Struct) {
+    return type.kind == TypeKind::Buffer || type.kind == TypeKind::Line ||
+           type.kind == TypeKind::Fragment;
+  }
+  return std::ranges::any_of(type.fields,
+                             [](const FieldInfo& field) { return holds_unstorable(*field.type); });
+}
+
+std::vector<Extent> storable_extents(const TypeInfo& type) {
+  if (!holds_unstorable(type)) return {{0, type.size}};
+  std::vector<Extent> gaps{{type.size, type.size}};
+  for_each_leaf(type, [&](std::size_t offset, const TypeInfo& leaf) {
+    if (holds_unstorable(leaf)) gaps.push_back({offset, offset + cell_size(leaf)});
+  });
+  std::ranges::sort(gaps, {}, &Extent::begin);
+  std::vector<Extent> extents;
+  std::uint64_t next = 0;
+  for (const Extent gap : gaps) {
+    if (next < gap.begin) extents.push_back({next, gap.begin});
+    next = gap.end;
+  }
+  return extents;
+}
+
 }  // namespace cube::detail

@@ -56,4 +56,11 @@ bool is_plain_pointer(const TypeInfo& type, std::size_t offset);
 /// Whether these bytes of the type include what device memory cannot hold: a pointer or a line.
 bool holds_handles(const TypeInfo& type, Extent bytes);
 
+/// Whether the type has a part that only expansion can hold, even as an address: an array or a
+/// line.
+bool holds_unstorable(const TypeInfo& type);
+
+/// The bytes that are of no such part.
+std::vector<Extent> storable_extents(const TypeInfo& type);
+
 }  // namespace cube::detail

@@ -10,6 +10,7 @@ bool must_follow_previous(const Kernel& kernel, const Instruction& instruction) 
     case Op::TensorLoad:
     case Op::TensorStore:
     case Op::InlinePtx:
+    case Op::Call:
     case Op::Print: return true;
     // The next kernel waits only for this one, and must find the previous one ended too.
     case Op::Exit: return instruction.immediate == kernel_label;
@@ -17,7 +18,9 @@ bool must_follow_previous(const Kernel& kernel, const Instruction& instruction) 
     case Op::Address: return false;
     default:
       return std::ranges::any_of(instruction.operands, [&](Id operand) {
-        return kernel[operand].op == Op::Memory && kernel.memory(operand).space == Space::Global;
+        return kernel[operand].op == Op::Memory &&
+               (kernel.memory(operand).space == Space::Global ||
+                kernel.memory(operand).space == Space::Anywhere);
       });
   }
 }

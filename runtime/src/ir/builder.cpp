@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include <utility>
 #include "ir/simplify.hpp"
 
 namespace cube::detail::ir {
@@ -37,7 +38,7 @@ Id Builder::create(Instruction instruction, Range range) {
 }
 
 Id Builder::shared_leaf(const Key& key, Range range) {
-  const auto [entry, added] = available_.try_emplace(key, next_id());
+  const auto [entry, added] = leaves_.try_emplace(key, next_id());
   if (added) create({.op = key.op, .type = key.type, .immediate = key.immediate}, range);
   return entry->second;
 }
@@ -197,6 +198,29 @@ void Builder::forget(Mark mark) {
       ranges_[lesson.id] = lesson.range;
     }
   }
+}
+
+Builder::Isolated::Isolated(Builder& builder, Region& body)
+    : builder_(builder),
+      outer_(std::exchange(builder.region_, &body)),
+      location_(builder.location_) {
+  available_.swap(builder.available_);
+  lessons_.swap(builder.lessons_);
+  std::for_each(lessons_.rbegin(), lessons_.rend(),
+                [&](Lesson& lesson) { exchange_range(lesson); });
+}
+
+Builder::Isolated::~Isolated() {
+  builder_.forget(0);
+  for (Lesson& lesson : lessons_) exchange_range(lesson);
+  available_.swap(builder_.available_);
+  lessons_.swap(builder_.lessons_);
+  builder_.region_ = outer_;
+  builder_.location_ = location_;
+}
+
+void Builder::Isolated::exchange_range(Lesson& lesson) const {
+  if (lesson.key == nullptr) std::swap(lesson.range, builder_.ranges_[lesson.id]);
 }
 
 Id Builder::divide_exactly(Id id, std::uint64_t divisor) {

@@ -82,6 +82,8 @@ class Builder {
     Mark mark_;
   };
 
+  class Isolated;
+
  private:
   struct Key {
     Op op;
@@ -114,9 +116,27 @@ class Builder {
   Region* region_;
   Location location_;
   std::unordered_map<std::string, StringId> strings_{{"", 0}};
-  std::unordered_map<Key, Id, KeyHash> available_;
+  std::unordered_map<Key, Id, KeyHash> leaves_, available_;
   std::vector<Range> ranges_;
   std::vector<std::uint8_t> zero_bits_;
+  std::vector<Lesson> lessons_;
+};
+
+/// Builds the body of a function, for as long as it lives. Nothing that holds at the call is known.
+class Builder::Isolated {
+ public:
+  Isolated(Builder& builder, Region& body);
+  Isolated(const Isolated&) = delete;
+  Isolated& operator=(const Isolated&) = delete;
+  ~Isolated();
+
+ private:
+  void exchange_range(Lesson& lesson) const;
+
+  Builder& builder_;
+  Region* outer_;
+  Location location_;
+  decltype(Builder::available_) available_;
   std::vector<Lesson> lessons_;
 };
 

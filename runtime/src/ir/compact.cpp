@@ -19,13 +19,16 @@ class Compactor {
     new_.shared_bytes = old_.shared_bytes;
     // Leaves go first and keep their order, which for parameters is the user's.
     std::vector<bool> used(old_.instructions.size());
-    walk(old_, old_.body, [&](Id id) {
-      for (const Id operand : old_[id].operands) used[operand] = true;
-    });
+    for (const Region* region : {&old_.body, &old_.functions}) {
+      walk(old_, *region, [&](Id id) {
+        for (const Id operand : old_[id].operands) used[operand] = true;
+      });
+    }
     for (Id id = 0; id < used.size(); ++id) {
       if (used[id] && info(old_[id].op).effect == Effect::Leaf) move(id);
     }
     new_.body = move(old_.body);
+    new_.functions = move(old_.functions);
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include <utility>
 #include "cube/narrow_float.hpp"
 
 namespace cube::detail::ir {
@@ -144,15 +145,25 @@ constexpr Evaluator float_arithmetic(Op op) {
   }
 }
 
+/// One of the C library's two functions.
+template <class T, class... Parameters>
+auto for_type(float (*on_floats)(Parameters...),
+              double (*on_doubles)(
+                  std::conditional_t<std::is_integral_v<Parameters>, Parameters, double>...)) {
+  return std::get<sizeof(T) == sizeof(float) ? 0 : 1>(std::pair(on_floats, on_doubles));
+}
+
 template <class T>
 constexpr Evaluator math(Op op) {
   switch (op) {
     case Op::Ldexp: return CUBE_EVALUATE(T, std::ldexp(a, decode<int>(y)));
+    case Op::Jn: return CUBE_EVALUATE(T, for_type<T>(::jnf, ::jn)(decode<int>(y), a));
+    case Op::Yn: return CUBE_EVALUATE(T, for_type<T>(::ynf, ::yn)(decode<int>(y), a));
 #define CUBE_OPERANDS_1 a
 #define CUBE_OPERANDS_2 a, b
 #define CUBE_OPERANDS_3 a, b, c
 #define CUBE_MATH(op, name, operands) \
-  case Op::op: return CUBE_EVALUATE(T, std::name(CUBE_OPERANDS_##operands));
+  case Op::op: return CUBE_EVALUATE(T, for_type<T>(::name##f, ::name)(CUBE_OPERANDS_##operands));
 #include "cube/detail/math.def"
     default: return nullptr;
   }

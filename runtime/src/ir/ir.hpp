@@ -85,7 +85,8 @@ struct Instruction {
 };
 
 /// `Cluster` is one shared memory in every cube of the cluster, each `cube_window` bytes on.
-enum class Space : std::uint8_t { Global, Shared, Cluster, Local, Constant };
+/// `Anywhere` is all of the others, and its indices are addresses.
+enum class Space : std::uint8_t { Global, Shared, Cluster, Local, Constant, Anywhere };
 constexpr bool is_shared(Space space) { return space == Space::Shared || space == Space::Cluster; }
 inline constexpr std::uint64_t cube_window = 1U << 24;
 /// Of the cube's shared memory as a whole.
@@ -118,6 +119,8 @@ struct Kernel {
   std::vector<Memory> memories;
   std::vector<std::string> strings{""};
   Region body;
+  /// Each is a `Function`. They come after the body in the text.
+  Region functions = {};
 
   Instruction& operator[](Id id) { return instructions[id]; }
   const Instruction& operator[](Id id) const { return instructions[id]; }
@@ -139,5 +142,20 @@ void walk(const Kernel& kernel, const Region& region, const Visit& visit) {
     walk(kernel, kernel[id].otherwise, visit);
   }
 }
+
+/// The `Argument`s of a function.
+std::span<const Id> arguments_of(const Kernel& kernel, const Instruction& function);
+
+/// What a function returns.
+inline const std::vector<Id>& results_of(const Kernel& kernel, const Instruction& function) {
+  return kernel[function.body.back()].operands;
+}
+
+/// The leaves that a region uses, in order.
+std::vector<Id> leaves_in(const Kernel& kernel, const Region& region);
+
+/// How deep calls nest if the kernel does not say: on every device, and where there is room.
+inline constexpr std::uint32_t least_call_limit = 64, usual_call_limit = 1024;
+inline constexpr std::uint32_t most_call_limit = 65'536;
 
 }  // namespace cube::detail::ir

@@ -58,6 +58,11 @@ class Rules {
       case Op::UnitPos:
       case Op::CubePos:
       case Op::CubeCount: return immediate_ < 3 && type_.scalar == Scalar::U32;
+      case Op::CallLimit: return immediate_ <= most_call_limit && type_.scalar == Scalar::U32;
+      case Op::Reachable: return operand(0).type.scalar == Scalar::U64;
+      case Op::Call:
+      case Op::Return:
+        return all_from(0, [](const Instruction& each) { return each.type != no_type; });
       case Op::Load: return type_.lanes == 1 || space(0) != Space::Constant;
       case Op::Store: return space(0) != Space::Constant;
       case Op::Print: return fits_format();
@@ -127,7 +132,8 @@ class Rules {
     switch (op) {
       case Op::Select:
       case Op::Snapshot: return true;
-      case Op::Address: return type_.scalar == Scalar::U64;
+      case Op::Address: return type_.scalar == Scalar::U64 && space(0) != Space::Cluster;
+      case Op::IsPrivate: return from.scalar == Scalar::U64;
       case Op::Cast:
         return type_.lanes == 1 && (!is_narrow(from.scalar) || type_.scalar == Scalar::F32);
       case Op::Bitcast: return type_.lanes == 1 && type_.size() == from.size();
@@ -155,8 +161,11 @@ class Rules {
 
   [[nodiscard]] bool hold_for_atomic() const {
     const Scalar item = (type_ == no_type ? operand(3).type : type_).scalar;
-    const bool fits_item =
-        is_narrow(item) ? is_half(item) && instruction_.op == Op::AtomicAdd : size_of(item) >= 4;
+    const bool only_moves =
+        is_one_of(instruction_.op, {Op::AtomicLoad, Op::AtomicStore, Op::AtomicCompareExchange});
+    const bool fits_item = is_narrow(item)
+                               ? is_half(item) && instruction_.op == Op::AtomicAdd
+                               : size_of(item) >= 4 || (only_moves && is_unsigned(item));
     return fits_item && space(0) != Space::Constant;
   }
 

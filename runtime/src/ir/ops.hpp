@@ -29,7 +29,7 @@ enum class Effect : std::uint8_t {
 };
 
 struct OpInfo {
-  enum Flag : std::uint8_t {
+  enum Flag : std::uint16_t {
     None = 0,
     Compares = 1 << 0,
     /// A function of <cmath>.
@@ -45,6 +45,8 @@ struct OpInfo {
     CountsBytes = 1 << 6,
     /// It changes the items of its first access.
     Stores = 1 << 7,
+    /// It stands only in the kernel's own body, and a call anywhere near it is slow.
+    Inline = 1 << 8,
   };
 
   Op op;

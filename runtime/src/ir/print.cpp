@@ -22,6 +22,7 @@ class Printer {
       if (info(op).effect == Effect::Leaf && op != Op::Constant) print(id, 1);
     }
     for (const Id id : kernel_.body) print(id, 1);
+    for (const Id id : kernel_.functions) print(id, 1);
     return text_ + "}\n";
   }
 
@@ -48,7 +49,9 @@ class Printer {
       case Op::Block:
       case Op::Loop:
       case Op::Exit: return fmt::format(" @{}", instruction.immediate);
+      case Op::Call: return " to " + operand(kernel_.functions[instruction.immediate]);
       case Op::Parameter:
+      case Op::Result:
       case Op::Extract: return fmt::format(" #{}", instruction.immediate);
       case Op::Check:
       case Op::InlinePtx:
@@ -62,7 +65,10 @@ class Printer {
     const Instruction& instruction = kernel_[id];
     const std::string indent(2 * depth, ' ');
     text_ += indent;
-    if (instruction.op == Op::Memory) text_ += operand(id) + " = ";
+    if (instruction.op == Op::Memory || instruction.op == Op::Function ||
+        instruction.op == Op::Call) {
+      text_ += operand(id) + " = ";
+    }
     if (instruction.type != no_type) {
       text_ += fmt::format("{}: {} = ", operand(id), name_of(instruction.type));
     }
@@ -71,8 +77,8 @@ class Printer {
       text_ += (i == 0 ? " " : ", ") + operand(instruction.operands[i]);
     }
     text_ += details(id);
-    const bool nests =
-        info(instruction.op).effect == Effect::Controls && instruction.op != Op::Exit;
+    const bool nests = info(instruction.op).effect == Effect::Controls &&
+                       instruction.op != Op::Exit && instruction.op != Op::Return;
     if (nests) text_ += " {";
     if (instruction.location.line != 0 && instruction.location != last_location_) {
       last_location_ = instruction.location;

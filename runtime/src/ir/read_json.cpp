@@ -125,7 +125,7 @@ Instruction read_instruction(const Stored& json) {
 
 Memory read_memory(const Stored& json) {
   const auto data = read_numbers<std::uint8_t>(json, "data");
-  return {.space = read_name(json.at("space"), Space::Constant),
+  return {.space = read_name(json.at("space"), Space::Anywhere),
           .item = read_type(json, "item"),
           .size = read_member<std::uint64_t>(json, "size", most_bytes),
           .alignment = read_member<std::uint32_t>(json, "alignment"),
@@ -136,8 +136,8 @@ Memory read_memory(const Stored& json) {
 Kernel read_kernel(const Stored& json) {
   require_stored(json.at("format").get<std::string>() == json_format, "this JSON is not Cube's");
   const auto version = read_member<std::uint64_t>(json, "version");
-  require_stored(version == json_version, "it has version {}, and this Cube reads version {}",
-                 version, json_version);
+  require_stored(version >= 1 && version <= json_version,
+                 "it has version {}, and this Cube reads versions 1 to {}", version, json_version);
   Kernel kernel{.name = json.at("name").get<std::string>(),
                 .cube_dim = read_shape(json, "cube_dim", most_units),
                 .cluster_dim = read_shape(json, "cluster_dim", most_cubes),
@@ -145,6 +145,7 @@ Kernel read_kernel(const Stored& json) {
                 .shared_bytes = read_member<std::uint64_t>(json, "shared_bytes", most_bytes),
                 .strings = json.at("strings").get<std::vector<std::string>>(),
                 .body = read_numbers<Id>(json, "body")};
+  if (version >= 2) kernel.functions = read_numbers<Id>(json, "functions");
   require_stored(!kernel.strings.empty() && kernel.strings[0].empty(),
                  "'strings' must start with an empty one");
   for (const Stored& memory : read_list(json, "memories")) {

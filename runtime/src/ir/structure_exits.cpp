@@ -15,9 +15,11 @@ class Structurer {
   explicit Structurer(Kernel& kernel) : kernel_(kernel) {}
 
   void run() {
-    lift_exit_bodies(kernel_.body);
-    restructure(kernel_.body, {kernel_label}, 0);
-    dissolve_unused_blocks(kernel_.body);
+    for (Region* region : {&kernel_.body, &kernel_.functions}) {
+      lift_exit_bodies(*region);
+      restructure(*region, region == &kernel_.body ? Labels{kernel_label} : Labels{}, 0);
+      dissolve_unused_blocks(*region);
+    }
   }
 
  private:

@@ -8,7 +8,8 @@ namespace cube::detail::ir {
 std::string print(const Kernel& kernel);
 
 inline constexpr std::string_view json_format = "cube-ir";
-inline constexpr unsigned json_version = 1;
+/// Version 2 adds functions. A kernel that has none is written as version 1.
+inline constexpr unsigned json_version = 2;
 
 /// The kernel as JSON, in the format that docs/architecture.md describes.
 std::string to_json(const Kernel& kernel);

@@ -36,7 +36,7 @@ Json write(const Memory& memory) {
 
 std::string to_json(const Kernel& kernel) {
   Json json{{"format", json_format},
-            {"version", json_version},
+            {"version", kernel.functions.empty() ? 1 : json_version},
             {"name", kernel.name},
             {"cube_dim", kernel.cube_dim},
             {"cluster_dim", kernel.cluster_dim},
@@ -46,6 +46,7 @@ std::string to_json(const Kernel& kernel) {
             {"memories", Json::array()},
             {"instructions", Json::array()},
             {"body", kernel.body}};
+  if (!kernel.functions.empty()) json["functions"] = kernel.functions;
   for (const Memory& memory : kernel.memories) json["memories"].push_back(write(memory));
   for (const Instruction& instruction : kernel.instructions) {
     json["instructions"].push_back(write(instruction));

@@ -224,6 +224,8 @@ Status cuLaunchKernelEx(void* /*config*/, Gpu* function, void** /*parameters*/, 
 #define ACCEPTED(name) \
   Status name() { return accept(); }
 ACCEPTED(cuCtxSynchronize)
+ACCEPTED(cuCtxGetLimit)
+ACCEPTED(cuCtxSetLimit)
 ACCEPTED(cuStreamDestroy_v2)
 ACCEPTED(cuStreamSynchronize)
 ACCEPTED(cuStreamWaitEvent)

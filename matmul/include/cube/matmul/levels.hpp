@@ -2,6 +2,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "cube/detail/caller.hpp"
 #include "cube/launch.hpp"
 #include "cube/matmul.hpp"
 #include "cube/matmul/batch.hpp"
@@ -76,14 +77,14 @@ void launch_levels(const Client& client, const Job<typename Batch::Global::Store
 /// As `launch`, with a kernel made of these levels. `options` must name the `family` that they
 /// stand in for, whose operands and blueprints they then get, or a `plan`.
 template <class Batch, class T = typename Batch::Global::Stored>
-void launch_with(const Client& client, const std::type_identity_t<Input<T>>& a,
+void launch_with(const cube::detail::Caller& client, const std::type_identity_t<Input<T>>& a,
                  const std::type_identity_t<Input<T>>& b, const Output& out,
                  const Options& options) {
   detail::multiply<T>(client, a, b, {out, nullptr, options}, detail::launch_levels<Batch>);
 }
 
 template <class Batch, class T = typename Batch::Global::Stored>
-void launch_with(const Client& client, const std::type_identity_t<Input<T>>& a,
+void launch_with(const cube::detail::Caller& client, const std::type_identity_t<Input<T>>& a,
                  const std::type_identity_t<Input<T>>& b, const Output& out,
                  const Epilogue& epilogue, const Options& options) {
   detail::multiply<T>(client, a, b, {out, &epilogue, options}, detail::launch_levels<Batch>);

@@ -10,6 +10,7 @@
 #include "cube/detail/complex.hpp"
 #include "cube/detail/int128.hpp"
 #include "cube/detail/long_double.hpp"
+#include "cube/detail/quad_math.hpp"
 #endif
 // IWYU pragma: end_exports
 

@@ -26,6 +26,14 @@ struct Wide {
 
   static Wide from_unsigned(Word x) { return {x, 0}; }
   static Wide from_signed(std::int64_t x) { return {Word(x), Word(x >> 63)}; }
+  static Wide from_double(double x) {
+    const double size = __builtin_fabs(x);
+    const auto high = Word(size * 0x1p-64);
+    const Wide whole{Word(size - double(high) * 0x1p64), high};
+    return x < 0 ? Neg(whole) : whole;
+  }
+  static double to_double(Operand a) { return nearest<double>(a); }
+  static float to_float(Operand a) { return nearest<float>(a); }
   static Wide plus(Operand a) { return a; }
   static Word low_word(Operand a) { return a.low; }
   static bool to_bool(Operand a) { return (a.low | a.high) != 0; }
@@ -84,6 +92,16 @@ struct Wide {
 
   static bool is_negative(Operand a) { return Less(a, {}); }
   static Wide magnitude(Operand a) { return is_negative(a) ? Neg(a) : a; }
+
+  template <class Float>
+  static Float nearest(Operand a) {
+    const Wide size = magnitude(a);
+    const int dropped = 64 - __builtin_clzg(size.high, 64);
+    const Wide top = Shl(size, 64 - dropped);
+    // The lowest bit stands for all that is left out.
+    const auto rounded = Float(__builtin_ldexp(Float(top.high | Word{top.low != 0}), dropped));
+    return is_negative(a) ? -rounded : rounded;
+  }
 
   /// Long division of magnitudes, which leaves the remainder in `rest`.
   static Wide divide(Wide& rest, Operand divisor) {

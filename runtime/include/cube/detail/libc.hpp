@@ -28,6 +28,11 @@ Value __expand_llround(Scope& scope, Value x);
 Value __expand_ldexp(Scope& scope, Value x, Value exponent);
 Value __expand_scalbn(Scope& scope, Value x, Value exponent);
 Value __expand_scalbln(Scope& scope, Value x, Value exponent);
+Value __expand_jn(Scope& scope, Value order, Value x);
+Value __expand_yn(Scope& scope, Value order, Value x);
+Value __expand_lgamma_r(Scope& scope, Value x, Value sign);
+Value __expand_lgammaf_r(Scope& scope, Value x, Value sign);
+Value __expand_finite(Scope& scope, Value x);
 Value __expand_ilogb(Scope& scope, Value x);
 Value __expand_frexp(Scope& scope, Value x, Value exponent);
 Value __expand_modf(Scope& scope, Value x, Value whole);
@@ -70,6 +75,25 @@ Value __expand_rotateright(Scope& scope, Value x, Value count);
 /// `__builtin_add_overflow` and its kin, where `op` says which.
 Value overflows(Scope& scope, Op op, Value a, Value b, Value result, const TypeInfo& type);
 
+struct SimdOperand {
+  /// A vector stands in its place.
+  Value value;
+  const TypeInfo* type;
+};
+/// An instruction of SSE, or one of clang's `elementwise` built-ins, by its name there.
+Value simd(Scope& scope, const char* name, const TypeInfo& result,
+           std::initializer_list<SimdOperand> operands);
+
+/// An atomic built-in, such as "fetch_add", on the `type` at `object`. `operand` is a place, and so
+/// is `result`, which for "compare_exchange" first holds what is expected. Gives whether that was
+/// so.
+Value atomic(Scope& scope, const char* name, const TypeInfo& type, Value object, Value operand,
+             Value result, Value order);
+Value __expand___atomic_thread_fence(Scope& scope, Value order);
+
+/// Has an evaluated call made natively.
+void prefer_host(Scope& scope);
+
 Value __expand_memcpy(Scope& scope, Value target, Value source, Value size);
 Value __expand_memmove(Scope& scope, Value target, Value source, Value size);
 Value __expand_memset(Scope& scope, Value target, Value byte, Value size);
@@ -98,6 +122,52 @@ inline char* strchr(const char* text, int wanted) {
   while (*text != static_cast<char>(wanted) && *text != 0) ++text;
   return *text == static_cast<char>(wanted) ? const_cast<char*>(text) : nullptr;
 }
+
+/// libstdc++'s, under `std::hash`: Appleby's MurmurHash64A.
+inline std::size_t hash_bytes(const void* start, std::size_t size, std::size_t seed) {
+  constexpr std::uint64_t factor = 0xc6a4'a793'5bd1'e995;
+  const auto stir = [](std::uint64_t bits) { return bits ^ bits >> 47; };
+  const auto word_at = [&](std::size_t first, std::size_t count) {
+    std::uint64_t word = 0;
+    for (std::size_t i = 0; i < count; ++i)
+      word |= std::uint64_t{static_cast<const unsigned char*>(start)[first + i]} << 8 * i;
+    return word;
+  };
+  std::uint64_t hash = seed ^ size * factor;
+  for (std::size_t at = 0; at + 8 <= size; at += 8)
+    hash = (hash ^ stir(word_at(at, 8) * factor) * factor) * factor;
+  if (size % 8 != 0) hash = (hash ^ word_at(size - size % 8, size % 8)) * factor;
+  return stir(stir(hash) * factor);
+}
+
+#define CUBE_DETAIL_CARRIES(name, Word, op)                                        \
+  inline Word name(Word a, Word b, Word carry, Word* carries) {                    \
+    const bool first = __builtin_##op##_overflow(a, b, &a);                        \
+    *carries = static_cast<Word>(__builtin_##op##_overflow(a, carry, &a) | first); \
+    return a;                                                                      \
+  }
+#define CUBE_DETAIL_BOTH_CARRIES(suffix, Word) \
+  CUBE_DETAIL_CARRIES(addc##suffix, Word, add) \
+  CUBE_DETAIL_CARRIES(subc##suffix, Word, sub)
+CUBE_DETAIL_BOTH_CARRIES(b, unsigned char)
+CUBE_DETAIL_BOTH_CARRIES(s, unsigned short)
+CUBE_DETAIL_BOTH_CARRIES(, unsigned)
+CUBE_DETAIL_BOTH_CARRIES(l, unsigned long)
+CUBE_DETAIL_BOTH_CARRIES(ll, unsigned long long)
+#undef CUBE_DETAIL_BOTH_CARRIES
+#undef CUBE_DETAIL_CARRIES
+
+#define CUBE_DETAIL_X86_CARRIES(name, Word, portable)                            \
+  inline unsigned char name(unsigned char carry, Word a, Word b, Word* result) { \
+    Word carries = 0;                                                            \
+    *result = portable(a, b, carry != 0, &carries);                              \
+    return static_cast<unsigned char>(carries);                                  \
+  }
+CUBE_DETAIL_X86_CARRIES(ia32_addcarryx_u32, unsigned, addc)
+CUBE_DETAIL_X86_CARRIES(ia32_addcarryx_u64, unsigned long long, addcll)
+CUBE_DETAIL_X86_CARRIES(ia32_subborrow_u32, unsigned, subc)
+CUBE_DETAIL_X86_CARRIES(ia32_subborrow_u64, unsigned long long, subcll)
+#undef CUBE_DETAIL_X86_CARRIES
 
 // As in the "C" locale.
 inline int isdigit(int c) { return c >= '0' && c <= '9'; }

@@ -3,12 +3,27 @@
 
 #include <initializer_list>
 
+#include <array>
+#include "cube/detail/script.hpp"
 #include "cube/detail/type_info.hpp"
 #include "cube/twin.hpp"
 
 namespace cube::detail {
 
-using Elements = std::initializer_list<ExpandElement>;
+/// A borrowed run of values.
+struct Elements {
+  Elements(std::initializer_list<ExpandElement> items) : Elements(items.begin(), items.size()) {}
+  Elements(const ExpandElement* first, std::size_t count) : first_(first), count_(count) {}
+
+  [[nodiscard]] const ExpandElement* begin() const { return first_; }
+  [[nodiscard]] const ExpandElement* end() const { return first_ + count_; }
+  [[nodiscard]] std::size_t size() const { return count_; }
+
+ private:
+  const ExpandElement* first_;
+  std::size_t count_;
+};
+
 using Expression = FunctionRef<ExpandElement()>;
 
 // Numbers.
@@ -25,11 +40,15 @@ ExpandElement temporary(Scope& scope, const TypeInfo& type, ExpandElement value)
 /// A constant of the host program. It counts as comptime unless it is `plain` data.
 ExpandElement host_constant(Scope& scope, const void* address, const TypeInfo& type, bool plain);
 
-/// A variable of the host program. Only a call that is being evaluated may use it, and anything
-/// else gets the `refusal`.
-ExpandElement host_variable(Scope& scope, const void* address, const TypeInfo& type,
-                            const char* refusal);
-
+/// What can change of a global or a static, once it has been initialised.
+enum class Changing : std::uint8_t { Nothing, Pointees, Anything };
+/// A global or a static, as it is at the launch.
+ExpandElement host_variable(Scope& scope, const char* name, const void* address,
+                            const TypeInfo& type, Changing changing);
+/// Has the kernel compiled again whenever the variable, which native code may read, has changed.
+void watch_global(Scope& scope, const void* address, const TypeInfo& type);
+/// Initialises a local static or a `thread_local` if the host has not yet, and gives its address.
+const void* set_up(Scope& scope, const char* name, const void* (*locate)(), bool is_per_thread);
 /// A constant that is rebuilt in cells. Each `identity` is built once, and so has one address.
 ExpandElement rebuilt_constant(Scope& scope, ExpandElement (*identity)(Scope&),
                                const TypeInfo& type, FunctionRef<void(ExpandElement object)> build);
@@ -62,8 +81,10 @@ ExpandElement comptime_member(ExpandElement object, std::ptrdiff_t offset);
 ExpandElement bit_field(Scope& scope, ExpandElement byte, unsigned first_bit, unsigned bits);
 /// Where placement `new` is about to build a `type`.
 ExpandElement storage_for(Scope& scope, ExpandElement storage, const TypeInfo& type);
-/// Refuses memory that other units can reach. Elsewhere, `volatile` makes no difference.
+/// It makes a difference only in memory that other units can reach.
 ExpandElement volatile_object(Scope& scope, ExpandElement object);
+/// An object that may be less aligned than its type.
+ExpandElement packed_object(Scope& scope, ExpandElement object);
 /// A pointer to the first item of `array`, bounded by that array.
 ExpandElement decay(Scope& scope, ExpandElement array, const TypeInfo& type);
 /// The same, but for a row of an array of arrays, bounded by that whole array.
@@ -73,6 +94,7 @@ ExpandElement advance(Scope& scope, ExpandElement pointer, ExpandElement items,
 ExpandElement distance(Scope& scope, ExpandElement to, ExpandElement from, const TypeInfo& item);
 ExpandElement compare_pointers(Scope& scope, Op op, ExpandElement a, ExpandElement b);
 ExpandElement pointer_to_integer(Scope& scope, ExpandElement pointer);
+ExpandElement integer_to_pointer(Scope& scope, ExpandElement address);
 
 // Control flow.
 
@@ -115,19 +137,31 @@ void switch_(Scope& scope, ExpandElement value, std::initializer_list<Case> case
              unsigned default_section, FunctionRef<void(unsigned)> sections);
 void break_(Scope& scope);
 void continue_(Scope& scope);
+/// Statements that a `goto_` with the same tag leaves.
+void jump_region(Scope& scope, unsigned tag, Body statements);
+void goto_(Scope& scope, unsigned tag);
+/// A loop that `break_` does not see. It goes round again while the `unsigned` at `flag` is not 0.
+void repeat_while(Scope& scope, ExpandElement flag, Body iteration);
 void return_(Scope& scope);
 void return_(Scope& scope, ExpandElement value);
 /// Returns a local that was built in the caller's result, and so is not destroyed.
 void return_in_place(Scope& scope, ExpandElement local);
 /// A path that must not run, such as a failed `assert`. Gives an unset value.
 ExpandElement fail(Scope& scope, const char* message);
-/// The same for a library's `throw`, which native code may catch.
+/// The same for an exception of the standard library, which native code may catch.
+ExpandElement std_throws(Scope& scope, const char* message);
+/// Any other library's `throw`, which also ends the unit.
 ExpandElement throws(Scope& scope, const char* message);
+/// What no device can do. It is refused if every unit gets here, and else is as `throws`.
 ExpandElement unsupported(Scope& scope, const char* message);
 
 // Destructors.
 
-using Destructor = void (*)(Scope&, ExpandElement object);
+struct Destructor {
+  void (*compiled)(Scope&, ExpandElement object) = nullptr;
+  const ScriptTables* tables = nullptr;
+  const char* script = nullptr;
+};
 
 void destroy_at_block_end(Scope& scope, ExpandElement object, Destructor destructor);
 void destroy_with_temporaries(Scope& scope, ExpandElement object, Destructor destructor);
@@ -136,10 +170,12 @@ void end_temporaries(Scope& scope, std::size_t mark);
 
 // Calls.
 
-/// Expands a function's body in place, and gives what it returned.
-ExpandElement function(Scope& scope, const SourceInfo& source, Body body);
-/// `address` is what native code knows the function by.
-ExpandElement function_pointer(Scope& scope, ErasedTwin twin, const void* address = nullptr);
+/// `identity` is the function's address on a device, and `signature` stands for its type. `address`
+/// is what native code knows it by.
+ExpandElement function_pointer(Scope& scope, ErasedTwin twin, std::uint64_t identity,
+                               std::uint64_t signature, const void* address = nullptr);
+/// The virtual base that `name` stands for in the overriders of the object's type.
+ExpandElement virtual_base(Scope& scope, ExpandElement object, const char* name);
 void set_dynamic_type(Scope& scope, ExpandElement object, const TypeInfo& type);
 
 // Comptime.
@@ -161,13 +197,15 @@ struct NativeParameter {
 
 /// A function whose calls are evaluated when their arguments are known and one is comptime.
 struct NativeCall {
-  /// Null if it cannot or must not run natively, as when it recurses with no limit on its depth.
+  /// Null if it cannot or must not run natively.
   void (*thunk)(void* result, void* const* arguments);
   std::span<const NativeParameter> parameters = {};
   /// Of a number or pointer that is returned.
   const TypeInfo* result = nullptr;
   /// Calls `function_pointer` for each function whose address it may take.
   void (*name_functions)(Scope&) = nullptr;
+  /// Calls `watch_global` for each variable that it may read.
+  void (*watch_globals)(Scope&) = nullptr;
   bool is_destructor = false;
   /// Whether it reaches something that only the host can do.
   bool needs_host = false;
@@ -176,15 +214,44 @@ struct NativeCall {
   /// Whether it is a library's, which reports a wrong argument by an exception if at all.
   bool is_trusted = false;
   bool runs_users_code = false;
+  /// Whether it has no thunk only because a library alone calls it, and its twin is to be tried.
+  bool is_inner = false;
+  /// Whether it recurses, and needs nothing of the host.
+  bool only_recurses = false;
 };
 
-/// Evaluates the call if the arguments allow, and else expands `body`.
-ExpandElement function(Scope& scope, const SourceInfo& source, const NativeCall& native,
-                       Elements arguments, Body body);
+enum class Inlining : std::uint8_t {
+  /// Unless it recurses with no end in sight, or is large and called many times.
+  Usual,
+  /// However large it is.
+  Preferred,
+  /// `noinline`.
+  Avoided,
+  /// The same, and one copy serves whatever numbers it is given.
+  Shared,
+};
+
+struct FunctionInfo {
+  SourceInfo source;
+  /// It takes what an `ErasedTwin` takes. Null if there is a `script` instead.
+  void (*body)(Scope&, const ExpandElement* arguments);
+  /// Of a number or pointer that is returned.
+  const TypeInfo* result = nullptr;
+  const NativeCall* native = nullptr;
+  Inlining inlining = Inlining::Usual;
+  /// A bit for each argument that is an object passed by value, which the caller is done with.
+  std::uint64_t copies = 0;
+  const ScriptTables* tables = nullptr;
+  const char* script = nullptr;
+};
+
+/// Evaluates the call if the arguments allow, and else expands it. Gives what it returned.
+ExpandElement function(Scope& scope, const FunctionInfo& callee, Elements arguments);
 /// `arguments[self]` is the object.
 ExpandElement call_virtual(Scope& scope, const char* signature, const NativeCall& native,
                            std::size_t self, Elements arguments);
-ExpandElement call_pointer(Scope& scope, ExpandElement pointer, Elements arguments);
+ExpandElement call_pointer(Scope& scope, ExpandElement pointer, std::uint64_t signature,
+                           Elements arguments);
 
 /// Runs the initialiser of a comptime local, in which every call is evaluated.
 ExpandElement comptime_initialiser(Scope& scope, Expression initialiser);

@@ -129,6 +129,12 @@ std::span<const std::byte> storage_of(const void* object) {
           (container.capacity() + Terminators) * sizeof(typename Container::value_type)};
 }
 
+template <class Span>
+std::span<const std::byte> items_of(const void* object) {
+  const auto& items = *static_cast<const Span*>(object);
+  return {(const std::byte*)items.data(), items.size_bytes()};
+}
+
 template <class Optional>
 void visit_optional(const void* object, ItemVisitor& visitor) {
   const auto& optional = *static_cast<const Optional*>(object);

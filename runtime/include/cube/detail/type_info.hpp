@@ -27,7 +27,8 @@ struct FieldInfo {
   unsigned bits = 0;
 };
 
-/// The function that a virtual call reaches through the vptr at `vptr_offset`.
+/// The function that a virtual call reaches through the vptr at `vptr_offset`. With no twin, it
+/// says where a virtual base is.
 struct OverriderInfo {
   std::size_t vptr_offset;
   const char* signature;
@@ -64,6 +65,8 @@ enum class TypeKind : std::uint8_t {
 enum class Items : std::uint8_t {
   None,
   Contiguous,
+  /// Contiguous, and not its own: a `std::span`.
+  Viewed,
   /// Contiguous, with a zero after the last: a string.
   Terminated,
   /// Contiguous, and passed to the kernel item by item: a `cube::Sequence`.
@@ -93,10 +96,12 @@ struct TypeInfo {
   bool overridable = false;
   std::span<const FieldInfo> fields = {};
   std::span<const OverriderInfo> overriders = {};
+  /// What its first vptr is in a device's memory, in every file and process.
+  std::uint64_t identity = 0;
   Items items = Items::None;
   std::span<const TypeInfo* const> item_types = {};
   void (*visit_items)(const void* object, ItemVisitor&) = nullptr;
-  /// Of a vector or a string: the items that it has room for.
+  /// Of a vector or a string: the items that it has room for. Of a span: its items.
   std::span<const std::byte> (*storage)(const void* object) = nullptr;
 };
 
@@ -168,6 +173,8 @@ struct KernelInfo {
   SourceInfo source;
   std::span<const ParameterInfo> parameters;
   ErasedTwin twin;
+  /// The classes with a vptr that the kernels of its file build, and so may have left in memory.
+  std::span<const TypeInfo* const> dynamic_types = {};
 };
 
 // Instantiating a tag asks the plugin to define its friend at the end of the file.

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "cube/collective.hpp"
+#include "cube/detail/caller.hpp"
 #include "cube/std/map.hpp"
 #include "cube/std/reshape.hpp"
 
@@ -117,13 +118,13 @@ void copy_operand(const Client& client, const Output& output, const Input& input
 
 /// Copies `input`, broadcast to the shape of `output` and converted as by `static_cast`.
 template <KernelOutput Output, KernelInput Input>
-void copy_into(const Client& client, const Output& output, const Input& input) {
+void copy_into(const detail::Caller& client, const Output& output, const Input& input) {
   detail::copy_operand(client, detail::target(output), detail::operand(input));
 }
 
 /// A new row-major tensor, with the elements of `input` converted as by `static_cast`.
 template <Number To, KernelInput Input>
-Tensor<To> cast(const Client& client, const Input& input) {
+Tensor<To> cast(const detail::Caller& client, const Input& input) {
   auto output = client.empty_tensor<To>(detail::shape_of(detail::operand(input)));
   copy_into(client, output, input);
   return output;
@@ -131,7 +132,7 @@ Tensor<To> cast(const Client& client, const Input& input) {
 
 /// A row-major tensor with no gaps, which shares the memory of `input` if that already is one.
 template <KernelInput Input>
-Tensor<detail::ElementOf<Input>> into_contiguous(const Client& client, const Input& input) {
+Tensor<detail::ElementOf<Input>> into_contiguous(const detail::Caller& client, const Input& input) {
   using T = detail::ElementOf<Input>;
   if constexpr (std::is_base_of_v<Array<typename Input::value_type>, Input>) {
     const Tensor<T> tensor = detail::operand(input);

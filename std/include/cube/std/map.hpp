@@ -5,6 +5,7 @@
 #include <numeric>
 #include <type_traits>
 
+#include "cube/detail/caller.hpp"
 #include "cube/launch.hpp"
 #include "cube/std/detail/operands.hpp"
 #include "cube/std/detail/passable.hpp"
@@ -81,7 +82,7 @@ struct Constant {
 /// `static_cast`. The inputs broadcast to the output's shape. One of them may be the output itself.
 template <KernelOutput Output, class Function, KernelInput... Inputs>
   requires std::is_invocable_v<const Function&, detail::ElementOf<Inputs>...>
-void map_into(const Client& client, const Output& output, const Function& function,
+void map_into(const detail::Caller& client, const Output& output, const Function& function,
               const Inputs&... inputs) {
   static_assert(detail::is_passable<Function>());
   detail::map_operands(client, detail::target(output), function, detail::operand(inputs)...);
@@ -90,7 +91,7 @@ void map_into(const Client& client, const Output& output, const Function& functi
 /// The same into a new tensor, of the shape that all the inputs broadcast to.
 template <class Function, KernelInput... Inputs>
   requires std::is_invocable_v<const Function&, detail::ElementOf<Inputs>...>
-auto map(const Client& client, const Function& function, const Inputs&... inputs) {
+auto map(const detail::Caller& client, const Function& function, const Inputs&... inputs) {
   using Result = std::invoke_result_t<const Function&, detail::ElementOf<Inputs>...>;
   Dims shape;
   ((shape = detail::common_shape(shape, detail::shape_of(detail::operand(inputs)))), ...);
@@ -100,7 +101,7 @@ auto map(const Client& client, const Function& function, const Inputs&... inputs
 }
 
 template <KernelOutput Output, class Value = detail::ElementOf<Output>>
-void fill(const Client& client, const Output& output, const Value& value) {
+void fill(const detail::Caller& client, const Output& output, const Value& value) {
   using T = detail::ElementOf<Output>;
   map_into(client, output, detail::Constant<T>{static_cast<T>(value)});
 }

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "cube/detail/caller.hpp"
 #include "cube/error.hpp"
 #include "cube/launch.hpp"
 #include "cube/std/detail/operands.hpp"
@@ -165,14 +166,14 @@ void reduce_operand(const Client& client, const Output& output, const Operator& 
 /// Reduces `axis`, which counts from the end if it is negative, or all of them if there is none.
 /// `output` lacks the reduced axes, or has them with size 1.
 template <KernelOutput Output, Reducer Operator, KernelInput Input>
-void reduce_into(const Client& client, const Output& output, const Operator& op, const Input& input,
-                 std::optional<int> axis = {}) {
+void reduce_into(const detail::Caller& client, const Output& output, const Operator& op,
+                 const Input& input, std::optional<int> axis = {}) {
   detail::reduce_operand(client, detail::target(output), op, detail::operand(input), axis);
 }
 
 /// The same into a new tensor, which lacks the reduced axes.
 template <Reducer Operator, KernelInput Input>
-auto reduce(const Client& client, const Operator& op, const Input& input,
+auto reduce(const detail::Caller& client, const Operator& op, const Input& input,
             std::optional<int> axis = {}) {
   using Result = typename detail::ResultOf<Operator>::type;
   const Dims shape = detail::shape_of(detail::operand(input));
@@ -181,10 +182,10 @@ auto reduce(const Client& client, const Operator& op, const Input& input,
   return output;
 }
 
-#define CUBE_DETAIL_REDUCTION(name, Operator)                                         \
-  template <KernelInput Input>                                                        \
-  auto name(const Client& client, const Input& input, std::optional<int> axis = {}) { \
-    return cube::reduce(client, Operator<detail::ElementOf<Input>>{}, input, axis);   \
+#define CUBE_DETAIL_REDUCTION(name, Operator)                                                 \
+  template <KernelInput Input>                                                                \
+  auto name(const detail::Caller& client, const Input& input, std::optional<int> axis = {}) { \
+    return cube::reduce(client, Operator<detail::ElementOf<Input>>{}, input, axis);           \
   }
 CUBE_DETAIL_REDUCTION(sum, Sum)
 CUBE_DETAIL_REDUCTION(mean, Mean)

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <type_traits>
 
+#include "cube/detail/caller.hpp"
 #include "cube/launch.hpp"
 #include "cube/std/detail/operands.hpp"
 #include "cube/std/detail/team.hpp"
@@ -148,13 +149,13 @@ void softmax_operand(const Client& client, const Output& output, const Input& in
 
 /// `exp(x) / Σ exp(x)` along the last axis, with no overflow. `output` may be `input` itself.
 template <KernelOutput Output, KernelInput Input>
-void softmax_into(const Client& client, const Output& output, const Input& input) {
+void softmax_into(const detail::Caller& client, const Output& output, const Input& input) {
   detail::softmax_operand(client, detail::target(output), detail::operand(input));
 }
 
 /// The same into a new tensor.
 template <KernelInput Input>
-Tensor<detail::ElementOf<Input>> softmax(const Client& client, const Input& input) {
+Tensor<detail::ElementOf<Input>> softmax(const detail::Caller& client, const Input& input) {
   const Dims shape = detail::shape_of(detail::operand(input));
   auto output = client.empty_tensor<detail::ElementOf<Input>>(shape);
   softmax_into(client, output, input);

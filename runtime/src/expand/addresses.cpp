@@ -1,0 +1,208 @@
+#include "expand/addresses.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include <fmt/format.h>
+#include "expand/cells.hpp"
+#include "expand/host_inputs.hpp"
+#include "expand/memory.hpp"
+#include "expand/numbers.hpp"
+#include "expand/scope.hpp"
+#include "expand/types.hpp"
+
+namespace cube::detail {
+namespace {
+
+bool is_code(const Root& root) {
+  return root.kind == Root::Kind::Function || root.kind == Root::Kind::DynamicType;
+}
+
+Value start_of(Scope& scope, ir::Id memory) {
+  return from_ir(scope, scope.builder.pure(Op::Address, {Scalar::U64}, {memory}));
+}
+
+/// The root that a cell's pointer leads to, if it is one of code.
+const Root* code_in(const Scope& scope, Value pointer) {
+  const bool is_whole = pointer.kind == ValueKind::Object && is_code(scope.roots[pointer.id]);
+  return is_whole ? &scope.roots[pointer.id] : nullptr;
+}
+
+void note_code(Scope& scope, const Root& root) {
+  scope.learnt.code[identity_of(root)] = {root.twin, root.signature, root.type, root.size};
+}
+
+/// A copy of its own, since two constants with the same bytes have different addresses.
+ir::Id table_of(Scope& scope, Root& root) {
+  if (root.watch == Root::Watch::Passed) return passed_table(scope, root);
+  if (root.memory) return *root.memory;
+  std::string bytes(root.size, '\0');
+  if (root.kind == Root::Kind::Host) {
+    assume_unchanged(scope, root, {0, root.size});
+    std::memcpy(bytes.data(), root.host, root.size);
+  }
+  for_each_value(scope, root.cells, [&](std::size_t offset, Value value) {
+    const Root* code = code_in(scope, value);
+    if (code != nullptr) note_code(scope, *code);
+    const std::uint64_t bits = code != nullptr ? identity_of(*code) : value.bits;
+    std::memcpy(&bytes[offset], &bits, size_of(value));
+  });
+  root.memory = new_table(scope, std::move(bytes), root.name);
+  return *root.memory;
+}
+
+/// Why no address can lead there, or null.
+const char* obstacle(const Scope& scope, const Place& place) {
+  const Root& root = scope.roots[place.root];
+  if (place.has_lane || place.width != 1) return "a line, whose width it would lose";
+  if (root.kind == Root::Kind::Buffer &&
+      scope.kernel.memory(*root.memory).space == ir::Space::Cluster)
+    return "the shared memory of another cube";
+  if (root.comptime || (root.owner != no_root && root.owner != host_program))
+    return "a comptime variable";
+  if (root.kind == Root::Kind::Host && root.size == 0)
+    return "host memory whose length is not known";
+  const auto points_to_data = [&](const Cell& cell) {
+    return is_pointer(cell.value) && code_in(scope, cell.value) == nullptr;
+  };
+  if (root.holds_pointers || (root.is_constant && std::ranges::any_of(root.cells, points_to_data)))
+    return "an object of the host that holds pointers";
+  return nullptr;
+}
+
+Value address_of(Scope& scope, const Place& place) {
+  if (const char* what = obstacle(scope, place)) {
+    twin::refuse(scope, fmt::format("a pointer that is kept in memory, or that a function which is "
+                                    "not inlined hands back, cannot lead to {}; keep an index",
+                                    what));
+  }
+  const Root& root = scope.roots[place.root];
+  if (root.kind == Root::Kind::Cells && !root.is_constant) move_to_memory(scope, place.root);
+  if (is_code(root)) note_code(scope, root);
+  return peek_address(scope, place);
+}
+
+}  // namespace
+
+std::uint64_t identity_of(const Root& code) {
+  // No memory has such an address.
+  constexpr std::uint64_t beyond_memory = 1ULL << 63;
+  return (code.type != nullptr ? code.type->identity + code.size : code.identity) | beyond_memory;
+}
+
+Place place_at(Scope& scope, Value address) {
+  RootId& root = scope.addresses.anywhere;
+  if (root == no_root) {
+    const ir::Id memory = scope.builder.memory({.space = ir::Space::Anywhere}, "");
+    root = scope.roots.add({.kind = Root::Kind::Anywhere, .memory = memory});
+  }
+  address.comptime = false;
+  return {.root = root, .base = address, .has_bounds = false, .modulus = 1};
+}
+
+Value pointer_at(Scope& scope, Value address) {
+  if (same(address, null_pointer())) return null_pointer();
+  return pointer_to(scope, {{place_at(scope, address)}});
+}
+
+Value as_pointer(Scope& scope, Value value) {
+  if (is_known(value) || value.kind == ValueKind::Device) return pointer_at(scope, value);
+  const Value number = number_in(scope, value);
+  if (!is_pointer(value) || is_unset(number) || same(number, null_pointer())) return value;
+  return transform(scope, value, [&](Place& place) {
+    if (place.root == no_root) place = place_at(scope, number);
+  });
+}
+
+Value address_of(Scope& scope, Value pointer) {
+  if (!is_pointer(pointer)) return pointer;
+  const Value number = number_in(scope, pointer);
+  // A comptime number that shares its bytes with a pointer has been kept as a host address too.
+  const auto is_host_address = [&](const Place& place) {
+    const Root& root = scope.roots[place.root];
+    return !is_unset(number) && root.kind == Root::Kind::Host && root.size == 0;
+  };
+  const Value is_host =
+      select_place(scope, pointer, [&](const Place& place) { return lit(is_host_address(place)); });
+  if (!same(is_host, lit(false))) {
+    twin::check(scope, either(scope, negate(scope, is_host), less(scope, known_index(0), number)),
+                "a pointer to host memory is kept in memory");
+  }
+  return select_place(scope, pointer, [&](const Place& place) {
+    const bool is_number = (place.root == no_root && !is_unset(number)) || is_host_address(place);
+    return is_number ? number : address_of(scope, place);
+  });
+}
+
+bool may_be_addressed(const Scope& scope, const Place& place) {
+  const Root& root = scope.roots[place.root];
+  const bool is_variable = root.kind == Root::Kind::Cells && !root.is_constant;
+  return obstacle(scope, place) == nullptr &&
+         (!is_variable || std::ranges::any_of(root.cells, is_spilled));
+}
+
+Value peek_address(Scope& scope, const Place& place) {
+  Root& root = scope.roots[place.root];
+  Value start = known_index(is_code(root) ? identity_of(root) : 0);
+  if (root.kind == Root::Kind::Buffer) {
+    start = start_of(scope, *root.memory);
+  } else if (root.kind == Root::Kind::Host || root.is_constant) {
+    start = start_of(scope, table_of(scope, root));
+  } else if (root.kind == Root::Kind::Cells) {
+    start = is_unset(root.address) ? start_of(scope, local_memory(scope, place.root, 0).memory)
+                                   : root.address;
+  }
+  return add(scope, start, byte_of(scope, place));
+}
+
+Value stand_in_address(Scope& scope, const Place& place) {
+  const Root& root = scope.roots[place.root];
+  const bool is_global = root.kind == Root::Kind::Buffer &&
+                         scope.kernel.memory(*root.memory).space == ir::Space::Global;
+  if (is_global || root.kind == Root::Kind::Anywhere) return peek_address(scope, place);
+  const std::uint64_t start = root.host != nullptr ? std::bit_cast<std::uintptr_t>(root.host)
+                                                   : std::uint64_t{place.root} << 40;
+  return add(scope, known_index(start), byte_of(scope, place));
+}
+
+bool move_to_memory(Scope& scope, RootId object) {
+  const Root& root = scope.roots[object];
+  bool has_moved = false;
+  for (const Extent bytes : storable_extents(*root.type)) {
+    const auto cells = std::span(root.cells).subspan(bytes.begin, bytes.end - bytes.begin);
+    if (std::ranges::all_of(cells, is_spilled)) continue;
+    has_moved = true;
+    if (!scope.addresses.is_joining) {
+      spill(scope, object, bytes);
+    } else if (root.route != 0) {
+      scope.learnt.born_in_memory.insert(root.route);
+    } else {
+      twin::refuse(scope, "a pointer to the items of a Sequence cannot be kept in memory");
+    }
+  }
+  return has_moved;
+}
+
+Value pointer_to_integer(Scope& scope, Value pointer) {
+  return select_place(scope, pointer, [&](const Place& place) {
+    const Root& root = scope.roots[place.root];
+    const bool is_real = root.kind == Root::Kind::Anywhere || place.root == no_root ||
+                         (root.kind == Root::Kind::Buffer &&
+                          scope.kernel.memory(*root.memory).space == ir::Space::Global);
+    scope.addresses.has_shown_address |= root.kind == Root::Kind::Anywhere;
+    scope.addresses.has_shown_stand_in |= !is_real;
+    const bool must_be_real =
+        !is_real && scope.hindsight.shows_addresses && obstacle(scope, place) == nullptr;
+    return must_be_real ? address_of(scope, place) : stand_in_address(scope, place);
+  });
+}
+
+Value integer_to_pointer(Scope& scope, Value address) {
+  if (same(address, null_pointer())) return null_pointer();
+  if (scope.evaluation.attempt) leave_to_host();
+  scope.addresses.has_shown_address = true;
+  return pointer_at(scope, address);
+}
+
+}  // namespace cube::detail
