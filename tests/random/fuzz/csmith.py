@@ -6,8 +6,6 @@ import tempfile
 
 from fuzz.dice import Dice
 
-# What kernels cannot do.
-REFUSED = ["--no-jumps", "--no-volatiles", "--no-volatile-pointers"]
 # Csmith points at the members of packed structs, which is undefined.
 FORM = ["--lang-cpp", "--cpp11", "--no-argc", "--no-packed-struct", "--no-hash-value-printf"]
 # Each seed takes one value of each.
@@ -22,6 +20,14 @@ SIZES = {
 }
 # Csmith's sizes vary a thousandfold whatever the options, so it is asked until one is in range.
 LETTERS_OF_CODE = range(2_500, 14_000)
+
+# How the program is reached: as it is, by a bare address, or from the bottom of a recursion.
+ENTRIES = [
+    "program.main(x, y, n)",
+    "program.main(x, y, n)",
+    "through_memory(&program, x)->main(x, y, n)",
+    "at_depth(x % 3, [&] { return program.main(x, y, n); })",
+]
 
 PARTS = re.compile(
     r"Struct/Union Declarations --- \*/(?P<types>.*)"
@@ -39,7 +45,7 @@ def without_comments(text: str) -> str:
 
 def ask_csmith(dice: Dice) -> dict[str, str]:
     sizes = [word for name, values in SIZES.items() for word in (name, str(dice.pick(values)))]
-    command = ["csmith", "--seed", str(dice.below(2**31)), *REFUSED, *FORM, *sizes]
+    command = ["csmith", "--seed", str(dice.below(2**31)), *FORM, *sizes]
     # It leaves a file in its working folder.
     with tempfile.TemporaryDirectory() as folder:
         text = subprocess.run(
@@ -58,7 +64,14 @@ def generate(seed: int) -> str:
     while len(parts["functions"]) not in LETTERS_OF_CODE:
         parts = ask_csmith(dice)
 
-    members = re.sub(r"^static ", "", parts["globals"] + parts["functions"], flags=re.MULTILINE)
+    has_calls = dice.one_in(2)
+    functions = re.sub(
+        r"^static ",
+        lambda _: "[[gnu::noinline]] " if has_calls and dice.one_in(2) else "",
+        parts["functions"],
+        flags=re.MULTILINE,
+    )
+    members = re.sub(r"^static ", "", parts["globals"], flags=re.MULTILINE) + functions
     # Csmith's programs are defined whatever their integers start as.
     integers = re.findall(r"^static u?int\d+_t (g_\d+) =", parts["globals"], flags=re.MULTILINE)
     inputs = "".join(f"{name} ^= {dice.pick('xyn')};\n" for name in integers if dice.one_in(2))
@@ -69,5 +82,5 @@ def generate(seed: int) -> str:
         f"u64 main(u64 x, u64 y, u32 n) {{\nu64 hash = 0;\n{inputs}{main}}}\n"
         "return hash;\n}\n};\n"
         "u64 run(u64 x, u64 y, u32 n, const Table&) {\n"
-        "Program program;\nreturn program.main(x, y, n);\n}\n"
+        f"Program program;\nreturn {dice.pick(ENTRIES)};\n}}\n"
     )

@@ -66,4 +66,17 @@ struct Batch {
 /// none fails, 1 if one does, and 77 if the device cannot be used.
 int compare(const Batch& batch);
 
+/// The same pointer, after it has been stored in memory.
+template <class T>
+T* through_memory(T* pointer, u64 noise) {
+  std::uintptr_t slots[2] = {};
+  slots[noise % 2] = reinterpret_cast<std::uintptr_t>(pointer);
+  return reinterpret_cast<T*>(slots[0] | slots[1]);  // NOLINT(performance-no-int-to-ptr)
+}
+
+template <class Work>
+u64 at_depth(u64 depth, const Work& work) {
+  return depth == 0 ? work() : mix(at_depth(depth - 1, work), depth);
+}
+
 }  // namespace fuzz

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fuzz.functions import expressions, holders, pointers, variables
 from fuzz.functions.expressions import leaf, place, spell, value
 from fuzz.functions.integers import U64, Integer
-from fuzz.functions.scope import Holder, Parameter, Pointer, Scope, Term
+from fuzz.functions.scope import Helper, Holder, Parameter, Pointer, Scope, Term
 
 # Each of these adds a parameter's name to the helper's scope.
 
@@ -117,9 +117,12 @@ def parameters(scope: Scope, count: int) -> list[Parameter]:
 
 
 def call(scope: Scope) -> str:
+    return call_helper(scope, scope.dice.pick(scope.program.helpers))
+
+
+def call_helper(scope: Scope, helper: Helper) -> str:
     """Half of all calls take only what may be known, since those can run natively."""
     dice = scope.dice
-    helper = dice.pick(scope.program.helpers)
     caller = scope.only(scope.stable) if dice.one_in(2) else scope.nested()
     before = caller.nested()
     setup: list[str] = []

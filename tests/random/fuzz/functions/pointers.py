@@ -12,7 +12,8 @@ def address(scope: Scope, kind: Integer, targets: tuple[Term, ...], is_nullable:
             return f"static_cast<{kind}*>(nullptr)"
         return "&" + spell(scope, scope.dice.pick(targets).text)
 
-    return f"({condition(scope)} ? {one()} : {one()})" if scope.dice.one_in(3) else one()
+    text = f"({condition(scope)} ? {one()} : {one()})" if scope.dice.one_in(3) else one()
+    return f"through_memory({text}, {leaf(scope)})" if scope.dice.one_in(8) else text
 
 
 def address_for(scope: Scope, pointer: Pointer) -> str:

@@ -3,7 +3,7 @@
 from fuzz.dice import Dice
 from fuzz.functions import calls, expressions, holders, statements
 from fuzz.functions.integers import INTEGERS, U32, U64
-from fuzz.functions.scope import Helper, HolderType, Program, Scope, Term
+from fuzz.functions.scope import Helper, HolderType, Parameter, Program, Scope, Term
 
 
 def define_record(program: Program) -> str:
@@ -14,11 +14,15 @@ def define_record(program: Program) -> str:
     )
 
 
-def body(scope: Scope, size: int, must_loop: bool) -> str:
+def body(scope: Scope, size: int, must_loop: bool, itself: Helper | None = None) -> str:
     scope.program.budget = size
     text = statements.loop(scope, 1) if must_loop else ""
     while scope.program.budget > 0:
         text += statements.statement(scope, 3)
+    if itself is not None:
+        for _ in range(scope.dice.between(1, 2)):
+            text += f"if (depth != 0) {calls.call_helper(scope, itself)}"
+            text += statements.statement(scope, 1)
     text += expressions.observe_new(scope, Scope(scope.program))
     return f"{{\nu64 log = 0;\n{text}{statements.return_statement(scope)}}}\n"
 
@@ -29,12 +33,20 @@ def define_helper(program: Program) -> str:
     parameters = [calls.number(scope, "x", U64), *calls.parameters(scope, dice.below(4))]
     is_step = len(parameters) == 1
     scope.returns_record = not is_step and dice.one_in(5)
+    itself = None
+    if not is_step and dice.one_in(4):
+        deeper = Parameter("u32 depth", lambda _caller, _setup: "depth - 1")
+        itself = Helper(name, scope.returns_record, [*parameters, deeper])
+        parameters.append(
+            Parameter("u32 depth", lambda caller, _: f"u32({expressions.leaf(caller)}) % 3")
+        )
     declarations = ", ".join(parameter.declaration for parameter in parameters)
-    text = body(scope, dice.between(1, 2), must_loop=not dice.one_in(5))
+    text = body(scope, dice.between(1, 2), must_loop=not dice.one_in(5), itself=itself)
     program.helpers.append(Helper(name, scope.returns_record, parameters))
     if is_step:
         program.steps.append(name)
-    return f"{'Record' if scope.returns_record else 'u64'} {name}({declarations}) {text}"
+    head = f"{'Record' if scope.returns_record else 'u64'} {name}({declarations})"
+    return f"{'[[gnu::noinline]] ' if dice.one_in(3) else ''}{head} {text}"
 
 
 def define_entry(program: Program) -> str:

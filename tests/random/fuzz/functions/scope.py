@@ -101,6 +101,8 @@ class Scope:
     returns_record: bool = False
     can_break: bool = False
     can_continue: bool = False
+    # Those that a `goto` from here may lead to.
+    labels: list[str] = field(default_factory=list)
 
     @property
     def dice(self) -> Dice:

@@ -49,6 +49,23 @@ def selection(outer: Scope, depth: int) -> str:
     return text + "}\n"
 
 
+def labelled(outer: Scope, depth: int) -> str:
+    """A block that `goto` leaves, repeats or enters."""
+    scope, label, counter = outer.nested(), outer.fresh("label"), outer.fresh("n")
+    match scope.dice.below(3):
+        case 0:
+            scope.labels.append(label)
+            return f"{{\n{block(scope, depth)}{block(scope, depth)}{label}:;\n}}\n"
+        case 1:
+            again = f"if (++{counter} < i32({value(scope, 1)} & 3)) goto {label};\n"
+            return f"{{\nint {counter} = 0;\n{label}: {block(scope, depth)}{again}}}\n"
+        case _:
+            entry = f"if ({any_condition(scope)}) goto {label};\n"
+            scope.can_break = scope.can_continue = True
+            body = f"{block(scope, depth)}{label}: {block(scope, depth)}"
+            return f"{{\nint {counter} = 0;\n{entry}for (; {counter} < 2; ++{counter}) {{\n{body}}}\n}}\n"
+
+
 def return_statement(scope: Scope) -> str:
     if scope.returns_record:
         return (
@@ -59,6 +76,8 @@ def return_statement(scope: Scope) -> str:
 
 def jump(scope: Scope) -> str:
     test = any_condition(scope)
+    if scope.labels and not scope.dice.one_in(3):
+        return f"if ({test}) goto {scope.dice.pick(scope.labels)};\n"
     if scope.can_continue and scope.dice.one_in(2):
         return f"if ({test}) continue;\n"
     if scope.can_break and not scope.dice.one_in(4):
@@ -82,9 +101,9 @@ def statement(scope: Scope, depth: int) -> str:
         temporaries.use: 2,
         calls.call: 6 if scope.program.helpers else 0,
         calls.untaken_call: 1,
-        jump: 4 if scope.can_break else 1,
+        jump: 4 if scope.can_break or scope.labels else 1,
         on_exit: 1,
     }
     if depth > 0 and scope.program.budget > 0 and scope.dice.one_in(3):
-        return scope.dice.weighted({branch: 3, loop: 4, selection: 1})(scope, depth)
+        return scope.dice.weighted({branch: 3, loop: 4, selection: 1, labelled: 2})(scope, depth)
     return scope.dice.weighted(weights)(scope)
