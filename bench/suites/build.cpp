@@ -113,6 +113,15 @@ class Builds {
     bench_.record({"build/first_kernel", "nvcc", ours, nvcc});
   }
 
+  void against_clang() {
+    const std::string object = folder_ / "templates.o";
+    const std::string source = fs::path(CUBE_BENCH_PROGRAMS) / "templates.cpp";
+    const auto [ours, clang] =
+        time_in_turns({cubecc_, "-O2", "-c", source, "-o", object},
+                      {CUBE_CLANG, "-std=c++20", "-DNATIVE", "-O2", "-c", source, "-o", object}, 2);
+    bench_.record({"build/templates", "clang", ours, clang});
+  }
+
   /// A ratio of 1 is linear growth.
   void against_half(const std::string& name, const std::string& whole, const std::string& half,
                     unsigned expansions) {
@@ -145,6 +154,7 @@ void build(Bench& bench) {
   }
   Builds builds(bench);
   builds.against_nvcc();
+  builds.against_clang();
   builds.against_half("statements_10000", statements(10'000), statements(5'000), 2);
   builds.against_half("statements_in_8_loops", nested_loops(8, 160), nested_loops(8, 80), 10);
   builds.against_half("depth_of_8_loops", nested_loops(8, 80), nested_loops(4, 80), 10);
