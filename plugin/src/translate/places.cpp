@@ -1,4 +1,5 @@
 // Expressions that name an object or a function.
+#include "attributes.hpp"
 #include "signatures.hpp"
 #include "translate/translator.hpp"
 

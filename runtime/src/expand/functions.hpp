@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "cube/detail/lowering.hpp"
 #include "expand/pattern.hpp"
 #include "ir/ir.hpp"
 

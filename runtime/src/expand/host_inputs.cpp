@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <utility>
 
 #include "cube/detail/buffer.hpp"
 #include "cube/error.hpp"
