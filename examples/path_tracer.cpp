@@ -21,8 +21,8 @@ int main(int count, char** words) try {
   // The CPU device checks every step, and is slow.
   const bool is_small = client.name().starts_with("CPU");
   const char* file = count > 1 ? words[1] : "path_tracer.png";
-  const int width = count > 2 ? std::atoi(words[2]) : (is_small ? 128 : 1280);
-  const int samples = count > 3 ? std::atoi(words[3]) : (is_small ? 4 : 256);
+  const int width = count > 2 ? std::stoi(words[2]) : (is_small ? 128 : 1280);
+  const int samples = count > 3 ? std::stoi(words[3]) : (is_small ? 4 : 256);
   if (width < 2 || width > 16'384 || samples < 1) {
     throw cube::Error("the width must be from 2 to 16384, and the samples 1 or more");
   }
@@ -44,7 +44,7 @@ int main(int count, char** words) try {
   std::printf("Wrote %s on %s. Of %u pixels, %u are as on the host.\n", file, client.name().c_str(),
               compared, close);
   return close >= compared * 98 / 100 ? 0 : 1;
-} catch (const cube::Error& error) {
+} catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }

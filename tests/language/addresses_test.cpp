@@ -21,12 +21,12 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 template <class Body>
-[[cube::kernel]] void each(Body body) {
+[[cube::kernel]] void each(const Body& body) {
   body(cube::absolute_pos());
 }
 
 template <class Body>
-void for_units(std::size_t units, Body body) {
+void for_units(std::size_t units, const Body& body) {
   launch_cube<each<Body>>(units, body);
 }
 

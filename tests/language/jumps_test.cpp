@@ -101,7 +101,8 @@ TEST_AGAINST_NATIVE(Goto, RunsDestructors) {
     {
       const Noisy inner{log, 2};
       if (y % 3 == 0) goto out;
-      if ((x >>= 9) != 0) goto again;
+      x >>= 9;
+      if (x != 0) goto again;
     }
     log += 5;
   }

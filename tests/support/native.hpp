@@ -35,7 +35,7 @@ constexpr u64 mix(Numbers... numbers) {
 }
 
 template <class Function, class Result>
-[[cube::kernel]] void apply_to_pairs(Function function, const cube::Array<u64>& xs,
+[[cube::kernel]] void apply_to_pairs(const Function& function, const cube::Array<u64>& xs,
                                      const cube::Array<u64>& ys, cube::Array<Result>& results) {
   const std::size_t i = cube::absolute_pos();
   if (i < results.len()) results[i] = function(xs[i], ys[i]);
@@ -43,7 +43,7 @@ template <class Function, class Result>
 
 /// Calls `function(x, y)` on many pairs, in a kernel and natively, and compares the results.
 template <class Function, class Agree = std::equal_to<>>
-testing::AssertionResult same_as_native(Function function, Agree agree = {}) {
+testing::AssertionResult same_as_native(const Function& function, Agree agree = {}) {
   using Result = decltype(function(u64{}, u64{}));
   const std::vector<u64> xs = inputs(1);
   const std::vector<u64> ys = inputs(2);

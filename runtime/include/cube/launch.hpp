@@ -40,7 +40,7 @@ struct Launcher<Kernel, Checked, void (*)(Parameters...) noexcept(Noexcept)> {
                                                 const CubeDim& dim,
                                                 Argument<Parameters>... arguments) const {
     launch(client.__cube_queue(), kernel_info<Kernel>(), count, dim, Checked,
-           {__builtin_addressof(arguments)...});
+           {static_cast<const void*>(__builtin_addressof(arguments))...});
   }
 
   // These say more of two common mistakes than overload resolution does.
