@@ -37,7 +37,7 @@ void Bench::run(const Contest& contest) {
     record({name, contest.peer, times[0], (times[1] + times[2]) / 2},
            fmt::format("noise {:.1f}%", 100 * std::abs(times[1] / times[2] - 1)));
   };
-  add(contest.name, time_bursts(client(), contenders));
+  add(contest.name, time_bursts(client(), contenders, contest.rounds));
   if (contest.sustained) add(contest.name + "/sustained", time_sustained(client(), contenders));
 }
 

@@ -23,6 +23,8 @@ struct Contest {
   Work check;
   /// Whether to time it on a hot card too, which matters where power is the limit.
   bool sustained = false;
+  /// Each contender's time is the median of this many bursts.
+  unsigned rounds = 15;
 };
 
 struct Row {

@@ -13,7 +13,6 @@ namespace {
 
 constexpr auto rest = std::chrono::milliseconds(30);
 constexpr double burst_us = 2'000;
-constexpr unsigned burst_rounds = 15;
 /// More launches than this may not fit in the driver's queue.
 constexpr unsigned max_burst_calls = 200;
 constexpr double heating_us = 1'000'000;
@@ -112,10 +111,11 @@ std::vector<unsigned> calls_in(double total_us, Stopwatch& watch, const std::vec
 
 }  // namespace
 
-std::vector<double> time_bursts(const cube::Client& client, const std::vector<Work>& contenders) {
+std::vector<double> time_bursts(const cube::Client& client, const std::vector<Work>& contenders,
+                                unsigned rounds) {
   Stopwatch watch(client);
   const std::vector<unsigned> calls = calls_in(burst_us, watch, contenders);
-  return take_turns(contenders.size(), burst_rounds, [&](std::size_t i) {
+  return take_turns(contenders.size(), rounds, [&](std::size_t i) {
     return watch.time_queued(contenders[i], std::min(calls[i], max_burst_calls));
   });
 }

@@ -7,7 +7,8 @@
 namespace bench {
 
 /// A few milliseconds of work after a rest, so that the card runs at its full clock.
-std::vector<double> time_bursts(const cube::Client& client, const std::vector<Work>& contenders);
+std::vector<double> time_bursts(const cube::Client& client, const std::vector<Work>& contenders,
+                                unsigned rounds);
 
 /// One burst, for ranking many contenders roughly.
 double time_briefly(const cube::Client& client, const Work& work);
