@@ -25,8 +25,10 @@ class Builder:
         self._cubecc = cubecc
         self._scratch = scratch
         self._kept = kept
-        self._compile("-c", HARNESS / "compare.cpp", "-o", scratch / "compare.o")
         for source in sources:
+            joined = scratch / f"{source.name}.cpp"
+            joined.write_text("".join(f'#include "{HARNESS / name}"\n' for name in source.linked))
+            self._compile("-c", joined, "-o", self._object(source))
             header = HARNESS / source.header
             self._compile("-fpch-instantiate-templates", header, "-o", self._pch(source))
 
@@ -37,7 +39,7 @@ class Builder:
         program = (self._kept or self._scratch) / file.stem
         file.write_text(source.batch(programs))
         try:
-            harness = ["-include-pch", self._pch(source), self._scratch / "compare.o"]
+            harness = ["-include-pch", self._pch(source), self._object(source)]
             self._compile(*map(str, harness), file, "-fuse-ld=lld", "-s", "-o", program)
         except CompileError as error:
             if len(seeds) == 1:
@@ -50,6 +52,9 @@ class Builder:
         if self._kept is None:
             program.unlink()
         return results
+
+    def _object(self, source: Source) -> Path:
+        return self._scratch / f"{source.name}.o"
 
     def _pch(self, source: Source) -> Path:
         return self._scratch / f"{source.name}.pch"

@@ -1,14 +1,8 @@
 #include "compare.hpp"
 
-#include <sys/mman.h>
 #include <sys/time.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
-#include <cstdio>
-#include <cstring>
 #include <random>
 #include <string>
 
@@ -17,17 +11,6 @@ namespace {
 
 /// Csmith's programs need not end. The CPU device takes a hundred times as long as this.
 constexpr suseconds_t native_microseconds = 20'000;
-constexpr unsigned launch_seconds = 30;
-/// What CTest counts as a skip.
-constexpr int no_device = 77;
-
-/// Shared with the worker, so that it outlives a crash.
-struct Progress {
-  std::size_t done;
-  Subset subset;
-  bool is_native;
-  bool has_failed;
-};
 
 /// Small, near a power of two, or of any magnitude.
 u64 any_number(std::mt19937_64& random) {
@@ -67,95 +50,37 @@ void limit_time(suseconds_t microseconds) {
   setitimer(ITIMER_VIRTUAL, &timer, nullptr);
 }
 
-class Comparison {
- public:
-  Comparison(const Batch& batch, Progress& progress) : batch_(batch), progress_(progress) {}
+std::vector<u64> run_natively(const Batch& batch, u32 seed, const std::vector<Arguments>& inputs) {
+  std::vector<u64> results;
+  limit_time(native_microseconds);
+  for (const auto& [x, y, n, table] : inputs) results.push_back(batch.run(seed, x, y, n, table));
+  limit_time(0);
+  return results;
+}
 
-  /// Checks the seeds that are left, in a process of its own.
-  [[noreturn]] void work() try {
-    const auto client = cube::Client::open();
-    while (!is_over()) check_next(client);
-    _exit(0);
-  } catch (const cube::Error& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    _exit(no_device);
+Verdict compare_seed(const Batch& batch, const cube::Client& client, u32 seed, Doing& doing) {
+  std::mt19937_64 random(seed);
+  for (unsigned variant = 0; variant <= batch.comptime_variants; ++variant) {
+    const Subset subset = variant == 0 ? 0 : 1 + random() % 15;
+    const auto inputs = inputs_for(subset, batch.inputs, random);
+    doing.start(describe(subset));
+    doing.is_native = true;
+    const std::vector<u64> expected = run_natively(batch, seed, inputs);
+    doing.is_native = false;
+    const std::vector<u64> computed = batch.launch(client, seed, subset, inputs);
+    const std::size_t unit = std::ranges::mismatch(computed, expected).in1 - computed.begin();
+    if (unit == computed.size()) continue;
+    return {Verdict::Mismatch, "unit " + std::to_string(unit) + " gives " +
+                                   std::to_string(computed[unit]) + ", and the host " +
+                                   std::to_string(expected[unit])};
   }
-
-  /// Accounts for the seed that a worker died on.
-  void bury(int status) {
-    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    const std::string cause = signal != 0 ? strsignal(signal) : "it called exit";
-    if (signal == SIGVTALRM) return report("left out", "its native run is too long");
-    if (progress_.is_native) return fail("native crash", cause);
-    fail(signal == SIGALRM ? "hang" : "crash", cause);
-  }
-
-  [[nodiscard]] bool is_over() const { return progress_.done == batch_.seeds.size(); }
-
- private:
-  [[nodiscard]] u32 seed() const { return batch_.seeds[progress_.done]; }
-
-  void report(const char* verdict, std::string detail) {
-    std::ranges::replace(detail, '\n', ' ');
-    std::printf("%s %u: %s: %s\n", batch_.source, seed(), verdict, detail.c_str());
-    std::fflush(stdout);
-    ++progress_.done;
-  }
-
-  void fail(const char* verdict, const std::string& detail) {
-    progress_.has_failed = true;
-    report(verdict, describe(progress_.subset) + ", " + detail);
-  }
-
-  std::vector<u64> run_natively(const std::vector<Arguments>& inputs) {
-    std::vector<u64> results;
-    progress_.is_native = true;
-    limit_time(native_microseconds);
-    for (const auto& [x, y, n, table] : inputs)
-      results.push_back(batch_.run(seed(), x, y, n, table));
-    limit_time(0);
-    progress_.is_native = false;
-    return results;
-  }
-
-  void check_next(const cube::Client& client) try {
-    std::mt19937_64 random(seed());
-    for (unsigned variant = 0; variant <= batch_.comptime_variants; ++variant) {
-      progress_.subset = variant == 0 ? 0 : 1 + random() % 15;
-      const auto inputs = inputs_for(progress_.subset, batch_.inputs, random);
-      alarm(launch_seconds);
-      const std::vector<u64> expected = run_natively(inputs);
-      const std::vector<u64> computed = batch_.launch(client, seed(), progress_.subset, inputs);
-      const std::size_t unit = std::ranges::mismatch(computed, expected).in1 - computed.begin();
-      if (unit == computed.size()) continue;
-      return fail("mismatch", "unit " + std::to_string(unit) + " gives " +
-                                  std::to_string(computed[unit]) + ", and the host " +
-                                  std::to_string(expected[unit]));
-    }
-    report("same", std::to_string(1 + batch_.comptime_variants) + " launches");
-  } catch (const std::exception& error) {
-    fail("error", error.what());
-  }
-
-  const Batch& batch_;
-  Progress& progress_;
-};
+  return {Verdict::Same, std::to_string(1 + batch.comptime_variants) + " launches"};
+}
 
 }  // namespace
 
 int compare(const Batch& batch) {
-  auto& progress = *static_cast<Progress*>(
-      mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-  Comparison comparison(batch, progress);
-  while (!comparison.is_over()) {
-    const pid_t worker = fork();
-    if (worker == 0) comparison.work();
-    int status = 0;
-    if (worker < 0 || waitpid(worker, &status, 0) < 0) std::abort();
-    if (WIFEXITED(status) && WEXITSTATUS(status) == no_device) return no_device;
-    if (!comparison.is_over()) comparison.bury(status);
-  }
-  return progress.has_failed ? 1 : 0;
+  return check_seeds(batch.source, batch.seeds, std::bind_front(compare_seed, batch));
 }
 
 }  // namespace fuzz

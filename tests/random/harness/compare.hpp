@@ -5,10 +5,9 @@
 #include <cube/cube.hpp>
 #include <vector>
 
-namespace fuzz {
+#include "seeds.hpp"
 
-using u64 = std::uint64_t;
-using u32 = std::uint32_t;
+namespace fuzz {
 
 /// Folds a number into a hash, so that a change in either shows.
 constexpr u64 mix(u64 hash, u64 number) {
@@ -62,8 +61,7 @@ struct Batch {
   std::vector<u32> seeds;
 };
 
-/// Prints `source seed: verdict: detail` for each seed, even if it crashes or hangs. Returns 0 if
-/// none fails, 1 if one does, and 77 if the device cannot be used.
+/// Prints and returns what `check_seeds` does.
 int compare(const Batch& batch);
 
 /// The same pointer, after it has been stored in memory.
