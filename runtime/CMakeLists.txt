@@ -9,6 +9,9 @@ target_compile_features(cube_runtime PUBLIC cxx_std_20)
 target_include_directories(cube_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                         PRIVATE src ${CUBE_XXHASH_INCLUDE_DIR})
 
+# It does a device's arithmetic, whatever flags the project around it is built with.
+target_compile_options(cube_runtime PRIVATE -fno-fast-math)
+
 # The dependencies are used as headers alone, so that programs link nothing but this archive.
 target_compile_definitions(cube_runtime PRIVATE XXH_INLINE_ALL)
 target_link_libraries(cube_runtime PRIVATE

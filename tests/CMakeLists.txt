@@ -40,6 +40,16 @@ cube_add_tests(language)
 cube_add_tests(builtins)
 add_subdirectory(checker)
 
+# Each of these files has flags of its own, and the program flushes subnormal numbers.
+cube_add_tests(fast_math)
+target_link_options(cube_fast_math_tests PRIVATE -ffast-math)
+function(cube_compile_with file)
+  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS "${ARGN}" SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+cube_compile_with(fast_math/flag_test.cpp -ffast-math)
+cube_compile_with(fast_math/functions_flag_test.cpp -fapprox-func)
+cube_compile_with(fast_math/library_test.cpp -ffast-math -O1)
+
 # A kernel that is compiled apart from the views that it is launched with.
 add_library(cube_test_kernels STATIC std/library/scale_lines.cpp)
 cube_enable(cube_test_kernels)

@@ -22,4 +22,23 @@ std::uint32_t round_to_narrow(Scalar format, long double value) {
   return ((std::signbit(value) ? sign : 0) | magnitude) << spare_bits;
 }
 
+std::uint32_t convert_between_narrow(Scalar to, Scalar from, std::uint32_t bits) {
+  return round_to_narrow(to, widen_narrow(from, bits));
+}
+
+std::uint32_t narrow_result(Op op, Scalar format, std::uint32_t a, std::uint32_t b) {
+  const long double x = widen_narrow(format, a);
+  const long double y = widen_narrow(format, b);
+  // Nothing flushes a `long double`, and `volatile` keeps the arithmetic in that type.
+  volatile long double result = 0;
+  switch (op) {
+    case Op::Add: result = x + y; break;
+    case Op::Sub: result = x - y; break;
+    case Op::Mul: result = x * y; break;
+    default: result = x / y; break;
+  }
+  // A device goes by way of a float too. That has over twice the digits, so it changes nothing.
+  return round_to_narrow(format, static_cast<float>(result));
+}
+
 }  // namespace cube::detail

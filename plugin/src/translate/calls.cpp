@@ -1,4 +1,5 @@
 #include "attributes.hpp"
+#include "float_rules.hpp"
 #include "native_calls.hpp"
 #include "signatures.hpp"
 #include "translate/translator.hpp"
@@ -56,11 +57,16 @@ Code Translator::call(const CallExpr* expression, const Code& result) {
     if (call.long_float.isNull() && is_long_float(context_, one->getType()))
       call.long_float = one->getType().getUnqualifiedType();
   }
-  if (!takes_this(callee)) return invoke(call);
+  if (takes_this(callee)) {
+    call.self = call.arguments.front();
+    call.arguments.erase(call.arguments.begin());
+    if (dispatches(expression, method)) return invoke_virtual(call);
+  }
+  if (!is_c_function(callee) && !float_rules_of(callee).are_callers) return invoke(call);
 
-  call.self = call.arguments.front();
-  call.arguments.erase(call.arguments.begin());
-  return dispatches(expression, method) ? invoke_virtual(call) : invoke(call);
+  std::vector<Code*> operands{&call.self};
+  for (Code& operand : call.arguments) operands.push_back(&operand);
+  return under_pragmas(expression, operands, [&] { return invoke(call); });
 }
 
 Code Translator::call_through_pointer(const CallExpr* expression, const Code& result) {

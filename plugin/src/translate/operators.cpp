@@ -1,5 +1,6 @@
 // The built-in operators.
 #include "attributes.hpp"
+#include "float_rules.hpp"
 #include "translate/translator.hpp"
 
 namespace cube::plugin {
@@ -105,8 +106,28 @@ Code Translator::binary(const BinaryOperator* operation) {
   }
   std::vector<Code> operands{value(left)};
   add_operand(operands, second);
-  return arithmetic(operation->getOpcode(), operands[0], left->getType(), operands[1],
-                    right->getType(), operation->getExprLoc());
+  return under_pragmas(operation, {&operands[0], &operands[1]}, [&] {
+    return arithmetic(operation->getOpcode(), operands[0], left->getType(), operands[1],
+                      right->getType(), operation->getExprLoc());
+  });
+}
+
+Code Translator::under_pragmas(const Expr* operation, ArrayRef<Code*> operands, Produce apply) {
+  const auto* compound = dyn_cast<CompoundAssignOperator>(operation);
+  const QualType computed =
+      compound != nullptr ? compound->getComputationResultType() : operation->getType();
+  const auto rules = pragma_rules_of(operation, function_);
+  if (!rules || !(isa<CallExpr>(operation) || computed->hasFloatingRepresentation()))
+    return apply();
+  for (Code* operand : operands) *operand = hold(*operand);
+  Code result;
+  Lines lines = capture([&] { result = apply(); });
+  lines.push_back(concat("return ", result.empty() ? no_value : result, ";"));
+  const std::string name = fresh_name("t");
+  emit_lambda(concat("const Value ", name, " = under_pragmas(scope, ", rules->allowed, ", ",
+                     rules->forbidden, ", "),
+              std::move(lines));
+  return result.empty() ? "" : name;
 }
 
 Code Translator::arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_type, const Code& b,
@@ -142,6 +163,8 @@ Code Translator::arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_t
   }
   if (form(a_type) == Form::Number && form(b_type) == Form::Number) {
     const bool may_overflow = kind == BO_Add || kind == BO_Sub || kind == BO_Mul;
+    if (a_type->isRealFloatingType() && !BinaryOperator::isComparisonOp(kind))
+      return with_scope("apply_float", concat("Op::", op), a, b);
     if (!may_overflow || !wraps_when_signed(context_, a_type)) return apply_op(op, a, b);
     const QualType wrapping = context_.getCorrespondingUnsignedType(a_type);
     return convert(apply_op(op, convert(a, a_type, wrapping, location),
@@ -227,12 +250,14 @@ Code Translator::assign(const BinaryOperator* assignment) {
     const QualType computed = is_promoted ? context_.FloatTy : compound->getComputationLHSType();
     const BinaryOperatorKind kind =
         BinaryOperator::getOpForCompoundAssignment(compound->getOpcode());
-    const Code before = convert(load(target, left->getType()), left->getType(), computed, location);
+    Code before = convert(load(target, left->getType()), left->getType(), computed, location);
     stored = product != nullptr
                  ? apply_op("Fma", negated_if((kind == BO_Sub) != has_minus(right), operands[0]),
                             operands[1], before)
-                 : arithmetic(kind, before, computed, operands[0],
-                              is_promoted ? computed : right->getType(), location);
+                 : under_pragmas(assignment, {&operands[0], &before}, [&] {
+                     return arithmetic(kind, before, computed, operands[0],
+                                       is_promoted ? computed : right->getType(), location);
+                   });
     stored = convert(stored, is_promoted ? computed : compound->getComputationResultType(),
                      left->getType(), location);
   }

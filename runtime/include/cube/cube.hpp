@@ -18,6 +18,7 @@
 #include "cube/error.hpp"
 #include "cube/expand_element.hpp"
 #include "cube/fast.hpp"
+#include "cube/for_each.hpp"
 #include "cube/inspect.hpp"
 #include "cube/launch.hpp"
 #include "cube/line.hpp"

@@ -24,6 +24,11 @@ T approximation(const T& x) {
 
 }  // namespace detail
 
+/// The rest of the calling function, and all that it calls, is compiled as with `-ffast-math`.
+/// Cube's own library stays precise. On the host it does nothing.
+[[cube::same_on_host]] inline void fast_math() {}
+void __expand_fast_math(Scope& scope);
+
 namespace fast {
 
 // Each is defined for `float`, which other numbers convert to, and for `Line<float>`.

@@ -1,9 +1,11 @@
+// The plugin knows this file by its name: what is in it takes its caller's `FloatRules`.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
+#include "cube/detail/float_rules.hpp"
 #include "cube/expand_element.hpp"
 
 namespace cube {
@@ -26,7 +28,7 @@ ExpandElementTyped<Result> __expand_lanewise(Scope& scope,
   if constexpr (Operation == Op::Cast) {
     return twin::cast(scope, operands..., Result::__cube_type().scalar);
   } else {
-    return twin::apply(scope, Operation, operands...);
+    return apply_float(scope, Operation, operands...);
   }
 }
 

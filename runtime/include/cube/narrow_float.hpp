@@ -19,6 +19,14 @@ constexpr std::uint32_t magnitude_of(NarrowFloat<Format> number) {
   return __builtin_bit_cast(Bits<sizeof(number)>, number) >> format.spare_bits & (format.sign - 1);
 }
 
+/// It orders numbers as they compare, whatever the flags that the program is built with.
+template <Scalar Format>
+constexpr int steps_from_zero(NarrowFloat<Format> number) {
+  const auto steps = static_cast<int>(magnitude_of(number));
+  return __builtin_bit_cast(Bits<sizeof(number)>, number) >> (8 * sizeof(number) - 1) != 0 ? -steps
+                                                                                           : steps;
+}
+
 template <Scalar Format>
 constexpr NarrowFloat<Format> with_magnitude(std::uint32_t magnitude) {
   constexpr NarrowFormat format = narrow_format(Format);
@@ -28,7 +36,11 @@ constexpr NarrowFloat<Format> with_magnitude(std::uint32_t magnitude) {
 
 template <class To, class From>
 [[cube::same_on_host]] constexpr To convert_narrow(From value) {
-  if constexpr (is_narrow_float<From>) {
+  if constexpr (is_narrow_float<From> && is_narrow_float<To>) {
+    const std::uint32_t bits = convert_between_narrow(
+        To::format, From::format, __builtin_bit_cast(Bits<sizeof(From)>, value));
+    return __builtin_bit_cast(To, static_cast<Bits<sizeof(To)>>(bits));
+  } else if constexpr (is_narrow_float<From>) {
     return static_cast<To>(
         widen_narrow(From::format, __builtin_bit_cast(Bits<sizeof(From)>, value)));
   } else {
@@ -42,15 +54,12 @@ ExpandElementTyped<To> __expand_convert_narrow(Scope& scope, ExpandElementTyped<
   return twin::cast(scope, value, scalar_of<To>());
 }
 
-/// A float has over twice the digits, so rounding to it first does not change the result.
 template <Op Operation, class T>
 [[cube::same_on_host]] T narrow_arithmetic(T a, T b) {
-  const float x = a;
-  const float y = b;
-  if constexpr (Operation == Op::Add) return T(x + y);
-  if constexpr (Operation == Op::Sub) return T(x - y);
-  if constexpr (Operation == Op::Mul) return T(x * y);
-  if constexpr (Operation == Op::Div) return T(x / y);
+  using Word = Bits<sizeof(T)>;
+  const std::uint32_t bits =
+      narrow_result(Operation, T::format, __builtin_bit_cast(Word, a), __builtin_bit_cast(Word, b));
+  return __builtin_bit_cast(T, static_cast<Word>(bits));
 }
 
 template <Op Operation, class T>
@@ -131,12 +140,17 @@ constexpr bool isnormal(NarrowFloat<Format> x) {
 
 template <Scalar Format>
 constexpr NarrowFloat<Format> nextafter(NarrowFloat<Format> from, NarrowFloat<Format> to) {
-  if (from == to) return to;
-  if (!(from < to || to < from)) return std::numeric_limits<NarrowFloat<Format>>::quiet_NaN();
-  const bool is_negative = from == 0 ? to < from : from < 0;
+  constexpr detail::NarrowFormat format = detail::narrow_format(Format);
+  constexpr std::uint32_t greatest = format.largest + (format.has_infinity() ? 1 : 0);
   const std::uint32_t magnitude = detail::magnitude_of(from);
+  if (magnitude > greatest || detail::magnitude_of(to) > greatest)
+    return detail::with_magnitude<Format>(format.sign - 1);
+  const int start = detail::steps_from_zero(from);
+  const int end = detail::steps_from_zero(to);
+  if (start == end) return to;
+  const bool is_negative = start == 0 ? end < 0 : start < 0;
   const auto next =
-      detail::with_magnitude<Format>((to < from) == is_negative ? magnitude + 1 : magnitude - 1);
+      detail::with_magnitude<Format>((end < start) == is_negative ? magnitude + 1 : magnitude - 1);
   return is_negative ? -next : next;
 }
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "expand/scope.hpp"
 #include "ir/evaluate.hpp"
 
 namespace cube::detail {
@@ -16,3 +17,9 @@ Value __expand_approximate(Scope& scope, Value op, Value x) {
 }
 
 }  // namespace cube::detail
+
+namespace cube {
+
+void __expand_fast_math(Scope& scope) { scope.calls.top().has_fast_math = true; }
+
+}  // namespace cube

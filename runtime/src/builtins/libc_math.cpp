@@ -44,9 +44,9 @@ Value is_negative(Scope& scope, Value x) {
 }  // namespace
 
 #define CUBE_DEFINE_1(op, name) \
-  Value __expand_##name(Scope& scope, Value a) { return apply(scope, Op::op, a); }
+  Value __expand_##name(Scope& scope, Value a) { return apply_float(scope, Op::op, a); }
 #define CUBE_DEFINE_2(op, name) \
-  Value __expand_##name(Scope& scope, Value a, Value b) { return apply(scope, Op::op, a, b); }
+  Value __expand_##name(Scope& scope, Value a, Value b) { return apply_float(scope, Op::op, a, b); }
 #define CUBE_DEFINE_3(op, name)                                    \
   Value __expand_##name(Scope& scope, Value a, Value b, Value c) { \
     return apply(scope, Op::op, a, b, c);                          \
@@ -137,8 +137,8 @@ Value __expand_remquo(Scope& scope, Value x, Value y, Value quotient) {
 }
 
 Value __expand_sincos(Scope& scope, Value x, Value sine, Value cosine) {
-  store(scope, sine, type_of(x.scalar), apply(scope, Op::Sin, x));
-  return store(scope, cosine, type_of(x.scalar), apply(scope, Op::Cos, x));
+  store(scope, sine, type_of(x.scalar), apply_float(scope, Op::Sin, x));
+  return store(scope, cosine, type_of(x.scalar), apply_float(scope, Op::Cos, x));
 }
 
 Value __expand_nan(Scope& scope, Value payload) {

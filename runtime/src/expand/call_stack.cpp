@@ -8,7 +8,8 @@
 namespace cube::detail {
 
 void CallStack::push(const SourceInfo& source) {
-  calls_.push_back({&source, source.line, calls_.empty() ? 0 : next_route(), 0, drops_checks()});
+  calls_.push_back({&source, source.line, calls_.empty() ? 0 : next_route(), 0, drops_checks(),
+                    has_fast_math()});
 }
 
 void CallStack::set_line(unsigned line) {

@@ -19,6 +19,8 @@ class CallStack {
     unsigned steps_on_line = 0;
     /// Set by `drop_checks`, here or in a caller.
     bool drops_checks = false;
+    /// The same for `fast_math`.
+    bool has_fast_math = false;
   };
 
   void push(const SourceInfo& source);
@@ -38,6 +40,9 @@ class CallStack {
   [[nodiscard]] std::size_t depth() const { return calls_.size(); }
   [[nodiscard]] Call& top() { return calls_.back(); }
   [[nodiscard]] bool drops_checks() const { return !calls_.empty() && calls_.back().drops_checks; }
+  [[nodiscard]] bool has_fast_math() const {
+    return !calls_.empty() && calls_.back().has_fast_math;
+  }
   [[nodiscard]] bool in_users_code() const { return &users_call() == &calls_.back(); }
   /// The innermost call whose source the user wrote.
   [[nodiscard]] const Call& users_call() const;

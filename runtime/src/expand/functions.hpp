@@ -80,6 +80,9 @@ struct Functions {
   [[nodiscard]] const Instance* outermost_open(const FunctionInfo& function) const;
 };
 
+/// Those that a call made now would start with.
+FloatRules float_rules_in(const Scope& scope, const FunctionInfo& callee);
+
 /// Expands a function's body in place, and gives what it returned.
 Value inline_call(Scope& scope, const FunctionInfo& callee, std::span<const Value> arguments);
 

@@ -92,12 +92,17 @@ bool can_stand_in_function(const ir::Kernel& kernel, const ir::Region& code) {
   return can;
 }
 
+FloatRules float_rules_in(const Scope& scope, const FunctionInfo& callee) {
+  return callee.source.floats.are_callers ? scope.float_rules : callee.source.floats;
+}
+
 Value inline_call(Scope& scope, const FunctionInfo& callee, std::span<const Value> arguments) {
   if (scope.calls.depth() - scope.functions.outer_calls == limits::call_depth) {
     twin::refuse(scope,
                  fmt::format("calls nest more than {} deep at expansion", limits::call_depth));
   }
   scope.calls.push(callee.source);
+  const ScopedValue floats(scope.float_rules, float_rules_in(scope, callee));
   count_step(scope);
   if (scope.calls.in_users_code()) update_location(scope);
 

@@ -52,15 +52,7 @@ Value apply_to_numbers(Scope& scope, Op op, std::span<Value> operands) {
 
 template <std::size_t Count>
 Value apply_to_lanes(Scope& scope, Op op, std::array<Value, Count> operands) {
-  unsigned width = 1;
-  for (const Value operand : operands) {
-    const unsigned lanes = type_of(scope, operand).lanes;
-    if (lanes != 1 && width != 1 && lanes != width) {
-      twin::refuse(scope,
-                   fmt::format("lines of widths {} and {} cannot be combined", width, lanes));
-    }
-    width = std::max(width, lanes);
-  }
+  const unsigned width = common_width(scope, operands);
   if (width == 1) return apply_to_numbers(scope, op, operands);
   if (const auto line = apply_to_pairs(scope, op, operands[0].scalar, width, operands))
     return *line;
@@ -139,6 +131,19 @@ Value reinterpret(Scope& scope, Value number, Scalar to) {
   // The byte may be another member of a union, on a path where the result is not used.
   if (to == Scalar::Bool) return twin::cast(scope, reinterpret(scope, number, Scalar::U8), to);
   return apply_once(scope, Op::Bitcast, to, {&number, 1});
+}
+
+unsigned common_width(Scope& scope, std::span<const Value> operands) {
+  unsigned width = 1;
+  for (const Value operand : operands) {
+    const unsigned lanes = type_of(scope, operand).lanes;
+    if (lanes != 1 && width != 1 && lanes != width) {
+      twin::refuse(scope,
+                   fmt::format("lines of widths {} and {} cannot be combined", width, lanes));
+    }
+    width = std::max(width, lanes);
+  }
+  return width;
 }
 
 Value lane_of(Scope& scope, Value line, unsigned lane) {

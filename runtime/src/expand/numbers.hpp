@@ -34,6 +34,8 @@ ir::Instruction* name_holder(Scope& scope, Value value);
 /// The same bits as another type of the same size.
 Value reinterpret(Scope& scope, Value number, Scalar to);
 
+/// Refuses lines that cannot be combined.
+unsigned common_width(Scope& scope, std::span<const Value> operands);
 /// A number is its own every lane.
 Value lane_of(Scope& scope, Value line, unsigned lane);
 Value line_of(Scope& scope, unsigned width, FunctionRef<Value(unsigned)> lane);

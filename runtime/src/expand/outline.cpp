@@ -56,7 +56,7 @@ class OutlinedCall {
     while (true) {
       const Pattern pattern(scope_, arguments_);
       const std::string context = context_of(pattern);
-      Family& family = functions_.families[{&callee_, context + pattern.shape}];
+      Family& family = functions_.families[{&callee_, float_context() + context + pattern.shape}];
       if (const auto index = find_instance(family, pattern)) return emit(*index, pattern);
       if (spill_what_is_needed(family, pattern) || stop_growth(family, pattern)) continue;
       if (!family.widest) family.widest = narrowest_for(pattern);
@@ -77,6 +77,13 @@ class OutlinedCall {
         callee_.source.library ? scope_.builder.save().location : ir::Location{};
     return fmt::format("{} {} {} {} {} ", pattern.comptime_bits, scope_.checks(), line.file,
                        line.line, pattern.has_comptime_heap ? functions_.outermost_calls : 0);
+  }
+
+  /// A precise caller must not be given the instance that a fast one has made.
+  [[nodiscard]] std::string float_context() const {
+    if (callee_.inlining == Inlining::Shared) return "";
+    const FloatRules rules = float_rules_in(scope_, callee_);
+    return fmt::format("{} {} {} ", rules.allowed, rules.forbidden, scope_.calls.has_fast_math());
   }
 
   [[nodiscard]] std::optional<std::size_t> find_instance(const Family& family,

@@ -97,6 +97,12 @@ class Scope {
            (options.checked && !calls.drops_checks());
   }
 
+  /// The sum of the `Shortcut`s that it may take.
+  [[nodiscard]] unsigned float_shortcuts() const {
+    return (calls.has_fast_math() ? detail::every_shortcut : float_rules.allowed) &
+           ~unsigned{float_rules.forbidden};
+  }
+
   const DeviceProperties properties;
   const detail::ExpansionOptions options;
   const detail::Hindsight hindsight;
@@ -120,6 +126,10 @@ class Scope {
   detail::HostReads host_reads;
   /// The classes whose objects other kernels may have left in memory.
   std::span<const detail::TypeInfo* const> dynamic_types;
+  /// Of the code that is being expanded. Whatever changes them puts them back.
+  detail::FloatRules float_rules;
+  /// The products that were made where contraction is allowed.
+  std::unordered_set<detail::ir::Id> fusable_products;
   /// For messages.
   std::unordered_set<detail::ir::Id> loop_variables;
 

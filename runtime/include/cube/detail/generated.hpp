@@ -7,10 +7,14 @@
 #include "cube/detail/thunks.hpp"
 // These use clang's built-ins, and a file that only holds arrays may be GCC's.
 #ifdef __clang__
+// A twin keeps infinities and NaNs, even under -ffinite-math-only.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wnan-infinity-disabled"
 #include "cube/detail/complex.hpp"
 #include "cube/detail/int128.hpp"
 #include "cube/detail/long_double.hpp"
 #include "cube/detail/quad_math.hpp"
+#pragma clang diagnostic pop
 #endif
 // IWYU pragma: end_exports
 

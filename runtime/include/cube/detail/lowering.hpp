@@ -30,6 +30,9 @@ using Expression = FunctionRef<ExpandElement()>;
 
 /// Gives the IR value the name of a variable that is never changed.
 ExpandElement named(Scope& scope, const char* name, ExpandElement value);
+/// Expands one operator or call with the `FloatRules` that pragmas give it.
+ExpandElement under_pragmas(Scope& scope, std::uint8_t allowed, std::uint8_t forbidden,
+                            Expression operation);
 
 // Objects.
 

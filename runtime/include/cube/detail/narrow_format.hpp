@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 
+#include "cube/op.hpp"
 #include "cube/scalar.hpp"
 
 namespace cube::detail {
@@ -39,25 +39,32 @@ constexpr NarrowFormat narrow_format(Scalar scalar) {
 /// Every number type converts to `long double` exactly.
 std::uint32_t round_to_narrow(Scalar format, long double value);
 
-constexpr float widen_f16(std::uint32_t bits) {
-  const std::uint32_t magnitude = bits & 0x7fff;
-  // Moved into a float's fields, the value is too small by the difference of the exponent biases.
-  const float value = magnitude <= narrow_format(Scalar::F16).largest
-                          ? __builtin_bit_cast(float, magnitude << 13) * 0x1p112F
-                          : __builtin_bit_cast(float, magnitude << 13 | 0x7f800000U);
-  return magnitude == bits ? value : -value;
+// A program may be built with -ffast-math, which takes there to be no NaN or infinity and flushes
+// subnormal numbers. So what is inline works on bits, and the rest is compiled with the runtime.
+
+std::uint32_t convert_between_narrow(Scalar to, Scalar from, std::uint32_t bits);
+/// `op` is `Add`, `Sub`, `Mul` or `Div`.
+std::uint32_t narrow_result(Op op, Scalar format, std::uint32_t a, std::uint32_t b);
+
+/// The bits of the float that has the same value.
+constexpr std::uint32_t widened_bits(Scalar scalar, std::uint32_t bits) {
+  if (scalar == Scalar::BF16) return bits << 16;
+  if (scalar == Scalar::TF32) return bits;
+  const NarrowFormat format = narrow_format(scalar);
+  const std::uint32_t magnitude = bits & (format.sign - 1);
+  const std::uint32_t sign = magnitude == bits ? 0 : 0x8000'0000U;
+  const std::uint32_t moved = magnitude << (23 - format.fraction_bits);
+  if (magnitude > format.largest)
+    return format.has_infinity() ? sign | moved | 0x7f80'0000U : 0x7fc0'0000U;
+  if (magnitude >> format.fraction_bits != 0)
+    return sign | (moved + (std::uint32_t(126 + format.least_exponent) << 23));
+  const auto least = __builtin_bit_cast(
+      float, std::uint32_t(127 + format.least_exponent - format.fraction_bits) << 23);
+  return sign | __builtin_bit_cast(std::uint32_t, static_cast<float>(magnitude) * least);
 }
 
 constexpr float widen_narrow(Scalar format, std::uint32_t bits) {
-  switch (format) {
-    case Scalar::E4M3:
-      if ((bits & 0x7f) == 0x7f) return std::numeric_limits<float>::quiet_NaN();
-      return widen_f16((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 0x1p8F;
-    case Scalar::E5M2: return widen_f16(bits << 8);
-    case Scalar::F16: return widen_f16(bits);
-    case Scalar::BF16: return __builtin_bit_cast(float, bits << 16);
-    default: return __builtin_bit_cast(float, bits);
-  }
+  return __builtin_bit_cast(float, widened_bits(format, bits));
 }
 
 }  // namespace cube::detail

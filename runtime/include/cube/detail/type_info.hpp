@@ -5,6 +5,7 @@
 #include <span>
 #include <type_traits>
 
+#include "cube/detail/float_rules.hpp"
 #include "cube/detail/plugin.hpp"
 #include "cube/detail/value.hpp"
 
@@ -167,6 +168,7 @@ struct SourceInfo {
   unsigned line;
   /// Errors skip the frames of system headers and of Cube itself, to name a line of the user's.
   bool library = false;
+  FloatRules floats = {};
 };
 
 struct KernelInfo {

@@ -24,6 +24,16 @@ namespace detail {
 template <Number T>
 using Working = std::conditional_t<std::is_class_v<T>, float, T>;
 
+// Clang warns of the usual spellings of these two under -ffinite-math-only, which twins ignore.
+
+template <class Real>
+inline constexpr Real infinity_of = __builtin_bit_cast(float, 0x7f80'0000U);
+
+template <class Real>
+bool is_not_a_number(Real x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
 template <Number T>
 using WideInteger = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
 
@@ -58,7 +68,7 @@ struct Extreme {
   static constexpr Total identity() {
     using Limits = std::numeric_limits<Total>;
     if constexpr (Limits::has_infinity) {
-      return Greatest ? -Limits::infinity() : Limits::infinity();
+      return Greatest ? -infinity_of<Total> : infinity_of<Total>;
     } else {
       return Greatest ? Limits::lowest() : Limits::max();
     }
@@ -69,7 +79,7 @@ struct Extreme {
   static bool beats(Total a, Total b) {
     const bool is_beyond = Greatest ? a > b : a < b;
     if constexpr (std::is_floating_point_v<Total>) {
-      return is_beyond || (__builtin_isnan(a) && !__builtin_isnan(b));
+      return is_beyond || (is_not_a_number(a) && !is_not_a_number(b));
     } else {
       return is_beyond;
     }

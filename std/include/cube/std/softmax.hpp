@@ -33,7 +33,7 @@ class SoftmaxChunk {
       loaded[step] = has(step) ? read_group(input, group(step), plan_.width)
                                : Line<T>::filled(plan_.width, T{});
     }
-    constexpr Real nothing = -std::numeric_limits<Real>::infinity();
+    constexpr Real nothing = -infinity_of<Real>;
     for (const std::uint32_t step : unroll(plan_.steps)) {
       values_[step] = select(Line<bool>(has(step)), Line<Real>(loaded[step]), nothing);
     }
