@@ -55,6 +55,7 @@ TEST_F(Diagnostics, ArgumentsThatDoNotFit) {
       cube::reduce(client, cube::Fold{0, std::plus()}, floats);  // expected-error@* {{identity}}
       cube::reduce(client, cube::Fold{'0', std::plus()}, client.zeros<int>(1));  // expected-error@* {{narrower}}
       cube::map(client, &twice, floats);  // expected-error@* {{call it from a lambda}}
+      cube::for_each(client, {2, 2}, [](int) {});  // expected-error@* {{one index per extent}}
       cube::quantized_view<float>(client.zeros<int>(4), floats, 4);  // expected-error@* {{packed words}}
     }
   )"),

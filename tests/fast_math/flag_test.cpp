@@ -36,16 +36,8 @@ TEST(FastMathFlag, LinesTakeThemToo) {
   EXPECT_EQ(ops_of(on_lines), "FastSin Fma");
 }
 
-#pragma float_control(precise, on, push)
-template <class T>
-T precisely(T x, T y) {
-  const T product = std::sqrt(x) * y;
-  return (product + x) / y;
-}
-#pragma float_control(pop)
-
 TEST(FastMathFlag, APragmaKeepsATemplatePrecise) {
-  EXPECT_EQ(ops_of([](float x, float y) { return precisely(x, y); }), "Sqrt Mul Add Div");
+  EXPECT_EQ(ops_of([](float x, float y) { return test::precisely(x, y); }), "Sqrt Mul Add Div");
 }
 
 }  // namespace

@@ -47,6 +47,15 @@ std::string ops_of(const Function& function) {
   return ops;
 }
 
+// A template in a header, so its twin is a script.
+#pragma float_control(precise, on, push)
+template <class T>
+T precisely(T x, T y) {
+  const T product = std::sqrt(x) * y;
+  return (product + x) / y;
+}
+#pragma float_control(pop)
+
 /// Its square is 1 + 2^-11 + 2^-24, of which a float's product loses the last term.
 inline constexpr float inexact_root = 1 + 0x1p-12F, rounded_square = 1 + 0x1p-11F;
 inline constexpr float lost_term = 0x1p-24F;
