@@ -13,22 +13,13 @@ namespace {
 
 using cube::Array;
 using test::error_from;
+using test::for_each_unit;
 using test::is_error_at;
 using test::launch_cube;
 using test::mix;
 using test::u64;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-template <class Body>
-[[cube::kernel]] void each(const Body& body) {
-  body(cube::absolute_pos());
-}
-
-template <class Body>
-void for_units(std::size_t units, const Body& body) {
-  launch_cube<each<Body>>(units, body);
-}
 
 struct Node {
   Node* next;
@@ -38,10 +29,10 @@ struct Node {
 TEST(StoredPointers, LastFromOneKernelToTheNext) {
   const auto nodes = test::client().empty<Node>(9).as_slice_mut();
   const auto sum = test::zeros<int>(1).as_slice_mut();
-  for_units(9, [=](std::size_t i) {
+  for_each_unit(9, [=](std::size_t i) {
     nodes[i] = {i + 3 < 9 ? &nodes[i + 3] : nullptr, static_cast<int>(i)};
   });
-  for_units(1, [=](std::size_t) {
+  for_each_unit(1, [=](std::size_t) {
     for (const Node* at = &nodes[2]; at != nullptr; at = at->next) sum[0] += at->value;
   });
   EXPECT_EQ(test::read(sum)[0], 2 + 5 + 8);
@@ -51,7 +42,7 @@ TEST(StoredPointers, LastFromOneKernelToTheNext) {
 TEST(StoredPointers, InSharedMemoryLeadToEverySpace) {
   static constexpr int table[]{10, 20};
   const auto items = test::counting(4).as_slice_mut();
-  for_units(4, [=](std::size_t i) {
+  for_each_unit(4, [=](std::size_t i) {
     cube::SharedMemory<const int*> pointers(4);
     cube::SharedMemory<int> shared(1);
     const int local = items[i] + 100;
@@ -161,17 +152,17 @@ TEST(StoredPointers, ToObjectsThatAnotherKernelBuilt) {
   const auto storage = test::client().empty<std::array<u64, 2>>(4).as_slice_mut();
   const auto shapes = test::client().empty<const Shape*>(4).as_slice_mut();
   const auto areas = test::zeros<int>(4).as_slice_mut();
-  for_units(4, [=](std::size_t i) {
+  for_each_unit(4, [=](std::size_t i) {
     shapes[i] = i == 2 ? static_cast<Shape*>(new (&storage[i]) Dot)
                        : new (&storage[i]) Square(static_cast<int>(i));
   });
-  for_units(4, [=](std::size_t i) { areas[i] = shapes[i]->area(); });
+  for_each_unit(4, [=](std::size_t i) { areas[i] = shapes[i]->area(); });
   EXPECT_THAT(test::read(areas), ElementsAre(0, 1, -1, 9));
 }
 
 TEST(StoredPointers, ANullOneIsAFailedCheck) {
   const auto nodes = test::array_of<Node>({{nullptr, 1}}).as_slice_mut();
-  EXPECT_THAT(error_from([&] { for_units(1, [=](std::size_t) { nodes[0].next->value = 2; }); }),
+  EXPECT_THAT(error_from([&] { for_each_unit(1, [=](std::size_t) { nodes[0].next->value = 2; }); }),
               is_error_at(__LINE__ - 1, "write through a pointer that leads to no object"));
 }
 
@@ -195,22 +186,22 @@ TEST(PointerArguments, LeadIntoTheDevicesMemory) {
 TEST(PointerArguments, ASpanHasBounds) {
   const auto items = test::counting(6);
   const std::span<int> middle(test::client().pointer_to(items) + 1, 3);
-  for_units(1,
+  for_each_unit(1,
             [=](std::size_t) { middle.back() = std::accumulate(middle.begin(), middle.end(), 0); });
   EXPECT_THAT(test::read(items), ElementsAre(0, 1, 2, 6, 4, 5));
-  EXPECT_THAT(error_from([&] { for_units(4, [=](std::size_t i) { *(middle.data() + i) = 0; }); }),
+  EXPECT_THAT(error_from([&] { for_each_unit(4, [=](std::size_t i) { *(middle.data() + i) = 0; }); }),
               is_error_at(__LINE__ - 1, "index 3 is out of range for length 3"));
 
   std::vector<int> on_host(2);
   EXPECT_THAT(
-      error_from([&] { for_units(1, [all = std::span(on_host)](std::size_t) { all[0] = 1; }); }),
+      error_from([&] { for_each_unit(1, [all = std::span(on_host)](std::size_t) { all[0] = 1; }); }),
       HasSubstr("is a host container"));
 }
 
 TEST(Items, MayBePairsAndTuples) {
   const auto pairs = test::array_of<std::pair<int, float>>({{1, 2.5F}, {3, 4.5F}}).as_slice_mut();
   const auto tuples = test::client().empty<std::tuple<char, double>>(2).as_slice_mut();
-  for_units(2, [=](std::size_t i) {
+  for_each_unit(2, [=](std::size_t i) {
     const auto [count, size] = pairs[i];
     tuples[i] = {'a' + count, size};
     pairs[i] = {-count, 0};
@@ -225,7 +216,7 @@ TEST(Items, LinesCanBeSeenAsOtherLinesOfTheirSize) {
   const auto halves = test::zeros<std::uint16_t>(4).as_lines(4).as_slice_mut();
   const auto floats = test::zeros<float>(2).as_lines(2).as_slice_mut();
   const auto joined = test::zeros<u64>(1).as_slice_mut();
-  for_units(1, [=](std::size_t) {
+  for_each_unit(1, [=](std::size_t) {
     halves[0] = cube::bit_cast<cube::Line<std::uint16_t>>(input[0]);
     floats[0] = std::bit_cast<cube::Line<float>>(input[0]);
     joined[0] = cube::bit_cast<cube::Line<u64>>(input[0])[0];
@@ -265,7 +256,7 @@ template <class T>
 void expect_atomic_steps() {
   const auto items = test::zeros<T>(8).as_slice_mut();
   const auto hashes = test::zeros<u64>(8).as_slice_mut();
-  for_units(8, [=](std::size_t i) { hashes[i] = atomic_steps(items[i], i * 77, i + 200); });
+  for_each_unit(8, [=](std::size_t i) { hashes[i] = atomic_steps(items[i], i * 77, i + 200); });
   const std::vector<u64> computed = test::read(hashes);
   for (std::size_t i = 0; i < 8; ++i) {
     T item{};
@@ -284,7 +275,7 @@ TEST(AtomicRef, CountsEveryUnit) {
   const auto bytes = test::zeros<std::uint8_t>(4).as_slice_mut();
   const auto total = test::zeros<float>(1);
   float* sum = test::client().pointer_to(total);
-  for_units(128, [=](std::size_t i) {
+  for_each_unit(128, [=](std::size_t i) {
     ++std::atomic_ref(bytes[i % 4]);
     std::atomic_ref(*sum) += 0.5F;
   });
@@ -304,7 +295,7 @@ TEST(AtomicRef, AcquireSeesWhatCameBeforeRelease) {
       items[2] = items[1];
     }
   };
-  cube::launch<each<decltype(pass_on)>>(test::client(), 2, 1, pass_on);
+  cube::launch<test::call_with_position<decltype(pass_on)>>(test::client(), 2, 1, pass_on);
   EXPECT_THAT(test::read(items), ElementsAre(1, 42, 42));
 }
 
@@ -316,7 +307,7 @@ TEST(Volatile, IsReadAgainEachTime) {
     while (*flag == 0) continue;
     if (i == 0) flags[1] = *flag;
   };
-  cube::launch<each<decltype(wait)>>(test::client(), 2, 1, wait);
+  cube::launch<test::call_with_position<decltype(wait)>>(test::client(), 2, 1, wait);
   EXPECT_THAT(test::read(flags), ElementsAre(3, 3));
 }
 

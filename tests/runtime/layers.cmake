@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 # From the bottom. Every other folder is on top of these, and knows no other such folder.
-set(layers ir expand builtins client)
+set(layers ir optimize expand builtins client)
 
 file(GLOB_RECURSE files RELATIVE ${SOURCES} ${SOURCES}/*.?pp)
 if(NOT "client/client.cpp" IN_LIST files)

@@ -1,4 +1,4 @@
-// Short ways to run a lambda on the device, and layouts as a user would write them.
+// Layouts as a user would write them.
 #pragma once
 
 #include <cube/std.hpp>
@@ -6,17 +6,6 @@
 #include "support/device.hpp"
 
 namespace test {
-
-template <class Function>
-[[cube::kernel]] void call_with_position(const Function& function) {
-  function(cube::absolute_pos());
-}
-
-/// Calls `function(i)` in each of `units` units.
-template <class Function>
-void for_each_unit(std::size_t units, const Function& function) {
-  launch_cube<call_with_position<Function>>(units, function);
-}
 
 /// Has only the two members that a layout needs.
 struct RowMajor {

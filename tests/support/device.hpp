@@ -49,6 +49,17 @@ void launch_cube(std::size_t units, const Arguments&... arguments) {
   cube::launch<Kernel>(client(), cube::CubeCount{1}, cube::CubeDim{units}, arguments...);
 }
 
+template <class Function>
+[[cube::kernel]] void call_with_position(const Function& function) {
+  function(cube::absolute_pos());
+}
+
+/// Calls `function(i)` in each of `units` units.
+template <class Function>
+void for_each_unit(std::size_t units, const Function& function) {
+  launch_cube<call_with_position<Function>>(units, function);
+}
+
 /// The message of the `cube::Error` that `action`, or the sync after it, throws.
 template <class Action>
 std::string error_from(const Action& action) {

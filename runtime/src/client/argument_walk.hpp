@@ -55,15 +55,8 @@ class ArgumentWalk {
 
   void walk_argument(const ParameterInfo& parameter, Place place, const std::byte* bytes) {
     parameter_ = &parameter;
-    const TypeInfo& type = *parameter.type;
-    if (!is_plain_) {
-      add_object(type, bytes, true, place, place);
-      walk(place, type, bytes);
-    } else if (type.kind == TypeKind::Buffer) {
-      sink_.buffer(place, type, *reinterpret_cast<const BufferView*>(bytes));
-    } else {
-      sink_.number(place, type, bytes);
-    }
+    if (!is_plain_) add_object(*parameter.type, bytes, true, place, place);
+    if (!walk_plain(place, *parameter.type, bytes)) walk(place, *parameter.type, bytes);
   }
 
   /// Each object has been given a copy of its own. Those that overlap on the host must share one.
@@ -107,18 +100,23 @@ class ArgumentWalk {
     return *(objects_.end() - 1);
   }
 
+  /// False if it is no number or array. Apart from `walk`, which recurses, so that it is inlined.
+  bool walk_plain(Place place, const TypeInfo& type, const std::byte* bytes) {
+    if (type.kind == TypeKind::Buffer) {
+      sink_.buffer(place, type, *reinterpret_cast<const BufferView*>(bytes));
+    } else if (type.kind != TypeKind::Number) {
+      return false;
+    } else if (in_choice_) {
+      sink_.comptime(place, type, bytes);
+    } else {
+      sink_.number(place, type, bytes);
+    }
+    return true;
+  }
+
   void walk(Place place, const TypeInfo& type, const std::byte* bytes) {
+    if (walk_plain(place, type, bytes)) return;
     switch (type.kind) {
-      case TypeKind::Number:
-        if (in_choice_) {
-          sink_.comptime(place, type, bytes);
-        } else {
-          sink_.number(place, type, bytes);
-        }
-        break;
-      case TypeKind::Buffer:
-        sink_.buffer(place, type, *reinterpret_cast<const BufferView*>(bytes));
-        break;
       case TypeKind::Reference:
         if (type.element->overridable) refuse(*type.element, unknown_dynamic_type);
         walk_reference(place, *type.element, read_as<const std::byte*>(bytes));

@@ -18,6 +18,8 @@
 #include "client/workers.hpp"
 #include "cube/error.hpp"
 #include "scoped_value.hpp"
+#include "cube/inspect.hpp"
+#include <algorithm>
 
 namespace cube::detail {
 
@@ -36,9 +38,10 @@ double seconds_since(Clock::time_point start) {
 }
 
 struct TimedExpansion {
-  std::shared_ptr<const ir::Kernel> kernel;
+  ir::Kernel kernel;
   double seconds;
   HostInputs inputs;
+  optimize::ArrayTraits arrays;
 };
 
 /// Always on the thread that launched, since it runs the user's comptime code on the arguments.
@@ -52,9 +55,9 @@ TimedExpansion expand_for(const CompileRequest& request, const DeviceProperties&
   options.always_checked = always_checked;
   options.device = &request.device;
   HostInputs inputs;
-  auto kernel = std::make_shared<const ir::Kernel>(
-      expand_kernel(request.kernel, request.arguments, properties, options, &inputs));
-  return {std::move(kernel), seconds_since(start), std::move(inputs)};
+  ir::Kernel kernel = expand_kernel(request.kernel, request.arguments, properties, options, &inputs);
+  const optimize::ArrayTraits arrays = with_globals(request.arrays, inputs);
+  return {std::move(kernel), seconds_since(start), std::move(inputs), arrays};
 }
 
 std::vector<std::uint64_t> written_slots(const ir::Kernel& kernel) {
@@ -69,14 +72,19 @@ std::vector<std::uint64_t> written_slots(const ir::Kernel& kernel) {
   return {slots.begin(), slots.end()};
 }
 
-CompiledKernel compile_for(Device& device, const TimedExpansion& expanded) {
-  const ir::Kernel& kernel = *expanded.kernel;
-  dump(kernel, device.target());
+CompiledKernel compile_for(Device& device, const TimedExpansion& expanded, optimize::ArrayTraits arrays) {
   const auto start = Clock::now();
-  CompiledKernel compiled{.executable = device.compile(expanded.kernel),
+  optimize::Optimized ready = device.always_checks()
+                                  ? optimize::Optimized{expanded.kernel, {}}
+                                  : optimize::optimized(expanded.kernel, arrays, expanded.inputs.slots);
+  const auto shared = std::make_shared<const ir::Kernel>(std::move(ready.kernel));
+  const ir::Kernel& kernel = *shared;
+  dump(kernel, device.target());
+  CompiledKernel compiled{.executable = device.compile(shared),
                           .cluster_dim = kernel.cluster_dim,
                           .written_slots = written_slots(kernel),
-                          .inputs = expanded.inputs};
+                          .inputs = expanded.inputs,
+                          .computed_slots = std::move(ready.slots)};
   if (!is_logging()) return compiled;
 
   const double seconds = seconds_since(start);
@@ -86,6 +94,16 @@ CompiledKernel compile_for(Device& device, const TimedExpansion& expanded) {
                   resources.from_disk ? "loaded from the cache" : "compiled", 1e3 * seconds));
   compiled.profile = start_profile(kernel, resources, expanded.seconds + seconds);
   return compiled;
+}
+
+/// With no compiler, the cache may hold only the variant that serves any arrays.
+CompiledKernel compile_for(Device& device, const TimedExpansion& expanded) {
+  try {
+    return compile_for(device, expanded, expanded.arrays);
+  } catch (const Error&) {
+    if (has_nvrtc() || expanded.arrays == optimize::ArrayTraits{}) throw;
+  }
+  return compile_for(device, expanded, {});
 }
 
 struct ForTarget {
@@ -120,9 +138,13 @@ Expansions expand_all(const CompileRequest& request) {
 }
 
 void precompile(const Target& target, const TimedExpansion& expanded) try {
-  const ir::Kernel& kernel = *expanded.kernel;
   const auto start = Clock::now();
+  const auto variant = [&](optimize::ArrayTraits arrays) {
+    return optimize::optimized(expanded.kernel, arrays, expanded.inputs.slots).kernel;
+  };
+  const ir::Kernel kernel = variant(expanded.arrays);
   const Resources resources = target.precompile(kernel);
+  if (expanded.arrays != optimize::ArrayTraits{}) (void)target.precompile(variant({}));
   if (!is_logging()) return;
   log(fmt::format(
       "kernel '{}': {} for {}, with {} registers and {} bytes of spills and local arrays",
@@ -145,6 +167,11 @@ CompiledKernel compile_all(Device& device, const Expansions& all) {
 }
 
 }  // namespace
+
+optimize::ArrayTraits with_globals(optimize::ArrayTraits arrays, const HostInputs& inputs) {
+  const bool has_others = std::ranges::count(inputs.passed, HostInputs::Passed::Kind::Array, &HostInputs::Passed::kind) != 0;
+  return has_others ? optimize::ArrayTraits{} : arrays;
+}
 
 const CompiledKernel& compile_now(const CompileRequest& request) {
   return request.device.kernels().find_or_compile(

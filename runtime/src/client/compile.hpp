@@ -4,6 +4,7 @@
 #include "client/device.hpp"
 #include "cube/launch.hpp"
 #include "expand/scope.hpp"
+#include "optimize/optimize.hpp"
 
 namespace cube::detail {
 
@@ -13,7 +14,11 @@ struct CompileRequest {
   const KernelInfo& kernel;
   HostArguments arguments;
   ExpansionOptions options;
+  optimize::ArrayTraits arrays;
 };
+
+/// What still holds, given the arrays that the kernel takes from globals and no launch has looked at.
+optimize::ArrayTraits with_globals(optimize::ArrayTraits arrays, const HostInputs& inputs);
 
 /// Expands and compiles the kernel, unless another thread does so first.
 const CompiledKernel& compile_now(const CompileRequest& request);

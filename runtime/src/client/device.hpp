@@ -48,7 +48,7 @@ class Device : public AddressSpace, public std::enable_shared_from_this<Device> 
   [[nodiscard]] virtual const Target& target() const = 0;
   /// -1 if it is not a GPU.
   [[nodiscard]] virtual int gpu_index() const = 0;
-  /// Whether it makes the checks of an unchecked launch too.
+  /// Whether it runs kernels as they are expanded, with the checks of an unchecked launch too.
   [[nodiscard]] virtual bool always_checks() const { return false; }
   [[nodiscard]] virtual MemoryUsage memory_usage() const = 0;
 

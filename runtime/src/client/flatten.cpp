@@ -34,6 +34,7 @@ class Flattener {
       }
     }
     walk.find_aliases();
+    flat_.add_to_key(flat_.traits);
   }
 
   void alias(const auto& object, const auto& whole, std::size_t offset) {
@@ -75,6 +76,7 @@ class Flattener {
     const std::uint64_t len = items.size() / type.item_types[0]->size;
     flat_.slots.push_back(address);
     flat_.slots.push_back(len);
+    note_array(address, items.size());
     flat_.add_to_key(len < narrow_limit);
   }
 
@@ -86,6 +88,7 @@ class Flattener {
     if (flat_.journal != nullptr) flat_.journal->save(view, type.item_size);
     flat_.slots.push_back(view.address);
     flat_.slots.push_back(view.len);
+    note_array(view.address, view.len * view.width * type.item_size);
     flat_.add_to_key(
         static_cast<std::uint16_t>(2 * view.width + (view.len < narrow_limit ? 1 : 0)));
   }
@@ -114,12 +117,26 @@ class Flattener {
   }
 
  private:
+  struct Bytes {
+    std::uint64_t begin, end;
+  };
+
   [[noreturn]] void refuse(const TypeInfo& part, std::string_view problem) const {
     refuse_argument(kernel_, *parameter_, part, problem);
   }
 
   [[nodiscard]] bool reaches(std::uint64_t address) const {
     return device_ == nullptr || device_->reaches(address);
+  }
+
+  void note_array(std::uint64_t address, std::uint64_t size) {
+    optimize::ArrayTraits& traits = flat_.traits;
+    traits.are_aligned &= address % ir::widest_access == 0;
+    traits.are_apart &= array_count_ < arrays_.size();
+    if (!traits.are_apart) return;
+    for (const Bytes& other : std::span(arrays_).first(array_count_))
+      traits.are_apart &= other.end <= address || address + size <= other.begin;
+    arrays_[array_count_++] = {address, address + size};
   }
 
   void add_items(const TypeInfo& type, const std::byte* bytes) {
@@ -145,6 +162,9 @@ class Flattener {
   const Device* device_;
   FlatArguments& flat_;
   unsigned depth_ = 0;
+  /// More arrays than this are taken to overlap, since every pair is compared.
+  std::array<Bytes, 32> arrays_;
+  std::size_t array_count_ = 0;
 };
 
 }  // namespace

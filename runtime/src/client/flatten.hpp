@@ -4,6 +4,7 @@
 #include "client/inline_vector.hpp"
 #include "client/journal.hpp"
 #include "cube/launch.hpp"
+#include "optimize/optimize.hpp"
 
 namespace cube::detail {
 
@@ -14,6 +15,7 @@ struct FlatArguments {
   InlineVector<const BufferView*, 32> arrays;
   /// Equal for two launches only if one compiled kernel serves both.
   InlineVector<char, 1024> key;
+  optimize::ArrayTraits traits{.are_aligned = true, .are_apart = true};
   /// If set, it is given each array to save.
   Journal* journal = nullptr;
 

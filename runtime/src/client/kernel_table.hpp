@@ -10,6 +10,7 @@
 
 #include "cube/twin.hpp"
 #include "expand/host_inputs.hpp"
+#include "optimize/divisors.hpp"
 
 namespace cube::detail {
 
@@ -25,6 +26,8 @@ struct CompiledKernel {
   /// The launch slots of the arrays that it may write to.
   std::vector<std::uint64_t> written_slots = {};
   HostInputs inputs = {};
+  /// They follow those that `inputs` counts.
+  std::vector<optimize::ComputedSlot> computed_slots = {};
 };
 
 /// The kernels that have been compiled for one device, by the key of their launch.

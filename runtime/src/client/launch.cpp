@@ -72,6 +72,14 @@ void require_writable(const KernelInfo& kernel, const Launch& launch,
   }
 }
 
+void add_computed_slots(const CompiledKernel& compiled, FlatArguments& flat) {
+  while (flat.slots.size() < compiled.inputs.slots) flat.slots.push_back(0);
+  for (const auto& [evaluate, operands, constant] : compiled.computed_slots) {
+    const std::uint64_t* slots = flat.slots.data();
+    flat.slots.push_back(evaluate == nullptr ? constant : evaluate(slots[operands[0]], slots[operands[1]], 0));
+  }
+}
+
 const CompiledKernel& compile_for_call(const CompileRequest& request, const CallSite& site) {
   try {
     return compile_now(request);
@@ -79,6 +87,7 @@ const CompiledKernel& compile_for_call(const CompileRequest& request, const Call
     const std::string message = at_call_site(error.what(), {&site, 1});
     if (message == error.what()) throw;
     if (dynamic_cast<const UnsupportedError*>(&error) != nullptr) throw UnsupportedError(message);
+    if (dynamic_cast<const InternalError*>(&error) != nullptr) throw InternalError(message);
     throw Error(message);
   }
 }
@@ -102,20 +111,21 @@ void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, cons
   const CompiledKernel* compiled = find_for_globals(device.kernels(), flat);
   const std::string_view key(flat.key.data(), flat.key.size());
   if (thread.preparation != nullptr) {
-    if (compiled == nullptr) compile_soon({device, key, kernel, arguments, options});
+    if (compiled == nullptr) compile_soon({device, key, kernel, arguments, options, flat.traits});
     return;
   }
   const CallSite site = kernel.source.library ? CallSite{thread.call_site.file,
                                                          thread.call_site.line, kernel.source.file}
                                               : CallSite{};
   if (compiled == nullptr)
-    compiled = &compile_for_call({device, key, kernel, arguments, options}, site);
+    compiled = &compile_for_call({device, key, kernel, arguments, options, flat.traits}, site);
 
   const Grid cubes{static_cast<std::uint32_t>(count.x), static_cast<std::uint32_t>(count.y),
                    static_cast<std::uint32_t>(count.z)};
   require_whole_clusters(kernel, cubes, compiled->cluster_dim);
   std::vector<BufferView> tables;
   if (!compiled->inputs.passed.empty()) pass_globals(queue, kernel, compiled->inputs, flat, tables);
+  if (!compiled->computed_slots.empty()) add_computed_slots(*compiled, flat);
   const Launch launch{*compiled->executable, cubes, flat.slots, flat.arrays, site};
   require_writable(kernel, launch, *compiled);
   if (compiled->profile == nullptr) {
@@ -132,8 +142,10 @@ Expansion inspect(std::string_view architecture, const KernelInfo& kernel, const
   const ExpansionOptions options = options_for(kernel, count, dim, properties, checked);
   FlatArguments flat;
   flatten(kernel, arguments, nullptr, flat);
-  return {std::make_shared<const ir::Kernel>(expand_kernel(kernel, arguments, properties, options)),
-          target->name()};
+  HostInputs inputs;
+  ir::Kernel expanded = expand_kernel(kernel, arguments, properties, options, &inputs);
+  expanded = optimize::optimized(std::move(expanded), with_globals(flat.traits, inputs), inputs.slots).kernel;
+  return {std::make_shared<const ir::Kernel>(std::move(expanded)), target->name()};
 }
 
 }  // namespace cube::detail

@@ -98,7 +98,7 @@ class CpuDevice final : public Device {
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] const Target& target() const override { return *target_; }
   [[nodiscard]] int gpu_index() const override { return -1; }
-  [[nodiscard]] bool always_checks() const override { return true; }
+  [[nodiscard]] bool always_checks() const override { return !optimizes_; }
 
   [[nodiscard]] MemoryUsage memory_usage() const override {
     const std::scoped_lock lock(usage_mutex_);
@@ -151,6 +151,8 @@ class CpuDevice final : public Device {
 
   std::shared_ptr<const Target> target_;
   DeviceProperties properties_;
+  /// For testing the passes, which only kernels for a GPU otherwise go through.
+  bool optimizes_ = environment("CUBE_CPU_OPTIMIZE") == "1";
   mutable std::mutex usage_mutex_;
   MemoryUsage usage_;
   cpu::LiveMemory live_;

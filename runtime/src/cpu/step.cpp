@@ -35,12 +35,13 @@ std::uint64_t unset_bits(const ir::Kernel& kernel, const Step& step, const Numbe
   }
 }
 
-/// Keeps the check that stands first in the kernel, as a GPU does.
+/// Keeps the check that ranks first in the kernel, as a GPU does.
 void fail_check(Unit& unit) {
   if (unit.value(0) != 0) return;
   if (++unit.failed_checks == max_failed_checks) report(unit, "keeps failing checks");
   std::optional<FailedCheck>& failure = launch_of(unit).failure;
-  if (failure && failure->check <= unit.step().id) return;
+  const auto rank = [&](ir::Id check) { return std::pair(launch_of(unit).kernel[check].immediate, check); };
+  if (failure && rank(failure->check) <= rank(unit.step().id)) return;
   failure = {unit.step().id, unit.operand(1)->bits, unit.operand(2)->bits};
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include "cube/error.hpp"
+#include "leb128.hpp"
 
 namespace cube::detail::cuda {
 namespace {
@@ -98,15 +99,7 @@ std::uint32_t frame_size_by(std::string_view code) {
     ValueExpression = 22
   };
   std::size_t at = 0;
-  const auto number = [&] {
-    std::uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-      const auto byte = read_at<std::uint8_t>(code, at++);
-      value |= std::uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) break;
-    }
-    return value;
-  };
+  const auto number = [&] { return read_leb128([&] { return read_at<char>(code, at++); }); };
   while (at < code.size()) {
     const auto operation = read_at<std::uint8_t>(code, at++);
     if (operation == Advance4) at += 4;

@@ -44,6 +44,15 @@ std::string atomic_function(const ir::Instruction& atomic, ir::Type item) {
                                     : fmt::format("narrow_{}", name);
 }
 
+/// NVRTC often fails to see these in a conditional, and then takes two instructions for one.
+const char* extreme_chosen_by(const ir::Kernel& kernel, const ir::Instruction& select) {
+  const ir::Instruction& test = kernel[select.operands[0]];
+  const auto arms = std::span(select.operands).subspan(1);
+  const bool is_word = select.type.lanes == 1 && ir::is_integer(select.type.scalar) && select.type.size() >= 4;
+  if (!is_word || test.op != Op::Less || !std::ranges::is_permutation(test.operands, arms)) return nullptr;
+  return test.operands[0] == arms[0] ? "min" : "max";
+}
+
 class Emitter {
  public:
   explicit Emitter(const ir::Kernel& kernel)
@@ -52,6 +61,7 @@ class Emitter {
   Source run() {
     const std::string stem = as_identifier(kernel_.name);
     source_.entry = names_.fresh(stem.empty() ? "kernel" : stem + "_kernel");
+    number_records();
     declare_shared_memory();
     for (ir::Id id = 0; id < texts_.size(); ++id) {
       const bool is_leaf = ir::info(kernel_[id].op).effect == ir::Effect::Leaf;
@@ -66,7 +76,7 @@ class Emitter {
     for (std::size_t i = 0; i < kernel_.functions.size(); ++i) emit_function(i);
 
     if (source_.call_limit) parameters_.push_back("unsigned " + call_limit_);
-    if (!source_.checks.empty()) parameters_.push_back(prelude_.use("Failure") + "* failures");
+    if (!source_.checks.empty()) parameters_.push_back(prelude_.use("Failure") + "* __restrict__ failures");
     std::string declarations = functions_.declarations();
     if (source_.call_limit) declarations += functions_.addresses(names_);
     source_.text = fmt::format("{}{}{}\nextern \"C\" __global__ void {} {}(\n    {}) {{\n{}}}\n{}",
@@ -82,6 +92,15 @@ class Emitter {
                     kernel_.resident_cubes == 0 ? "" : fmt::format(", {}", kernel_.resident_cubes));
     if (kernel_.cluster_cubes() == 1) return text;
     return fmt::format("{} __cluster_dims__({})", text, fmt::join(kernel_.cluster_dim, ", "));
+  }
+
+  /// The host reports the first record that is set.
+  void number_records() {
+    for (ir::Id id = 0; id < texts_.size(); ++id) {
+      if (kernel_[id].op == Op::Check) source_.checks.push_back(id);
+    }
+    std::ranges::sort(source_.checks, {}, [&](ir::Id id) { return std::pair(kernel_[id].immediate, id); });
+    for (const ir::Id id : source_.checks) records_.emplace(id, records_.size());
   }
 
   void declare_shared_memory() {
@@ -167,7 +186,11 @@ class Emitter {
     const std::string type = prelude_.type(item);
     const std::uint64_t items = (memory.size + item.size() - 1) / item.size();
     switch (memory.space) {
-      case ir::Space::Global: add_parameter(id, type + "*", name, memory.position); break;
+      case ir::Space::Global:
+        add_parameter(id, type + (memory.is_exclusive ? "* __restrict__" : "*"), name, memory.position);
+        if (memory.alignment > item.size())
+          line(fmt::format("{0} = ({1}*)__builtin_assume_aligned({0}, {2});", name, type, memory.alignment));
+        break;
       case ir::Space::Anywhere: return "0";
       case ir::Space::Shared:
       case ir::Space::Cluster:
@@ -278,6 +301,10 @@ class Emitter {
         return call_on_item(fragment_function(prelude_, kernel_, instruction));
       case Op::FragmentMma:
         return call(fragment_function(prelude_, kernel_, instruction), operands);
+      case Op::Select:
+        if (const char* extreme = extreme_chosen_by(kernel_, instruction))
+          return call(extreme, std::span(operands).subspan(1));
+        break;
       case Op::Assign: return {operands[0].code + " = " + operands[1].code};
       case Op::Call: return functions_.call(instruction, std::move(operands));
       case Op::Result: return functions_.result(instruction, operands[0]);
@@ -330,9 +357,8 @@ class Emitter {
               fmt::format(
                   "{}{}({}failures[{}], {}, {});",
                   holds.code == "false" ? "" : fmt::format("if ({}) ", negation(holds).code),
-                  prelude_.use("report"), is_in_function_ ? "context." : "", source_.checks.size(),
+                  prelude_.use("report"), is_in_function_ ? "context." : "", records_[id],
                   texts_[check.operands[1]].code, texts_[check.operands[2]].code));
-    source_.checks.push_back(id);
   }
 
   std::string exit_statement(std::uint64_t label) {
@@ -356,7 +382,8 @@ class Emitter {
   };
 
   [[nodiscard]] Branch branch_of(const ir::Instruction& branch) const {
-    const Text& condition = texts_[branch.operands[0]];
+    Text condition = texts_[branch.operands[0]];
+    if (branch.immediate == ir::seldom) condition = {fmt::format("__builtin_expect({}, 0)", condition.code)};
     if (branch.body.empty()) return {negation(condition), &branch.otherwise, &branch.body};
     return {condition, &branch.body, &branch.otherwise};
   }
@@ -454,6 +481,7 @@ class Emitter {
   std::vector<Text> texts_;
   std::vector<std::string> parameters_;
   std::map<ir::Id, Text> tensor_maps_;
+  std::map<ir::Id, std::size_t> records_;
   /// What functions call the kernel's parameters.
   std::map<ir::Id, Text> in_context_;
   std::string call_limit_;

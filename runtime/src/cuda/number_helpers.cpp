@@ -188,6 +188,7 @@ __device__ double bessel_y(double x, int order) { return yn(abs(order), x) * (or
 template <class T>
 __device__ T mul_high(T a, T b) {
   if constexpr (sizeof(T) == 8) return T(-1) < 0 ? __mul64hi(a, b) : __umul64hi(a, b);
+  else if constexpr (sizeof(T) == 4) return T(-1) < 0 ? __mulhi(a, b) : __umulhi(a, b);
   else return T(u64(a) * u64(b) >> 8 * sizeof(T));
 })"},
     {"pop_count", {}, R"(

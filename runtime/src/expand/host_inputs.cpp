@@ -22,7 +22,6 @@ using Passed = HostInputs::Passed;
 
 /// Further numbers are read from a table, since a kernel can have only so many parameters.
 constexpr std::size_t max_passed_numbers = 128;
-constexpr std::uint32_t widest_access = 16;
 
 HostInputs::Assumption snapshot(const std::byte* address, std::size_t size) {
   return {address, std::string(reinterpret_cast<const char*>(address), size)};
@@ -87,13 +86,9 @@ void snapshot_items(const std::byte* object, const TypeInfo& type,
     });
     return;
   }
-  const std::byte* first = nullptr;
-  std::size_t size = 0;
-  for_each_item(object, type, [&](const std::byte* item, const TypeInfo& item_type, std::size_t) {
-    if (first == nullptr) first = item;
-    size += item_type.size;
-  });
-  if (size != 0) snapshots.push_back(snapshot(first, size));
+  const std::span<const std::byte> items = bytes_of_items(object, type);
+  if (!items.empty()) snapshots.push_back(snapshot(items.data(), items.size()));
+  if (type.item_types[0]->kind == TypeKind::Number) return;
   for_each_item(object, type, [&](const std::byte* item, const TypeInfo& item_type, std::size_t) {
     snapshot_items(item, item_type, snapshots);
   });
@@ -132,7 +127,7 @@ Value array_parameter(Scope& scope, const TypeInfo& type, std::uint32_t width, b
                       const std::string& name) {
   const std::uint64_t stride = type.item_size * width;
   const auto alignment =
-      static_cast<std::uint32_t>(std::min<std::uint64_t>(stride & (0 - stride), widest_access));
+      static_cast<std::uint32_t>(std::min<std::uint64_t>(stride & (0 - stride), ir::widest_access));
   const ir::Id memory = scope.builder.memory(
       {.item = {type.scalar}, .alignment = alignment, .position = scope.host_reads.inputs.slots++},
       name);
@@ -155,7 +150,7 @@ ir::Id passed_table(Scope& scope, Root& root) {
   if (!root.memory) {
     pass(scope, Passed::Kind::Table, root, 0, root.size);
     root.memory = scope.builder.memory(
-        {.alignment = widest_access, .position = scope.host_reads.inputs.slots++}, root.name);
+        {.alignment = ir::widest_access, .position = scope.host_reads.inputs.slots++}, root.name);
   }
   return *root.memory;
 }

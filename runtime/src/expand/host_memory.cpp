@@ -142,16 +142,13 @@ void HostMemory::add_containers(const std::byte* object, const TypeInfo& type, R
     });
     return;
   }
-  const std::byte* first = nullptr;
-  std::size_t size = 0;
   for_each_item(object, type, [&](const std::byte* item, const TypeInfo& item_type, std::size_t) {
-    if (first == nullptr) first = item;
-    size += item_type.size;
     add_containers(item, item_type, owner);
   });
-  if (size == 0 || type.items == Items::Scattered || type.items == Items::Inline) return;
-  if (type.items == Items::Terminated) size += type.item_types[0]->size;
-  add_container({first, size}, type, owner);
+  const std::span<const std::byte> items = bytes_of_items(object, type);
+  if (items.empty()) return;
+  const std::size_t terminator = type.items == Items::Terminated ? type.item_types[0]->size : 0;
+  add_container({items.data(), items.size() + terminator}, type, owner);
 }
 
 void HostMemory::add_storage(const std::byte* object, const TypeInfo& type, RootId owner) {

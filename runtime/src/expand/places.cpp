@@ -66,6 +66,16 @@ bool may_meet_in_memory(Scope& scope, const Place& a, const Place& b) {
   return (is_bare(a) && may_be_addressed(scope, b)) || (is_bare(b) && may_be_addressed(scope, a));
 }
 
+/// A loop that walks backwards often ends one item before its array, which is then no huge index.
+Value relate_offsets(Scope& scope, Op op, Value a, Value b) {
+  const auto may_be_negative = [&](Value offset) {
+    return (is_known(offset) ? offset.bits : scope.builder.upper_bound(to_ir(scope, offset))) >> 63 != 0;
+  };
+  const bool orders = ir::is_comparison(op) && op != Op::Equal && op != Op::NotEqual;
+  if (!orders || (!may_be_negative(a) && !may_be_negative(b))) return twin::apply(scope, op, a, b);
+  return twin::apply(scope, op, twin::cast(scope, a, Scalar::I64), twin::cast(scope, b, Scalar::I64));
+}
+
 /// Applies `op` to the positions of two places in units of `unit` bytes, or of the stride if 0.
 Value relate(Scope& scope, Op op, const Place& a, const Place& b, std::uint64_t unit) {
   const bool one_array = a.root == b.root && same(a.base, b.base) && a.stride == b.stride &&
@@ -73,7 +83,7 @@ Value relate(Scope& scope, Op op, const Place& a, const Place& b, std::uint64_t 
   if (one_array && a.has_lane && b.has_lane && same(a.index, b.index)) {
     return twin::apply(scope, op, a.lane, b.lane);
   }
-  if (one_array) return twin::apply(scope, op, a.index, b.index);
+  if (one_array) return relate_offsets(scope, op, a.index, b.index);
   const bool in_memory = may_meet_in_memory(scope, a, b);
   const bool may_overlap = in_memory || scope.roots[a.root].kind == scope.roots[b.root].kind ||
                            (scope.roots[a.root].host != nullptr && b.root != no_root);
@@ -83,7 +93,7 @@ Value relate(Scope& scope, Op op, const Place& a, const Place& b, std::uint64_t 
     return in_memory ? peek_address(scope, place) : stand_in_address(scope, place);
   };
   const Value x = position(a);
-  const Value result = twin::apply(scope, op, x, position(b));
+  const Value result = relate_offsets(scope, op, x, position(b));
   if (unit == 0) return result;
   return twin::apply(scope, Op::Div, twin::cast(scope, result, Scalar::I64),
                      known(Scalar::I64, unit));

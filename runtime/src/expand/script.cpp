@@ -10,17 +10,13 @@
 
 #include <tuple>
 #include "cube/error.hpp"
+#include "leb128.hpp"
 
 namespace cube::detail {
 namespace {
 
 std::uint64_t read_varint(const char*& cursor) {
-  std::uint64_t number = 0;
-  for (unsigned shift = 0;; shift += 7) {
-    const auto byte = static_cast<std::uint8_t>(*cursor++);
-    number |= std::uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return number;
-  }
+  return read_leb128([&] { return *cursor++; });
 }
 
 /// Numbers and addresses travel in the bits of a value.

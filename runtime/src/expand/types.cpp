@@ -79,6 +79,15 @@ void for_each_item(const std::byte* object, const TypeInfo& type,
   type.visit_items(object, forward);
 }
 
+std::span<const std::byte> bytes_of_items(const std::byte* object, const TypeInfo& type) {
+  std::span<const std::byte> bytes;
+  if (type.items == Items::Scattered || type.items == Items::Inline) return bytes;
+  for_each_item(object, type, [&](const std::byte* item, const TypeInfo& item_type, std::size_t) {
+    bytes = {bytes.empty() ? item : bytes.data(), bytes.size() + item_type.size};
+  });
+  return bytes;
+}
+
 std::string path_to(std::string_view name, const TypeInfo& type, std::size_t offset) {
   if (type.kind == TypeKind::Array && type.element->size != 0) {
     return path_to(name, *type.element, offset % type.element->size);

@@ -44,6 +44,9 @@ void for_each_item(
     const std::byte* object, const TypeInfo& type,
     FunctionRef<void(const std::byte* item, const TypeInfo& type, std::size_t alternative)> visit);
 
+/// The bytes of the items of a host container, if those are contiguous.
+std::span<const std::byte> bytes_of_items(const std::byte* object, const TypeInfo& type);
+
 /// A name for the part at `offset` of an object called `name`, such as `signal_samples`.
 std::string path_to(std::string_view name, const TypeInfo& type, std::size_t offset);
 

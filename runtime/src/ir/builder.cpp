@@ -24,6 +24,17 @@ std::size_t Builder::KeyHash::operator()(const Key& key) const {
   return hash;
 }
 
+Builder::Builder(Kernel& kernel) : kernel_(kernel), region_(&kernel.body) {
+  for (StringId id = 0; id < kernel.strings.size(); ++id) strings_.emplace(kernel.strings[id], id);
+  for (Id id = 0; id < next_id(); ++id) {
+    const Instruction& made = kernel[id];
+    const std::uint64_t least = made.op == Op::Constant ? made.immediate : 0;
+    if (made.op == Op::Constant) leaves_.emplace(Key{made.op, made.type, {}, made.immediate}, id);
+    ranges_.push_back({least, std::min(made.bound, mask_of(made.type.scalar))});
+    zero_bits_.push_back(0);
+  }
+}
+
 StringId Builder::intern(std::string_view text) {
   const auto [entry, added] = strings_.try_emplace(std::string(text), kernel_.strings.size());
   if (added) kernel_.strings.emplace_back(text);
@@ -39,7 +50,7 @@ Id Builder::create(Instruction instruction, Range range) {
 
 Id Builder::shared_leaf(const Key& key, Range range) {
   const auto [entry, added] = leaves_.try_emplace(key, next_id());
-  if (added) create({.op = key.op, .type = key.type, .immediate = key.immediate}, range);
+  if (added) create({.op = key.op, .type = key.type, .immediate = key.immediate, .bound = range.high}, range);
   return entry->second;
 }
 

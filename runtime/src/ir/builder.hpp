@@ -13,7 +13,8 @@ namespace cube::detail::ir {
 /// bounds checks away. NVRTC would find most of this, but only after it had parsed the checks.
 class Builder {
  public:
-  explicit Builder(Kernel& kernel) : kernel_(kernel), region_(&kernel.body) {}
+  /// Of what the kernel has already, only the bounds of the leaves are known.
+  explicit Builder(Kernel& kernel);
 
   [[nodiscard]] Kernel& kernel() const { return kernel_; }
   [[nodiscard]] Region& region() const { return *region_; }

@@ -65,6 +65,9 @@ using StringId = std::uint32_t;
 /// The label that every kernel ends at.
 inline constexpr std::uint64_t kernel_label = 0;
 
+/// The immediate of an `If` whose condition seldom holds.
+inline constexpr std::uint64_t seldom = 1;
+
 struct Location {
   StringId file = 0;
   std::uint32_t line = 0;
@@ -82,6 +85,8 @@ struct Instruction {
   Location location = {};
   Region body = {};
   Region otherwise = {};
+  /// The most that a leaf can be, with its bits read as unsigned. It is not stored.
+  std::uint64_t bound = ~std::uint64_t{0};
 };
 
 /// `Cluster` is one shared memory in every cube of the cluster, each `cube_window` bytes on.
@@ -89,6 +94,8 @@ struct Instruction {
 enum class Space : std::uint8_t { Global, Shared, Cluster, Local, Constant, Anywhere };
 constexpr bool is_shared(Space space) { return space == Space::Shared || space == Space::Cluster; }
 inline constexpr std::uint64_t cube_window = 1U << 24;
+/// The most bytes that one instruction loads or stores.
+inline constexpr std::uint32_t widest_access = 16;
 /// Of the cube's shared memory as a whole.
 inline constexpr std::uint32_t shared_alignment = 1024;
 
@@ -105,6 +112,8 @@ struct Memory {
   std::uint64_t position = 0;
   /// The bytes of constant memory.
   std::string data = {};
+  /// Of global memory: whatever the kernel does to its bytes, it does through this memory.
+  bool is_exclusive = false;
 };
 
 struct Kernel {

@@ -130,7 +130,8 @@ Memory read_memory(const Stored& json) {
           .size = read_member<std::uint64_t>(json, "size", most_bytes),
           .alignment = read_member<std::uint32_t>(json, "alignment"),
           .position = read_member<std::uint64_t>(json, "position"),
-          .data = {data.begin(), data.end()}};
+          .data = {data.begin(), data.end()},
+          .is_exclusive = json.value("exclusive", false)};
 }
 
 Kernel read_kernel(const Stored& json) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "ir/text.hpp"
@@ -24,19 +25,23 @@ Json write(const Instruction& instruction) {
 }
 
 Json write(const Memory& memory) {
-  return {{"space", ir::name_of(memory.space)},
+  Json json{{"space", ir::name_of(memory.space)},
           {"item", write(memory.item)},
           {"size", memory.size},
           {"alignment", memory.alignment},
           {"position", memory.position},
           {"data", std::vector<std::uint8_t>(memory.data.begin(), memory.data.end())}};
+  if (memory.is_exclusive) json["exclusive"] = true;
+  return json;
 }
 
 }  // namespace
 
 std::string to_json(const Kernel& kernel) {
+  const bool fits_version_1 =
+      kernel.functions.empty() && std::ranges::none_of(kernel.memories, &Memory::is_exclusive);
   Json json{{"format", json_format},
-            {"version", kernel.functions.empty() ? 1 : json_version},
+            {"version", fits_version_1 ? 1 : json_version},
             {"name", kernel.name},
             {"cube_dim", kernel.cube_dim},
             {"cluster_dim", kernel.cluster_dim},
@@ -46,7 +51,7 @@ std::string to_json(const Kernel& kernel) {
             {"memories", Json::array()},
             {"instructions", Json::array()},
             {"body", kernel.body}};
-  if (!kernel.functions.empty()) json["functions"] = kernel.functions;
+  if (!fits_version_1) json["functions"] = kernel.functions;
   for (const Memory& memory : kernel.memories) json["memories"].push_back(write(memory));
   for (const Instruction& instruction : kernel.instructions) {
     json["instructions"].push_back(write(instruction));

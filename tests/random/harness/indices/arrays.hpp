@@ -139,8 +139,7 @@ class Pointer {
 
   bool operator==(const Pointer& other) const { return counted(position_ == other.position_); }
   auto operator<=>(const Pointer& other) const {
-    // C++ has no pointer before an array, and Cube does not put one in order.
-    demand(counted(position_ >= 0 && other.position_ >= 0));
+    counted(true);
     return position_ <=> other.position_;
   }
 

@@ -1,0 +1,179 @@
+#include "optimize/rewriting.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+namespace cube::detail::optimize {
+namespace {
+
+constexpr std::size_t max_conjuncts = 16;
+
+void visit_regions(ir::Kernel& kernel, ir::Region& region, FunctionRef<void(ir::Region&)> visit) {
+  for (const Id id : region) {
+    ir::Instruction& owner = kernel[id];
+    const bool is_seldom = owner.op == Op::If && owner.immediate == ir::seldom;
+    if (!owner.body.empty() && !is_seldom) visit_regions(kernel, owner.body, visit);
+    if (!owner.otherwise.empty()) visit_regions(kernel, owner.otherwise, visit);
+  }
+  visit(region);
+}
+
+class Dropper {
+ public:
+  Dropper(ir::Builder& builder, FunctionRef<bool(Id, Id)> is_sure)
+      : kernel_(builder.kernel()), true_(builder.constant(Scalar::Bool, 1)), is_sure_(is_sure) {}
+
+  void drop_in(ir::Region& region) {
+    std::vector<Id> learnt;
+    ir::Region kept;
+    for (const Id id : region) {
+      ir::Instruction& instruction = kernel_[id];
+      if (const auto position = guard_position(kernel_, instruction)) {
+        for (const Id part : conjuncts(kernel_, instruction.operands[*position])) {
+          if (!sure_.contains(part) && is_sure_(part, id)) learnt.push_back(*sure_.insert(part).first);
+        }
+        instruction.operands[*position] = without_sure(instruction.operands[*position], 0);
+      } else if (instruction.op == Op::If || instruction.op == Op::Select) {
+        instruction.operands[0] = without_sure(instruction.operands[0], 0);
+      }
+      drop_in(instruction.body);
+      drop_in(instruction.otherwise);
+      if (instruction.op != Op::Check || instruction.operands[0] != true_) kept.push_back(id);
+    }
+    region = std::move(kept);
+    for (const Id part : learnt) sure_.erase(part);
+  }
+
+ private:
+  Id without_sure(Id condition, std::size_t depth) {
+    if (sure_.contains(condition)) return true_;
+    if (kernel_[condition].op != Op::And || depth == max_conjuncts) return condition;
+    const Id a = without_sure(kernel_[condition].operands[0], depth + 4);
+    const Id b = without_sure(kernel_[condition].operands[1], depth + 4);
+    if (a == true_) return b;
+    return b == true_ ? a : condition;
+  }
+
+  ir::Kernel& kernel_;
+  Id true_;
+  FunctionRef<bool(Id, Id)> is_sure_;
+  std::unordered_set<Id> sure_;
+};
+
+}  // namespace
+
+void for_each_region(ir::Kernel& kernel, FunctionRef<void(ir::Region&)> visit) {
+  visit_regions(kernel, kernel.body, visit);
+  for (const Id function : kernel.functions) visit_regions(kernel, kernel[function].body, visit);
+}
+
+std::optional<std::size_t> guard_position(const ir::Kernel& kernel, const ir::Instruction& site) {
+  if (site.op != Op::Check && !ir::info(site.op).signature.starts_with("mib")) return std::nullopt;
+  const std::size_t position = site.op == Op::Check ? 0 : 2;
+  const ir::Instruction& guard = kernel[site.operands[position]];
+  return guard.op == Op::Constant && guard.immediate != 0 ? std::nullopt : std::optional(position);
+}
+
+std::vector<Id> conjuncts(const ir::Kernel& kernel, Id condition) {
+  std::vector<Id> parts{condition};
+  for (std::size_t i = 0; i < parts.size() && parts.size() < max_conjuncts;) {
+    const ir::Instruction& part = kernel[parts[i]];
+    if (part.op == Op::And) {
+      parts[i] = part.operands[0];
+      parts.push_back(part.operands[1]);
+    } else {
+      ++i;
+    }
+  }
+  return parts;
+}
+
+void drop_sure(ir::Builder& builder, ir::Region& region, FunctionRef<bool(Id, Id)> is_sure) {
+  Dropper(builder, is_sure).drop_in(region);
+}
+
+bool can_be_copied(const ir::Kernel& kernel, const ir::Region& region) {
+  bool can = true;
+  ir::walk(kernel, region, [&](Id id) {
+    const Op op = kernel[id].op;
+    can &= op != Op::Call && !ir::is_collective(op) && !ir::has_flag(op, ir::OpInfo::Inline);
+  });
+  return can;
+}
+
+bool indexes_local_array(const ir::Kernel& kernel, const ir::Region& region) {
+  bool does = false;
+  ir::walk(kernel, region, [&](Id id) {
+    const ir::Instruction& access = kernel[id];
+    does |= (access.op == Op::Load || access.op == Op::Store) &&
+            kernel.memory(access.operands[0]).space == ir::Space::Local &&
+            kernel[access.operands[1]].op != Op::Constant;
+  });
+  return does;
+}
+
+Copier::Copier(ir::Builder& builder) : builder_(builder), kernel_(builder.kernel()) {
+  for (const ir::Instruction& instruction : kernel_.instructions) {
+    if (instruction.op == Op::Block || instruction.op == Op::Loop)
+      last_label_ = std::max(last_label_, instruction.immediate);
+  }
+}
+
+Id Copier::branch_on(Id test, ir::Region code, FunctionRef<bool(Id)> is_used_after) {
+  move_out(code, is_used_after);
+  copies_.clear();
+  labels_.clear();
+  ir::Instruction branch{.op = Op::If, .operands = {builder_.pure(Op::Not, {Scalar::Bool}, {test})}, .immediate = ir::seldom};
+  {
+    const ir::Builder::Nested nested(builder_, branch.body);
+    append_copy(code);
+  }
+  branch.otherwise = std::move(code);
+  return builder_.append(std::move(branch));
+}
+
+/// Each such value keeps its id, as a variable, so that its users need not be found.
+void Copier::move_out(ir::Region& region, FunctionRef<bool(Id)> is_used_after) {
+  ir::Region& in_front = builder_.region();
+  ir::Region kept;
+  for (const Id id : region) {
+    ir::Instruction& instruction = kernel_[id];
+    move_out(instruction.body, is_used_after);
+    move_out(instruction.otherwise, is_used_after);
+    if (!is_used_after(id)) {
+      kept.push_back(id);
+      continue;
+    }
+    in_front.push_back(id);
+    if (instruction.op == Op::Variable) continue;
+    ir::Instruction value = std::exchange(
+        instruction, {.op = Op::Variable, .type = instruction.type, .text = instruction.text});
+    value.text = 0;
+    const ir::Builder::Nested nested(builder_, kept);
+    builder_.set_location(value.location);
+    builder_.append({.op = Op::Assign, .operands = {id, builder_.append(std::move(value))}});
+  }
+  region = std::move(kept);
+}
+
+void Copier::append_copy(const ir::Region& region) {
+  for (const Id id : region) {
+    ir::Instruction copy = kernel_[id];
+    for (Id& operand : copy.operands) {
+      if (const auto found = copies_.find(operand); found != copies_.end()) operand = found->second;
+    }
+    const bool is_labelled = copy.op == Op::Block || copy.op == Op::Loop;
+    if (is_labelled) labels_[copy.immediate] = ++last_label_;
+    if ((is_labelled || copy.op == Op::Exit) && labels_.contains(copy.immediate))
+      copy.immediate = labels_[copy.immediate];
+    for (ir::Region* inner : {&copy.body, &copy.otherwise}) {
+      const ir::Region original = std::exchange(*inner, {});
+      const ir::Builder::Nested nested(builder_, *inner);
+      append_copy(original);
+    }
+    copies_[id] = builder_.append(std::move(copy));
+  }
+}
+
+}  // namespace cube::detail::optimize

@@ -1,0 +1,117 @@
+#include "optimize/survey.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace cube::detail::optimize {
+
+Survey::Survey(const ir::Kernel& kernel) : kernel_(kernel), notes_(kernel.instructions.size()) {
+  number(kernel.body);
+  number(kernel.functions);
+  for (const Id id : in_order_) {
+    if (kernel[id].op == Op::Loop) find_carried(id);
+  }
+  for (const Id id : in_order_) date(id);
+  find_contexts(kernel.body, 0);
+  find_contexts(kernel.functions, 0);
+}
+
+void Survey::number(const ir::Region& region) {
+  for (const Id id : region) {
+    const ir::Instruction& instruction = kernel_[id];
+    in_order_.push_back(id);
+    const auto here = notes_[id].position = static_cast<Position>(in_order_.size());
+    const bool assigns = instruction.op == Op::Assign;
+    if (assigns) assignments_[instruction.operands[0]].push_back(id);
+    for (const Id operand : instruction.operands) notes_[operand].last_use = here;
+    for (const Id read : instruction.operands | std::views::drop(assigns ? 1 : 0))
+      notes_[read].first_use = std::min(notes_[read].first_use, here);
+    number(instruction.body);
+    number(instruction.otherwise);
+    notes_[id].end = static_cast<Position>(in_order_.size());
+  }
+}
+
+void Survey::find_carried(Id loop) {
+  for (const Id id : kernel_[loop].body | std::views::reverse) {
+    if (kernel_[id].op != Op::Assign) break;
+    const Id variable = kernel_[id].operands[0];
+    const std::vector<Id>& all = assignments_[variable];
+    if (all.size() == 2 && position(all[0]) < position(loop) &&
+        position(loop) < notes_[variable].first_use) {
+      carried_[variable] = {loop, kernel_[all[0]].operands[1], kernel_[id].operands[1]};
+    }
+  }
+}
+
+void Survey::date(Id id) {
+  const ir::Instruction& instruction = kernel_[id];
+  Notes& notes = notes_[id];
+  notes.birth = notes.position;
+  if (const Carried* variable = carried(id)) {
+    notes.birth = position(variable->loop);
+  } else if (const auto assigned = assignments_.find(id); assigned != assignments_.end()) {
+    // A variable that joins paths is read only after all of them.
+    const Position last = position(assigned->second.back());
+    notes.birth = last < notes.first_use ? last : never;
+  } else if (ir::is_pure(instruction.op) && instruction.op != Op::Snapshot) {
+    Position latest = 0;
+    for (const Id operand : instruction.operands) latest = std::max(latest, birth(operand));
+    notes.is_transparent = latest != never;
+    if (notes.is_transparent) notes.birth = latest;
+  }
+}
+
+std::optional<Survey::Context> Survey::find_contexts(const ir::Region& region, Context context) {
+  bool is_left = false;
+  for (const Id id : region) {
+    const ir::Instruction& instruction = kernel_[id];
+    notes_[id].context = context;
+    is_left |= instruction.op == Op::Exit;
+    if (instruction.op == Op::Select || instruction.op == Op::If)
+      mark_compared(instruction.operands[0]);
+    if (instruction.op != Op::If) {
+      find_contexts(instruction.body, context);
+      continue;
+    }
+    const Id test = instruction.operands[0];
+    const auto first = find_contexts(instruction.body, assume(test, true, context));
+    const auto second = find_contexts(instruction.otherwise, assume(test, false, context));
+    if (!first || !second) context = first.value_or(second.value_or(context));
+    is_left |= !first && !second;
+  }
+  return is_left ? std::nullopt : std::optional(context);
+}
+
+Survey::Context Survey::assume(Id condition, bool holds, Context outer) {
+  for_each_part(condition, holds, [&](Id part, bool part_holds) {
+    conditions_.push_back({part, part_holds, outer});
+    outer = static_cast<Context>(conditions_.size() - 1);
+  });
+  return outer;
+}
+
+void Survey::mark_compared(Id condition) {
+  for (const bool holds : {false, true}) {
+    for_each_part(condition, holds, [&](Id part, bool /*holds*/) {
+      if (kernel_[part].op != Op::Less) return;
+      for (const Id operand : kernel_[part].operands) notes_[operand].is_compared = true;
+    });
+  }
+}
+
+const Survey::Carried* Survey::carried(Id variable) const {
+  const auto found = carried_.find(variable);
+  return found == carried_.end() ? nullptr : &found->second;
+}
+
+std::vector<Id> Survey::carried_by(Id loop) const {
+  std::vector<Id> variables;
+  for (const Id id : kernel_[loop].body | std::views::reverse) {
+    if (kernel_[id].op != Op::Assign) break;
+    if (carried(kernel_[id].operands[0]) != nullptr) variables.push_back(kernel_[id].operands[0]);
+  }
+  return variables;
+}
+
+}  // namespace cube::detail::optimize
