@@ -35,9 +35,9 @@ T result_of(const Function& function, T x, T y) {
 template <class T = float, class Function>
 std::string ops_of(const Function& function) {
   const auto items = client().empty<T>(1);
-  std::istringstream words(
-      cube::inspect<apply_to_floats<Function, T>>("sm_90", 1, 1, function, items, items, items)
-          .ir());
+  std::istringstream words(cube::inspect_unchecked<apply_to_floats<Function, T>>(
+                               "sm_90", 1, 1, function, items, items, items)
+                               .ir());
   std::string ops;
   for (std::string word, equals, op; words >> word;) {
     if ((word != "f32" && word != "f64") || !(words >> equals >> op) || equals != "=") continue;

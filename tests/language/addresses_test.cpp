@@ -186,16 +186,18 @@ TEST(PointerArguments, LeadIntoTheDevicesMemory) {
 TEST(PointerArguments, ASpanHasBounds) {
   const auto items = test::counting(6);
   const std::span<int> middle(test::client().pointer_to(items) + 1, 3);
-  for_each_unit(1,
-            [=](std::size_t) { middle.back() = std::accumulate(middle.begin(), middle.end(), 0); });
+  for_each_unit(
+      1, [=](std::size_t) { middle.back() = std::accumulate(middle.begin(), middle.end(), 0); });
   EXPECT_THAT(test::read(items), ElementsAre(0, 1, 2, 6, 4, 5));
-  EXPECT_THAT(error_from([&] { for_each_unit(4, [=](std::size_t i) { *(middle.data() + i) = 0; }); }),
-              is_error_at(__LINE__ - 1, "index 3 is out of range for length 3"));
+  EXPECT_THAT(
+      error_from([&] { for_each_unit(4, [=](std::size_t i) { *(middle.data() + i) = 0; }); }),
+      is_error_at(__LINE__ - 1, "index 3 is out of range for length 3"));
 
   std::vector<int> on_host(2);
-  EXPECT_THAT(
-      error_from([&] { for_each_unit(1, [all = std::span(on_host)](std::size_t) { all[0] = 1; }); }),
-      HasSubstr("is a host container"));
+  EXPECT_THAT(error_from([&] {
+                for_each_unit(1, [all = std::span(on_host)](std::size_t) { all[0] = 1; });
+              }),
+              HasSubstr("is a host container"));
 }
 
 TEST(Items, MayBePairsAndTuples) {

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <utility>
 
+#include <algorithm>
 #include "client/devices.hpp"
 #include "client/dump.hpp"
 #include "client/environment.hpp"
@@ -17,9 +18,8 @@
 #include "client/queue.hpp"
 #include "client/workers.hpp"
 #include "cube/error.hpp"
-#include "scoped_value.hpp"
 #include "cube/inspect.hpp"
-#include <algorithm>
+#include "scoped_value.hpp"
 
 namespace cube::detail {
 
@@ -55,7 +55,8 @@ TimedExpansion expand_for(const CompileRequest& request, const DeviceProperties&
   options.always_checked = always_checked;
   options.device = &request.device;
   HostInputs inputs;
-  ir::Kernel kernel = expand_kernel(request.kernel, request.arguments, properties, options, &inputs);
+  ir::Kernel kernel =
+      expand_kernel(request.kernel, request.arguments, properties, options, &inputs);
   const optimize::ArrayTraits arrays = with_globals(request.arrays, inputs);
   return {std::move(kernel), seconds_since(start), std::move(inputs), arrays};
 }
@@ -72,11 +73,12 @@ std::vector<std::uint64_t> written_slots(const ir::Kernel& kernel) {
   return {slots.begin(), slots.end()};
 }
 
-CompiledKernel compile_for(Device& device, const TimedExpansion& expanded, optimize::ArrayTraits arrays) {
+CompiledKernel compile_for(Device& device, const TimedExpansion& expanded,
+                           optimize::ArrayTraits arrays) {
   const auto start = Clock::now();
-  optimize::Optimized ready = device.always_checks()
-                                  ? optimize::Optimized{expanded.kernel, {}}
-                                  : optimize::optimized(expanded.kernel, arrays, expanded.inputs.slots);
+  optimize::Optimized ready =
+      device.always_checks() ? optimize::Optimized{expanded.kernel, {}}
+                             : optimize::optimized(expanded.kernel, arrays, expanded.inputs.slots);
   const auto shared = std::make_shared<const ir::Kernel>(std::move(ready.kernel));
   const ir::Kernel& kernel = *shared;
   dump(kernel, device.target());
@@ -143,8 +145,7 @@ void precompile(const Target& target, const TimedExpansion& expanded) try {
     return optimize::optimized(expanded.kernel, arrays, expanded.inputs.slots).kernel;
   };
   const ir::Kernel kernel = variant(expanded.arrays);
-  const Resources resources = target.precompile(kernel);
-  if (expanded.arrays != optimize::ArrayTraits{}) (void)target.precompile(variant({}));
+  const Resources resources = target.precompile(kernel, variant({}));
   if (!is_logging()) return;
   log(fmt::format(
       "kernel '{}': {} for {}, with {} registers and {} bytes of spills and local arrays",
@@ -169,7 +170,8 @@ CompiledKernel compile_all(Device& device, const Expansions& all) {
 }  // namespace
 
 optimize::ArrayTraits with_globals(optimize::ArrayTraits arrays, const HostInputs& inputs) {
-  const bool has_others = std::ranges::count(inputs.passed, HostInputs::Passed::Kind::Array, &HostInputs::Passed::kind) != 0;
+  const bool has_others = std::ranges::count(inputs.passed, HostInputs::Passed::Kind::Array,
+                                             &HostInputs::Passed::kind) != 0;
   return has_others ? optimize::ArrayTraits{} : arrays;
 }
 

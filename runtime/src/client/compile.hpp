@@ -17,7 +17,8 @@ struct CompileRequest {
   optimize::ArrayTraits arrays;
 };
 
-/// What still holds, given the arrays that the kernel takes from globals and no launch has looked at.
+/// What still holds, given the arrays that the kernel takes from globals and no launch has looked
+/// at.
 optimize::ArrayTraits with_globals(optimize::ArrayTraits arrays, const HostInputs& inputs);
 
 /// Expands and compiles the kernel, unless another thread does so first.

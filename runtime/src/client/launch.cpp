@@ -76,7 +76,8 @@ void add_computed_slots(const CompiledKernel& compiled, FlatArguments& flat) {
   while (flat.slots.size() < compiled.inputs.slots) flat.slots.push_back(0);
   for (const auto& [evaluate, operands, constant] : compiled.computed_slots) {
     const std::uint64_t* slots = flat.slots.data();
-    flat.slots.push_back(evaluate == nullptr ? constant : evaluate(slots[operands[0]], slots[operands[1]], 0));
+    flat.slots.push_back(evaluate == nullptr ? constant
+                                             : evaluate(slots[operands[0]], slots[operands[1]], 0));
   }
 }
 
@@ -144,7 +145,9 @@ Expansion inspect(std::string_view architecture, const KernelInfo& kernel, const
   flatten(kernel, arguments, nullptr, flat);
   HostInputs inputs;
   ir::Kernel expanded = expand_kernel(kernel, arguments, properties, options, &inputs);
-  expanded = optimize::optimized(std::move(expanded), with_globals(flat.traits, inputs), inputs.slots).kernel;
+  expanded =
+      optimize::optimized(std::move(expanded), with_globals(flat.traits, inputs), inputs.slots)
+          .kernel;
   return {std::make_shared<const ir::Kernel>(std::move(expanded)), target->name()};
 }
 

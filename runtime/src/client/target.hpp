@@ -25,8 +25,10 @@ class Target {
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual const DeviceProperties& properties() const = 0;
 
-  /// Puts the kernel's code in the disk cache, where such a device will look for it.
-  [[nodiscard]] virtual Resources precompile(const ir::Kernel& kernel) const = 0;
+  /// Puts the kernel's code in the disk cache, where such a device will look for it. `spare` is
+  /// its variant for any arrays, which serves the other launches of a machine with no compiler.
+  [[nodiscard]] virtual Resources precompile(const ir::Kernel& kernel,
+                                             const ir::Kernel& spare) const = 0;
 
   /// Gives each form of the kernel that people read, with the extension for its file.
   using Listing = FunctionRef<void(std::string_view extension, std::string_view text)>;

@@ -40,7 +40,9 @@ void fail_check(Unit& unit) {
   if (unit.value(0) != 0) return;
   if (++unit.failed_checks == max_failed_checks) report(unit, "keeps failing checks");
   std::optional<FailedCheck>& failure = launch_of(unit).failure;
-  const auto rank = [&](ir::Id check) { return std::pair(launch_of(unit).kernel[check].immediate, check); };
+  const auto rank = [&](ir::Id check) {
+    return std::pair(launch_of(unit).kernel[check].immediate, check);
+  };
   if (failure && rank(failure->check) <= rank(unit.step().id)) return;
   failure = {unit.step().id, unit.operand(1)->bits, unit.operand(2)->bits};
 }

@@ -37,9 +37,11 @@ CudaTarget::CudaTarget(std::string_view name) : properties_(properties_of(name))
 
 std::string CudaTarget::name() const { return architecture_name(properties_.architecture); }
 
-Resources CudaTarget::precompile(const ir::Kernel& kernel) const {
+Resources CudaTarget::precompile(const ir::Kernel& kernel, const ir::Kernel& spare) const {
   require_within_nvrtc(kernel);
-  const Image image = find_image(emit(kernel), name());
+  const Source source = emit(kernel);
+  const Image image = find_image(source, name());
+  if (const Source other = emit(spare); other.text != source.text) keep_spare_image(other, name());
   Resources resources = is_cubin(image.bytes) ? resources_in(image.bytes) : Resources{};
   resources.from_disk = image.from_disk;
   return resources;

@@ -14,7 +14,8 @@ class CudaTarget final : public Target {
 
   [[nodiscard]] std::string name() const override;
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
-  [[nodiscard]] Resources precompile(const ir::Kernel& kernel) const override;
+  [[nodiscard]] Resources precompile(const ir::Kernel& kernel,
+                                     const ir::Kernel& spare) const override;
   void list(const ir::Kernel& kernel, Listing listing) const override;
 
  private:

@@ -48,8 +48,10 @@ std::string atomic_function(const ir::Instruction& atomic, ir::Type item) {
 const char* extreme_chosen_by(const ir::Kernel& kernel, const ir::Instruction& select) {
   const ir::Instruction& test = kernel[select.operands[0]];
   const auto arms = std::span(select.operands).subspan(1);
-  const bool is_word = select.type.lanes == 1 && ir::is_integer(select.type.scalar) && select.type.size() >= 4;
-  if (!is_word || test.op != Op::Less || !std::ranges::is_permutation(test.operands, arms)) return nullptr;
+  const bool is_word =
+      select.type.lanes == 1 && ir::is_integer(select.type.scalar) && select.type.size() >= 4;
+  if (!is_word || test.op != Op::Less || !std::ranges::is_permutation(test.operands, arms))
+    return nullptr;
   return test.operands[0] == arms[0] ? "min" : "max";
 }
 
@@ -76,7 +78,8 @@ class Emitter {
     for (std::size_t i = 0; i < kernel_.functions.size(); ++i) emit_function(i);
 
     if (source_.call_limit) parameters_.push_back("unsigned " + call_limit_);
-    if (!source_.checks.empty()) parameters_.push_back(prelude_.use("Failure") + "* __restrict__ failures");
+    if (!source_.checks.empty())
+      parameters_.push_back(prelude_.use("Failure") + "* __restrict__ failures");
     std::string declarations = functions_.declarations();
     if (source_.call_limit) declarations += functions_.addresses(names_);
     source_.text = fmt::format("{}{}{}\nextern \"C\" __global__ void {} {}(\n    {}) {{\n{}}}\n{}",
@@ -99,7 +102,8 @@ class Emitter {
     for (ir::Id id = 0; id < texts_.size(); ++id) {
       if (kernel_[id].op == Op::Check) source_.checks.push_back(id);
     }
-    std::ranges::sort(source_.checks, {}, [&](ir::Id id) { return std::pair(kernel_[id].immediate, id); });
+    std::ranges::sort(source_.checks, {},
+                      [&](ir::Id id) { return std::pair(kernel_[id].immediate, id); });
     for (const ir::Id id : source_.checks) records_.emplace(id, records_.size());
   }
 
@@ -187,9 +191,11 @@ class Emitter {
     const std::uint64_t items = (memory.size + item.size() - 1) / item.size();
     switch (memory.space) {
       case ir::Space::Global:
-        add_parameter(id, type + (memory.is_exclusive ? "* __restrict__" : "*"), name, memory.position);
+        add_parameter(id, type + (memory.is_exclusive ? "* __restrict__" : "*"), name,
+                      memory.position);
         if (memory.alignment > item.size())
-          line(fmt::format("{0} = ({1}*)__builtin_assume_aligned({0}, {2});", name, type, memory.alignment));
+          line(fmt::format("{0} = ({1}*)__builtin_assume_aligned({0}, {2});", name, type,
+                           memory.alignment));
         break;
       case ir::Space::Anywhere: return "0";
       case ir::Space::Shared:
@@ -353,12 +359,11 @@ class Emitter {
 
   void emit_check(ir::Id id, const ir::Instruction& check) {
     const Text& holds = texts_[check.operands[0]];
-    statement(check,
-              fmt::format(
-                  "{}{}({}failures[{}], {}, {});",
-                  holds.code == "false" ? "" : fmt::format("if ({}) ", negation(holds).code),
-                  prelude_.use("report"), is_in_function_ ? "context." : "", records_[id],
-                  texts_[check.operands[1]].code, texts_[check.operands[2]].code));
+    statement(check, fmt::format(
+                         "{}{}({}failures[{}], {}, {});",
+                         holds.code == "false" ? "" : fmt::format("if ({}) ", negation(holds).code),
+                         prelude_.use("report"), is_in_function_ ? "context." : "", records_[id],
+                         texts_[check.operands[1]].code, texts_[check.operands[2]].code));
   }
 
   std::string exit_statement(std::uint64_t label) {
@@ -383,7 +388,7 @@ class Emitter {
 
   [[nodiscard]] Branch branch_of(const ir::Instruction& branch) const {
     Text condition = texts_[branch.operands[0]];
-    if (branch.immediate == ir::seldom) condition = {fmt::format("__builtin_expect({}, 0)", condition.code)};
+    if (ir::is_seldom(branch)) condition = {fmt::format("__builtin_expect({}, 0)", condition.code)};
     if (branch.body.empty()) return {negation(condition), &branch.otherwise, &branch.body};
     return {condition, &branch.body, &branch.otherwise};
   }

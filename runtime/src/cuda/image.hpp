@@ -19,4 +19,7 @@ struct Image {
 /// NVRTC made is used only where no NVRTC that knows the architecture is installed.
 Image find_image(const Source& source, std::string_view architecture);
 
+/// Makes an entry that `find_image` takes when it has no other.
+void keep_spare_image(const Source& source, std::string_view architecture);
+
 }  // namespace cube::detail::cuda

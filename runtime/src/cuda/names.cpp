@@ -14,9 +14,10 @@ namespace {
 /// What the body of a kernel may refer to, and what NVRTC defines as macros in lower case.
 bool is_reserved(std::string_view name) {
   static constexpr std::array words{
-      "threadIdx", "blockIdx", "blockDim", "gridDim", "printf",   "failures", "shared_memory",
-      "assert",    "offsetof", "this",     "typeof",  "restrict", "linux",    "unix",
-      "va_arg",    "va_start", "context",  "Context", "va_end",   "va_copy", "min", "max"};
+      "threadIdx",     "blockIdx", "blockDim", "gridDim",  "printf",  "failures",
+      "shared_memory", "assert",   "offsetof", "this",     "typeof",  "restrict",
+      "linux",         "unix",     "va_arg",   "va_start", "context", "Context",
+      "va_end",        "va_copy",  "min",      "max"};
   const auto is_spelling = [&](const ir::OpInfo& row) {
     const std::string_view text = spelling_of(row.op).text;
     return !text.empty() && (name == text || name == fmt::format("{}f", text));

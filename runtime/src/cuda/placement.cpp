@@ -1,5 +1,7 @@
 #include "cuda/placement.hpp"
 
+#include <optional>
+#include <utility>
 #include "ir/forms.hpp"
 
 namespace cube::detail::cuda {
@@ -59,9 +61,17 @@ class Survey {
     }
   }
 
+  /// NVRTC merges the loads of a struct's fields only if nothing that it cannot see into parts
+  /// them.
+  void keep_together(std::optional<ir::Id> load, ir::Id next) {
+    if (load && kernel_[*load].operands[0] == kernel_[next].operands[0])
+      values_[*load].is_used_later = values_[next].is_used_later = true;
+  }
+
   void visit(const ir::Region& region, std::size_t parent, ir::Id owner) {
     const std::size_t area = areas_.size();
     areas_.push_back({parent, owner});
+    std::optional<ir::Id> last_load;
     for (const ir::Id id : region) {
       const ir::Instruction& instruction = kernel_[id];
       const ir::OpInfo& op = ir::info(instruction.op);
@@ -78,6 +88,7 @@ class Survey {
                                           accessed_type(kernel_, instruction));
       }
       values_[id] = {.home = area, .epoch = epoch_};
+      if (instruction.op == Op::Load) keep_together(std::exchange(last_load, id), id);
       const bool changes_nothing = ir::is_pure(instruction.op) || op.effect == ir::Effect::Reads ||
                                    op.effect == ir::Effect::Reports ||
                                    op.effect == ir::Effect::Declares;

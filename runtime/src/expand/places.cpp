@@ -69,11 +69,14 @@ bool may_meet_in_memory(Scope& scope, const Place& a, const Place& b) {
 /// A loop that walks backwards often ends one item before its array, which is then no huge index.
 Value relate_offsets(Scope& scope, Op op, Value a, Value b) {
   const auto may_be_negative = [&](Value offset) {
-    return (is_known(offset) ? offset.bits : scope.builder.upper_bound(to_ir(scope, offset))) >> 63 != 0;
+    return (is_known(offset) ? offset.bits : scope.builder.upper_bound(to_ir(scope, offset))) >>
+               63 !=
+           0;
   };
   const bool orders = ir::is_comparison(op) && op != Op::Equal && op != Op::NotEqual;
   if (!orders || (!may_be_negative(a) && !may_be_negative(b))) return twin::apply(scope, op, a, b);
-  return twin::apply(scope, op, twin::cast(scope, a, Scalar::I64), twin::cast(scope, b, Scalar::I64));
+  return twin::apply(scope, op, twin::cast(scope, a, Scalar::I64),
+                     twin::cast(scope, b, Scalar::I64));
 }
 
 /// Applies `op` to the positions of two places in units of `unit` bytes, or of the stride if 0.

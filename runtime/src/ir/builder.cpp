@@ -50,7 +50,9 @@ Id Builder::create(Instruction instruction, Range range) {
 
 Id Builder::shared_leaf(const Key& key, Range range) {
   const auto [entry, added] = leaves_.try_emplace(key, next_id());
-  if (added) create({.op = key.op, .type = key.type, .immediate = key.immediate, .bound = range.high}, range);
+  if (added)
+    create({.op = key.op, .type = key.type, .immediate = key.immediate, .bound = range.high},
+           range);
   return entry->second;
 }
 

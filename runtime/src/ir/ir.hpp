@@ -89,6 +89,10 @@ struct Instruction {
   std::uint64_t bound = ~std::uint64_t{0};
 };
 
+inline bool is_seldom(const Instruction& branch) {
+  return branch.op == Op::If && branch.immediate == seldom;
+}
+
 /// `Cluster` is one shared memory in every cube of the cluster, each `cube_window` bytes on.
 /// `Anywhere` is all of the others, and its indices are addresses.
 enum class Space : std::uint8_t { Global, Shared, Cluster, Local, Constant, Anywhere };

@@ -26,11 +26,11 @@ Json write(const Instruction& instruction) {
 
 Json write(const Memory& memory) {
   Json json{{"space", ir::name_of(memory.space)},
-          {"item", write(memory.item)},
-          {"size", memory.size},
-          {"alignment", memory.alignment},
-          {"position", memory.position},
-          {"data", std::vector<std::uint8_t>(memory.data.begin(), memory.data.end())}};
+            {"item", write(memory.item)},
+            {"size", memory.size},
+            {"alignment", memory.alignment},
+            {"position", memory.position},
+            {"data", std::vector<std::uint8_t>(memory.data.begin(), memory.data.end())}};
   if (memory.is_exclusive) json["exclusive"] = true;
   return json;
 }

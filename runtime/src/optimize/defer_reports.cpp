@@ -2,9 +2,9 @@
 #include <unordered_set>
 #include <utility>
 
+#include <functional>
 #include "optimize/passes.hpp"
 #include "optimize/rewriting.hpp"
-#include <functional>
 
 namespace cube::detail::optimize {
 namespace {
@@ -41,14 +41,16 @@ class Deferral {
     ir::walk(kernel_, kernel_[loop_].body, [&](Id id) {
       const ir::Instruction& instruction = kernel_[id];
       changing_.insert(instruction.op == Op::Assign ? instruction.operands[0] : id);
-      if (instruction.op == Op::Block || instruction.op == Op::Loop) own_labels_.insert(instruction.immediate);
+      if (instruction.op == Op::Block || instruction.op == Op::Loop)
+        own_labels_.insert(instruction.immediate);
     });
     std::size_t checks = 0, size = 0;
     for_own_regions(kernel_[loop_].body, [&](const ir::Region& region) {
       size += region.size();
       checks += std::ranges::count_if(region, [&](Id id) { return can_defer(id); });
     });
-    return checks <= max_deferred_checks && size <= max_deferring_loop && can_be_copied(kernel_, {loop_});
+    return checks <= max_deferred_checks && size <= max_deferring_loop &&
+           can_be_copied(kernel_, {loop_});
   }
 
   /// Not those of the loops within it, nor those that seldom run.
@@ -56,7 +58,7 @@ class Deferral {
     for (const Id id : region) {
       ir::Instruction& owner = kernel_[id];
       if (owner.op != Op::If && owner.op != Op::Block) continue;
-      if (owner.op != Op::If || owner.immediate != ir::seldom) for_own_regions(owner.body, visit);
+      if (!ir::is_seldom(owner)) for_own_regions(owner.body, visit);
       for_own_regions(owner.otherwise, visit);
     }
     visit(region);
@@ -64,7 +66,8 @@ class Deferral {
 
   /// One that always fails stands on a path of its own, and none is deferred twice.
   [[nodiscard]] bool can_defer(Id id) const {
-    return kernel_[id].op == Op::Check && id < first_made_ && kernel_[kernel_[id].operands[0]].op != Op::Constant;
+    return kernel_[id].op == Op::Check && id < first_made_ &&
+           kernel_[kernel_[id].operands[0]].op != Op::Constant;
   }
 
   Id new_variable(Id first) {
@@ -77,12 +80,17 @@ class Deferral {
   Id apply(Op op, ir::Type type, std::vector<Id> operands) {
     return builder_.append({.op = op, .type = type, .operands = std::move(operands)});
   }
-  Id cast(Id number, ir::Type type) { return builder_.type(number) == type ? number : apply(Op::Cast, type, {number}); }
-  void assign(Id variable, Id value) { builder_.append({.op = Op::Assign, .operands = {variable, value}}); }
+  Id cast(Id number, ir::Type type) {
+    return builder_.type(number) == type ? number : apply(Op::Cast, type, {number});
+  }
+  void assign(Id variable, Id value) {
+    builder_.append({.op = Op::Assign, .operands = {variable, value}});
+  }
 
   [[nodiscard]] Id without_cast(Id number) const {
     const ir::Instruction& value = kernel_[number];
-    const bool is_cast = value.op == Op::Cast && ir::is_integer(builder_.type(value.operands[0]).scalar);
+    const bool is_cast =
+        value.op == Op::Cast && ir::is_integer(builder_.type(value.operands[0]).scalar);
     return is_cast ? value.operands[0] : number;
   }
   /// What the loop does not change, and the number is a cast of.
@@ -115,8 +123,9 @@ class Deferral {
     const auto length = fixed_source(less.operands[1]);
     const auto second = fixed_source(check.operands[2]);
     const Id source = without_cast(shown);
-    const bool shows_index = shown == index || source == index ||
-                             (source == without_cast(index) && builder_.type(source).size() == type.size());
+    const bool shows_index =
+        shown == index || source == index ||
+        (source == without_cast(index) && builder_.type(source).size() == type.size());
     if (!ir::is_unsigned(type.scalar) || !length || !second || !shows_index) return {};
 
     const Id largest = new_variable(builder_.constant(type.scalar, 0));
@@ -125,11 +134,16 @@ class Deferral {
     const Id one = builder_.constant(Scalar::U32, 1);
     const Id is_unused = may_be_empty ? new_variable(one) : builder_.constant(Scalar::U32, 0);
     const ir::Builder::Nested nested(builder_, in_its_place);
-    assign(largest, apply(Op::Select, type, {apply(Op::Less, boolean, {largest, index}), index, largest}));
+    assign(largest,
+           apply(Op::Select, type, {apply(Op::Less, boolean, {largest, index}), index, largest}));
     if (may_be_empty) assign(is_unused, builder_.constant(Scalar::U32, 0));
     return [=, this, last = builder_.type(check.operands[2])] {
-      const Id holds = apply(Op::Or, boolean, {apply(Op::Less, boolean, {largest, cast(*length, type)}), cast(is_unused, boolean)});
-      const Id first = shown == index ? largest : cast(cast(largest, builder_.type(source)), builder_.type(shown));
+      const Id holds = apply(
+          Op::Or, boolean,
+          {apply(Op::Less, boolean, {largest, cast(*length, type)}), cast(is_unused, boolean)});
+      const Id first = shown == index
+                           ? largest
+                           : cast(cast(largest, builder_.type(source)), builder_.type(shown));
       return std::vector{holds, first, cast(*second, last)};
     };
   }
@@ -138,7 +152,8 @@ class Deferral {
     const auto keep = [&](Id first, Id on_failure) {
       const Id variable = new_variable(first);
       const ir::Builder::Nested nested(builder_, in_its_place);
-      assign(variable, apply(Op::Select, builder_.type(first), {check.operands[0], variable, on_failure}));
+      assign(variable,
+             apply(Op::Select, builder_.type(first), {check.operands[0], variable, on_failure}));
       return variable;
     };
     const auto keep_number = [&](Id number) {

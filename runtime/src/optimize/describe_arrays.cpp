@@ -13,11 +13,13 @@ void describe_arrays(ir::Kernel& kernel, ArrayTraits arrays) {
     // Such a kernel has chosen its own accesses, and is not worth compiling again.
     if (ir::has_flag(op, ir::OpInfo::Inline)) return;
     arrays.are_apart &= op != Op::Address;
-    if (op == Op::Store || ir::is_atomic(op)) changed.insert(kernel[instruction.operands[0]].immediate);
-    synchronises |= ir::is_atomic(op) || ir::is_collective(op) || op == Op::FenceCube ||
-                    op == Op::FenceDevice;
+    if (op == Op::Store || ir::is_atomic(op))
+      changed.insert(kernel[instruction.operands[0]].immediate);
+    synchronises |=
+        ir::is_atomic(op) || ir::is_collective(op) || op == Op::FenceCube || op == Op::FenceDevice;
   }
-  arrays.are_apart &= std::ranges::count(kernel.memories, ir::Space::Anywhere, &ir::Memory::space) == 0;
+  arrays.are_apart &=
+      std::ranges::count(kernel.memories, ir::Space::Anywhere, &ir::Memory::space) == 0;
   for (std::size_t i = 0; i < kernel.memories.size(); ++i) {
     ir::Memory& memory = kernel.memories[i];
     if (memory.space != ir::Space::Global) continue;

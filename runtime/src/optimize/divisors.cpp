@@ -21,7 +21,9 @@ struct Reciprocal {
   using Unsigned = std::make_unsigned_t<T>;
   __extension__ using Double = std::conditional_t<bits == 32, std::uint64_t, unsigned __int128>;
 
-  static bool is_negative(std::uint64_t divisor) { return std::cmp_less(static_cast<T>(divisor), 0); }
+  static bool is_negative(std::uint64_t divisor) {
+    return std::cmp_less(static_cast<T>(divisor), 0);
+  }
   /// Dividing by zero fails a check of its own.
   static Unsigned size(std::uint64_t divisor) {
     return std::max<Unsigned>(is_negative(divisor) ? 0 - divisor : divisor, 1);
@@ -29,8 +31,9 @@ struct Reciprocal {
   static unsigned log(std::uint64_t divisor) { return std::bit_width(size(divisor) - 1); }
 
   static std::uint64_t multiplier(std::uint64_t divisor, std::uint64_t, std::uint64_t) {
-    const Double dividend = std::is_signed_v<T> ? Double{1} << (bits + shift(divisor, 0, 0))
-                                                : ((Double{1} << log(divisor)) - size(divisor)) << bits;
+    const Double dividend = std::is_signed_v<T>
+                                ? Double{1} << (bits + shift(divisor, 0, 0))
+                                : ((Double{1} << log(divisor)) - size(divisor)) << bits;
     return static_cast<Unsigned>(dividend / size(divisor) + 1);
   }
   static std::uint64_t shift(std::uint64_t divisor, std::uint64_t, std::uint64_t) {
@@ -78,7 +81,8 @@ class Divisions {
     if (division.op != Op::Div && division.op != Op::Rem) return false;
     const Id divisor = division.operands[1];
     return division.type.size() >= 4 && kernel_[divisor].op != Op::Constant &&
-           is_of_arguments(divisor, 0) && (numbers_.size() < max_divisors || numbers_.contains(divisor));
+           is_of_arguments(divisor, 0) &&
+           (numbers_.size() < max_divisors || numbers_.contains(divisor));
   }
 
   [[nodiscard]] bool is_of_arguments(Id id, unsigned depth) const {
@@ -87,7 +91,8 @@ class Divisions {
     if (value.op == Op::Parameter || value.op == Op::Constant) return true;
     return depth < max_divisor_depth && ir::is_pure(value.op) &&
            !ir::has_flag(value.op, ir::OpInfo::Moves) &&
-           std::ranges::all_of(value.operands, [&](Id operand) { return is_of_arguments(operand, depth + 1); });
+           std::ranges::all_of(
+               value.operands, [&](Id operand) { return is_of_arguments(operand, depth + 1); });
   }
 
   std::uint32_t add_slot(ComputedSlot slot) {
@@ -99,8 +104,9 @@ class Divisions {
     const ir::Instruction& value = kernel_[id];
     if (value.op == Op::Parameter) return static_cast<std::uint32_t>(value.immediate);
     if (value.op == Op::Constant) return add_slot({.constant = value.immediate});
-    return add_slot({ir::evaluator(value.op, value.type.scalar, builder_.type(value.operands[0]).scalar),
-                     {slot_of(value.operands.front()), slot_of(value.operands.back())}});
+    return add_slot(
+        {ir::evaluator(value.op, value.type.scalar, builder_.type(value.operands[0]).scalar),
+         {slot_of(value.operands.front()), slot_of(value.operands.back())}});
   }
 
   const Numbers& numbers_for(Id divisor) {
@@ -126,7 +132,8 @@ class Divisions {
     const ir::Type wrapping{ir::unsigned_of(type.size())};
     // A variable may change between two divisions, which must then share nothing.
     if (kernel_[division.operands[0]].op == Op::Variable) {
-      division.operands[0] = builder_.append({.op = Op::Snapshot, .type = type, .operands = {division.operands[0]}});
+      division.operands[0] =
+          builder_.append({.op = Op::Snapshot, .type = type, .operands = {division.operands[0]}});
     }
     const Id dividend = division.operands[0];
     const auto [multiplier, shift, correction] = numbers_for(division.operands[1]);
@@ -134,17 +141,22 @@ class Divisions {
     const auto wrap = [&](Op op, Id a, Id b) {
       return builder_.pure(op, wrapping, {cast(wrapping, a), cast(wrapping, b)});
     };
-    const auto shift_right = [&](Id x, Id count) { return builder_.pure(Op::Shr, type, {cast(type, x), count}); };
+    const auto shift_right = [&](Id x, Id count) {
+      return builder_.pure(Op::Shr, type, {cast(type, x), count});
+    };
 
     const Id high = builder_.pure(Op::MulHigh, type, {dividend, multiplier});
     Id result = 0;
     if (ir::is_signed(type.scalar)) {
       const Id sign = shift_right(dividend, builder_.constant(Scalar::U32, 8 * type.size() - 1));
-      result = wrap(Op::Mul, wrap(Op::Sub, shift_right(wrap(Op::Add, high, dividend), shift), sign), correction);
+      result = wrap(Op::Mul, wrap(Op::Sub, shift_right(wrap(Op::Add, high, dividend), shift), sign),
+                    correction);
     } else {
-      result = shift_right(wrap(Op::Add, high, shift_right(wrap(Op::Sub, dividend, high), correction)), shift);
+      result = shift_right(
+          wrap(Op::Add, high, shift_right(wrap(Op::Sub, dividend, high), correction)), shift);
     }
-    if (division.op == Op::Rem) result = wrap(Op::Sub, dividend, wrap(Op::Mul, result, division.operands[1]));
+    if (division.op == Op::Rem)
+      result = wrap(Op::Sub, dividend, wrap(Op::Mul, result, division.operands[1]));
     division.op = Op::Cast;
     division.operands = {result};
   }

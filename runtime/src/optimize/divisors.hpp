@@ -17,8 +17,9 @@ struct ComputedSlot {
 /// Turns integer division by a launch's arguments into multiplication, and gives the slots that the
 /// launch must then add, from `first_slot` on.
 ///
-/// A GPU has no instruction for it, and every unit would work out the same reciprocal. The method is
-/// that of Granlund and Montgomery, "Division by invariant integers using multiplication" (1994).
+/// A GPU has no instruction for it, and every unit would work out the same reciprocal. The method
+/// is that of Granlund and Montgomery, "Division by invariant integers using multiplication"
+/// (1994).
 std::vector<ComputedSlot> multiply_by_reciprocals(ir::Builder& builder, std::uint64_t first_slot);
 
 }  // namespace cube::detail::optimize

@@ -38,10 +38,14 @@ class Changes {
   /// If so, its value is no longer among the changes.
   bool can_hoist(Id id) {
     const ir::Instruction& instruction = kernel_[id];
-    const auto overlaps = [&](Id memory) { return may_overlap(kernel_, memory, instruction.operands[0]); };
-    if (std::ranges::any_of(instruction.operands, [&](Id operand) { return values_.contains(operand); }))
+    const auto overlaps = [&](Id memory) {
+      return may_overlap(kernel_, memory, instruction.operands[0]);
+    };
+    if (std::ranges::any_of(instruction.operands,
+                            [&](Id operand) { return values_.contains(operand); }))
       return false;
-    if (instruction.op == Op::Load && (may_change_any_memory_ || std::ranges::any_of(memories_, overlaps)))
+    if (instruction.op == Op::Load &&
+        (may_change_any_memory_ || std::ranges::any_of(memories_, overlaps)))
       return false;
     values_.erase(id);
     return true;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "scoped_value.hpp"
 #include <utility>
+#include "scoped_value.hpp"
 
 namespace cube::detail::optimize {
 namespace {
@@ -153,15 +153,17 @@ const Rules& Integers::rules_of(Atom atom, Survey::Position start) {
   return remembered(atom_rules_, {atom, start}, [&] { return rules_by_op(id_of(atom), start); });
 }
 
-/// As `unwrapped`, with one atom for each product that is settled before `start`. A test can compute
-/// those in the value's own type, where in exact arithmetic it would have to mind their size.
+/// As `unwrapped`, with one atom for each product that is settled before `start`. A test can
+/// compute those in the value's own type, where in exact arithmetic it would have to mind their
+/// size.
 Polynomial Integers::with_settled_parts_wrapped(Id id, Survey::Position start) {
   std::map<std::array<Atom, Polynomial::max_degree>, Polynomial> settled_by_rest;
   for (const Polynomial::Term& term : unwrapped(id).terms()) {
     auto rest = term.atoms;
     Polynomial settled = term.factor;
     for (Atom& atom : rest) {
-      if (atom != 0 && birth(atom) < start) settled = settled * Polynomial::of(std::exchange(atom, 0));
+      if (atom != 0 && birth(atom) < start)
+        settled = settled * Polynomial::of(std::exchange(atom, 0));
     }
     settled_by_rest[rest] = settled_by_rest[rest] + settled;
   }
@@ -192,9 +194,8 @@ Rules Integers::rules_by_op(Id id, Survey::Position start) {
   const Polynomial& last = value(number.operands.back());
   if (number.op == Op::And) {
     const Polynomial& first = value(number.operands[0]);
-    const auto [older, newer] = std::minmax(first, last, [](const auto& a, const auto& b) {
-      return a.newest() < b.newest();
-    });
+    const auto [older, newer] = std::minmax(
+        first, last, [](const auto& a, const auto& b) { return a.newest() < b.newest(); });
     rules = {{older - self, {older}}, {self, {older}}, {newer - self, {newer}}, {self, {newer}}};
   } else if (number.op == Op::Rem) {
     rules = {{last - 1 - self, {last - 1}}, {self, {last - 1, value(number.operands[0])}}};

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include <set>
 #include "optimize/integers.hpp"
 #include "optimize/passes.hpp"
 #include "optimize/rewriting.hpp"
@@ -20,7 +21,7 @@ struct Run {
   /// Pure ops that need nothing of the accesses, the accesses with their checks, and the other ops.
   ir::Region before, accesses, after;
   std::vector<Id> guards;
-  std::size_t length = 0, guarded = 0;
+  std::size_t length = 0;
 };
 
 class CheckMerger {
@@ -33,7 +34,7 @@ class CheckMerger {
     for (std::span<const Id> rest = region; !rest.empty();) {
       const bool starts = guard_position(kernel_, kernel_[rest.front()]).has_value();
       Run run = starts ? run_at(rest.first(std::min(rest.size(), max_run_length))) : Run{};
-      if (run.guarded < 2) {
+      if (!is_worthwhile(run)) {
         rebuilt.push_back(rest.front());
         rest = rest.subspan(1);
         continue;
@@ -48,16 +49,28 @@ class CheckMerger {
   }
 
  private:
+  /// It takes two items of one array, which may merge, or else three.
+  [[nodiscard]] bool is_worthwhile(const Run& run) const {
+    std::set<std::pair<Id, Id>> items;
+    for (const Id id : run.accesses) {
+      const ir::Instruction& access = kernel_[id];
+      if (access.op != Op::Check && guard_position(kernel_, access))
+        items.emplace(access.operands[0], access.operands[1]);
+    }
+    return items.size() > 2 || (items.size() == 2 && items.begin()->first == items.rbegin()->first);
+  }
+
   /// The longest that ends with a guarded access.
   [[nodiscard]] Run run_at(std::span<const Id> statements) const {
     std::unordered_set<Id> loaded, derived;
-    std::size_t length = 0, guarded = 0, seen = 0, arithmetic = 0;
+    std::size_t length = 0, seen = 0, arithmetic = 0;
     bool needs_derived = false, holds_derived = false;
     for (std::size_t i = 0; i < statements.size() && seen < max_run_accesses; ++i) {
       const ir::Instruction& instruction = kernel_[statements[i]];
       const Op op = instruction.op;
       const auto reads = [&](const std::unordered_set<Id>& values) {
-        return std::ranges::any_of(instruction.operands, [&](Id id) { return values.contains(id); });
+        return std::ranges::any_of(instruction.operands,
+                                   [&](Id id) { return values.contains(id); });
       };
       if (ir::is_pure(op)) {
         if (!reads(loaded) && !reads(derived)) continue;
@@ -71,20 +84,23 @@ class CheckMerger {
       const auto position = guard_position(kernel_, instruction);
       if (!position) continue;
       const Id guard = instruction.operands[*position];
-      if (loaded.contains(guard) || derived.contains(guard) || kernel_[guard].op == Op::Constant) break;
+      if (loaded.contains(guard) || derived.contains(guard) || kernel_[guard].op == Op::Constant)
+        break;
       if (op == Op::Check) continue;
       ++seen;
       if (needs_derived && arithmetic > seen * copied_arithmetic) continue;
-      guarded = seen;
       length = i + 1;
       holds_derived = needs_derived;
     }
 
-    Run run{.length = length, .guarded = guarded};
+    Run run{.length = length};
     for (const Id id : statements.first(length)) {
       const ir::Instruction& instruction = kernel_[id];
       if (ir::is_pure(instruction.op)) {
-        (!derived.contains(id) ? run.before : holds_derived ? run.accesses : run.after).push_back(id);
+        (!derived.contains(id) ? run.before
+         : holds_derived       ? run.accesses
+                               : run.after)
+            .push_back(id);
         continue;
       }
       run.accesses.push_back(id);
@@ -106,7 +122,8 @@ class CheckMerger {
         test = builder_.pure(Op::And, {Scalar::Bool}, {test, guard});
     }
     std::unordered_set<Id> used;
-    for (const Id id : run.after) used.insert(kernel_[id].operands.begin(), kernel_[id].operands.end());
+    for (const Id id : run.after)
+      used.insert(kernel_[id].operands.begin(), kernel_[id].operands.end());
     // Under one guard the other version only gives zeros, and a GPU needs no branch for that.
     const bool has_one_guard = run.guards.size() == 1;
     ir::Region code;
@@ -132,7 +149,8 @@ class CheckMerger {
     });
   }
 
-  /// How far the index of `other` is beyond that of `guard`, if that is fixed and cannot hide a wrap.
+  /// How far the index of `other` is beyond that of `guard`, if that is fixed and cannot hide a
+  /// wrap.
   std::optional<Wide> distance(Id guard, Id other) {
     const auto index_of = [&](Id less) {
       const Id index = kernel_[less].operands[0];
@@ -144,14 +162,18 @@ class CheckMerger {
       return kernel_[id].op == Op::Less && integers_.can_follow(id) &&
              ir::is_unsigned(builder_.type(kernel_[id].operands[0]).scalar);
     };
-    if (!is_bound(guard) || !is_bound(other) || kernel_[guard].operands[1] != kernel_[other].operands[1])
+    if (!is_bound(guard) || !is_bound(other) ||
+        kernel_[guard].operands[1] != kernel_[other].operands[1])
       return std::nullopt;
     const ir::Type type = builder_.type(index_of(guard));
     if (type != builder_.type(index_of(other))) return std::nullopt;
     const Wide quarter = Wide{1} << (8 * type.size() - 2);
-    const Polynomial apart = integers_.unwrapped(index_of(other)) - integers_.unwrapped(index_of(guard));
-    const bool is_short = integers_.interval(integers_.value(kernel_[guard].operands[1])).high <= 2 * quarter;
-    if (!is_short || !apart.is_constant() || magnitude(apart.leading()) >= quarter) return std::nullopt;
+    const Polynomial apart =
+        integers_.unwrapped(index_of(other)) - integers_.unwrapped(index_of(guard));
+    const bool is_short =
+        integers_.interval(integers_.value(kernel_[guard].operands[1])).high <= 2 * quarter;
+    if (!is_short || !apart.is_constant() || magnitude(apart.leading()) >= quarter)
+      return std::nullopt;
     return apart.leading();
   }
 

@@ -30,7 +30,8 @@ class Deduplicator {
         make_selects(instruction, kept);
         continue;
       }
-      if (instruction.op == Op::Loop) ir::walk(kernel_, instruction.body, [&](Id inner) { note_effect(inner); });
+      if (instruction.op == Op::Loop)
+        ir::walk(kernel_, instruction.body, [&](Id inner) { note_effect(inner); });
       note_effect(id);
       merge_in(instruction.body);
       merge_in(instruction.otherwise);
@@ -51,18 +52,23 @@ class Deduplicator {
 
   [[nodiscard]] bool can_merge(Id id) const {
     const ir::Instruction& instruction = kernel_[id];
-    if (instruction.op != Op::Load && instruction.op != Op::Check) return survey_.is_transparent(id);
-    return std::ranges::all_of(instruction.operands, [&](Id operand) { return survey_.is_steady(operand); });
+    if (instruction.op != Op::Load && instruction.op != Op::Check)
+      return survey_.is_transparent(id);
+    return std::ranges::all_of(instruction.operands,
+                               [&](Id operand) { return survey_.is_steady(operand); });
   }
 
   [[nodiscard]] Key key_of(const ir::Instruction& made, std::vector<Id> operands) const {
-    const std::uint64_t rest = made.op == Op::Load ? epoch_ : made.op == Op::Check ? made.text : made.immediate;
+    const std::uint64_t rest = made.op == Op::Load    ? epoch_
+                               : made.op == Op::Check ? made.text
+                                                      : made.immediate;
     return {made.op, made.type.scalar, made.type.lanes, std::move(operands), rest};
   }
 
   bool is_new(Id id) {
     ir::Instruction& instruction = kernel_[id];
-    const auto [entry, added] = available_.try_emplace(key_of(instruction, instruction.operands), id);
+    const auto [entry, added] =
+        available_.try_emplace(key_of(instruction, instruction.operands), id);
     if (!added) {
       originals_[id] = entry->second;
       return false;
@@ -98,10 +104,12 @@ class Deduplicator {
     return arms;
   }
 
-  /// Whether it is a branch whose arms do nothing but give values to variables declared just before.
+  /// Whether it is a branch whose arms do nothing but give values to variables declared just
+  /// before.
   [[nodiscard]] bool only_chooses(const ir::Instruction& branch, const ir::Region& in_front) const {
     if (branch.op != Op::If || branch.body.size() > max_selected_variables) return false;
-    const auto recent = std::span(in_front).last(std::min(in_front.size(), max_declaration_distance));
+    const auto recent =
+        std::span(in_front).last(std::min(in_front.size(), max_declaration_distance));
     return std::ranges::equal(branch.body, branch.otherwise, [&](Id first, Id second) {
       if (kernel_[first].op != Op::Assign || kernel_[second].op != Op::Assign) return false;
       const Id variable = kernel_[first].operands[0];
@@ -111,13 +119,16 @@ class Deduplicator {
   }
 
   void make_selects(const ir::Instruction& branch, ir::Region& in_front) {
-    const auto assigned = [&](Id assignment) { return originals_[kernel_[assignment].operands[1]]; };
+    const auto assigned = [&](Id assignment) {
+      return originals_[kernel_[assignment].operands[1]];
+    };
     for (std::size_t i = 0; i < branch.body.size(); ++i) {
       const Id id = kernel_[branch.body[i]].operands[0];
       const auto declared = std::find(in_front.rbegin(), in_front.rend(), id);
       std::rotate(in_front.rbegin(), declared, declared + 1);
       kernel_[id].op = Op::Select;
-      kernel_[id].operands = {branch.operands[0], assigned(branch.body[i]), assigned(branch.otherwise[i])};
+      kernel_[id].operands = {branch.operands[0], assigned(branch.body[i]),
+                              assigned(branch.otherwise[i])};
     }
   }
 

@@ -18,7 +18,9 @@ void narrow_checks(ir::Builder& builder) {
   const auto narrowed = [&](Id id) { return builder.pure(Op::Cast, {Scalar::U32}, {id}); };
   // NVRTC may step such an index in 64 bits, where an overflow would lead elsewhere than in 32.
   const auto may_be_stepped = [&](Id index) {
-    const auto is_stepped = [&](Atom atom) { return integers.step(Integers::id_of(atom)).has_value(); };
+    const auto is_stepped = [&](Atom atom) {
+      return integers.step(Integers::id_of(atom)).has_value();
+    };
     return std::ranges::any_of(integers.unwrapped(index).terms(), [&](const auto& term) {
       return std::ranges::any_of(term.atoms, is_stepped);
     });
@@ -27,7 +29,8 @@ void narrow_checks(ir::Builder& builder) {
     ir::Region rebuilt;
     for (const Id id : region) {
       ir::Instruction& less = kernel[id];
-      const bool is_wide = less.op == Op::Less && survey.is_transparent(id) && builder.type(less.operands[0]).scalar == Scalar::U64;
+      const bool is_wide = less.op == Op::Less && survey.is_transparent(id) &&
+                           builder.type(less.operands[0]).scalar == Scalar::U64;
       const auto index = is_wide ? int_behind(less.operands[0]) : std::nullopt;
       if (index && integers.interval(integers.value(less.operands[1])).high <= Wide{1} << 31 &&
           !may_be_stepped(*index)) {

@@ -1,8 +1,6 @@
 #include "optimize/optimize.hpp"
 
-#include <algorithm>
-#include <cstdlib>
-#include <cstring>
+#include <utility>
 
 #include "cube/error.hpp"
 #include "ir/passes.hpp"
@@ -18,11 +16,8 @@ void lighten_checks(ir::Builder& builder) {
     if (instruction.op == Op::Check) instruction.immediate = rank++;
   }
   if (rank == 0) return;
-  const char* off = std::getenv("OFF");
-  int n = 0;
   for (const auto pass : {hoist_invariants, prove_checks, test_loops_first, merge_checks,
-                          narrow_checks, defer_reports}) {
-    if (off && std::strchr(off, "hptmnd"[n++])) continue;
+                          narrow_checks, restart_on_failure, defer_reports}) {
     pass(builder);
     ir::remove_dead_code(kernel);
   }

@@ -16,7 +16,8 @@ void merge_duplicates(ir::Kernel& kernel);
 
 /// Moves what a loop starts with, and never changes, in front of it.
 ///
-/// NVRTC would do so too, but the passes below need to see that a bound such as `rows[r + 1]` stays.
+/// NVRTC would do so too, but the passes below need to see that a bound such as `rows[r + 1]`
+/// stays.
 void hoist_invariants(ir::Builder& builder);
 
 /// Drops the checks that are sure to hold, by ranges and by relations such as `j <= i < 6`.
@@ -32,6 +33,12 @@ void merge_checks(ir::Builder& builder);
 
 /// Compares an `int` index in 32 bits where the length fits in those.
 void narrow_checks(ir::Builder& builder);
+
+/// Has a loop leave where a check would fail, and a copy of it go on from the start of that
+/// iteration.
+///
+/// Beyond that exit nothing needs a guard. It suits loops that NVRTC would not unroll anyway.
+void restart_on_failure(ir::Builder& builder);
 
 /// Has a small loop note its failures in variables, and report them once it has ended.
 ///

@@ -1,9 +1,9 @@
 #include "optimize/premises.hpp"
 
 #include <algorithm>
-#include <ranges>
-#include <map>
 #include <limits>
+#include <map>
+#include <ranges>
 
 namespace cube::detail::optimize {
 
@@ -34,13 +34,16 @@ Id PremiseTests::test_one(const Polynomial& premise) {
   };
   const auto size_of_term = [&](const Polynomial::Term& term) {
     auto size = static_cast<double>(magnitude(term.factor));
-    for (const Atom atom : term.atoms) size *= atom == 0 ? 1 : static_cast<double>(size_of_atom(atom));
+    for (const Atom atom : term.atoms)
+      size *= atom == 0 ? 1 : static_cast<double>(size_of_atom(atom));
     return size;
   };
   const Polynomial varying = premise.without_constant();
   Interval values = premise.interval(limited);
-  for (; values.low < 0 && !Interval{-most, most - 1}.holds(values); values = premise.interval(limited)) {
-    const Atom largest = std::ranges::max(std::ranges::max(varying.terms(), {}, size_of_term).atoms, {}, size_of_atom);
+  for (; values.low < 0 && !Interval{-most, most - 1}.holds(values);
+       values = premise.interval(limited)) {
+    const Atom largest = std::ranges::max(std::ranges::max(varying.terms(), {}, size_of_term).atoms,
+                                          {}, size_of_atom);
     if (size_of_atom(largest) <= 1) return builder_.constant(Scalar::Bool, 0);
     limits[largest] = std::min(limits[largest] / 2, most / 2);
   }
@@ -50,7 +53,8 @@ Id PremiseTests::test_one(const Polynomial& premise) {
     const Interval all = integers_.interval(atom);
     if (limited(atom).holds(all)) continue;
     const auto shift = static_cast<std::uint64_t>(all.low < 0 ? limit : 0);
-    const Id shifted = apply(Op::Add, number_of(atom, Scalar::U64), builder_.constant(Scalar::U64, shift));
+    const Id shifted =
+        apply(Op::Add, number_of(atom, Scalar::U64), builder_.constant(Scalar::U64, shift));
     const Id end = builder_.constant(Scalar::U64, static_cast<std::uint64_t>(limit) + shift);
     holds = apply(Op::And, holds, apply(Op::Less, shifted, end));
   }
@@ -59,11 +63,13 @@ Id PremiseTests::test_one(const Polynomial& premise) {
 
 /// In 32 bits if what it adds and what it subtracts each fit in those.
 Id PremiseTests::comparison_for(const Polynomial& premise) {
-  constexpr Interval narrow{std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int32_t>::max()};
+  constexpr Interval narrow{std::numeric_limits<std::int32_t>::min(),
+                            std::numeric_limits<std::int32_t>::max()};
   const Polynomial added = premise.without_constant().positive_terms();
   const Polynomial subtracted = added - premise;
   for (const Wide gap : {0, 1}) {
-    if (narrow.holds(integers_.interval(added)) && narrow.holds(integers_.interval(subtracted - gap))) {
+    if (narrow.holds(integers_.interval(added)) &&
+        narrow.holds(integers_.interval(subtracted - gap))) {
       return apply(gap == 0 ? Op::GreaterEqual : Op::Greater, sum_of(added, Scalar::I32),
                    sum_of(subtracted - gap, Scalar::I32));
     }
@@ -104,7 +110,8 @@ Id PremiseTests::in_front(Id value) {
 }
 
 Id PremiseTests::apply(Op op, Id a, Id b) {
-  return builder_.pure(op, ir::is_comparison(op) ? ir::Type{Scalar::Bool} : builder_.type(a), {a, b});
+  return builder_.pure(op, ir::is_comparison(op) ? ir::Type{Scalar::Bool} : builder_.type(a),
+                       {a, b});
 }
 
 }  // namespace cube::detail::optimize

@@ -24,7 +24,8 @@ void prove_checks(ir::Builder& builder) {
     }
   });
   for (ir::Region* region : {&kernel.body, &kernel.functions}) {
-    drop_sure(builder, *region, [&](Id part, Id site) { return proven[{part, survey.context(site)}]; });
+    drop_sure(builder, *region,
+              [&](Id part, Id site) { return proven[{part, survey.context(site)}]; });
   }
 }
 

@@ -74,7 +74,9 @@ bool Prover::eliminate(const Polynomial& goal, Atom atom, Situation& here) {
 std::vector<const Rule*> Prover::rules_for(Atom atom, const Situation& here) {
   std::vector<const Rule*> found, with_newer;
   const auto offer = [&](const Rule& rule) {
-    const auto has_atom = [&](const auto& term) { return std::ranges::count(term.atoms, atom) != 0; };
+    const auto has_atom = [&](const auto& term) {
+      return std::ranges::count(term.atoms, atom) != 0;
+    };
     if (std::ranges::any_of(rule.claim.terms(), has_atom) &&
         std::ranges::count(here.used, &rule) == 0) {
       const bool is_own = Integers::birth(rule.claim.newest()) == Integers::birth(atom);
@@ -183,7 +185,9 @@ bool Prover::by_induction(const Polynomial& goal, Atom atom, Situation& here) {
 Prover::Situation Prover::at_back_edge(Id loop, const Situation& here) const {
   Situation there{.context = survey_.context_at_back_edge(loop), .inductions = here.inductions + 1};
   const Survey::Position start = survey_.position(loop);
-  const auto is_older = [&](const Polynomial& part) { return Integers::birth(part.newest()) < start; };
+  const auto is_older = [&](const Polynomial& part) {
+    return Integers::birth(part.newest()) < start;
+  };
   for (const Assumption& assumed : here.assumptions) {
     const bool lasts =
         is_older(assumed.rule->claim) && std::ranges::all_of(assumed.rule->provisos, is_older);

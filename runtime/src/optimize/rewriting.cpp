@@ -12,8 +12,7 @@ constexpr std::size_t max_conjuncts = 16;
 void visit_regions(ir::Kernel& kernel, ir::Region& region, FunctionRef<void(ir::Region&)> visit) {
   for (const Id id : region) {
     ir::Instruction& owner = kernel[id];
-    const bool is_seldom = owner.op == Op::If && owner.immediate == ir::seldom;
-    if (!owner.body.empty() && !is_seldom) visit_regions(kernel, owner.body, visit);
+    if (!owner.body.empty() && !ir::is_seldom(owner)) visit_regions(kernel, owner.body, visit);
     if (!owner.otherwise.empty()) visit_regions(kernel, owner.otherwise, visit);
   }
   visit(region);
@@ -31,7 +30,8 @@ class Dropper {
       ir::Instruction& instruction = kernel_[id];
       if (const auto position = guard_position(kernel_, instruction)) {
         for (const Id part : conjuncts(kernel_, instruction.operands[*position])) {
-          if (!sure_.contains(part) && is_sure_(part, id)) learnt.push_back(*sure_.insert(part).first);
+          if (!sure_.contains(part) && is_sure_(part, id))
+            learnt.push_back(*sure_.insert(part).first);
         }
         instruction.operands[*position] = without_sure(instruction.operands[*position], 0);
       } else if (instruction.op == Op::If || instruction.op == Op::Select) {
@@ -39,13 +39,27 @@ class Dropper {
       }
       drop_in(instruction.body);
       drop_in(instruction.otherwise);
-      if (instruction.op != Op::Check || instruction.operands[0] != true_) kept.push_back(id);
+      if (const ir::Region* arm = sure_arm(instruction)) {
+        kept.insert(kept.end(), arm->begin(), arm->end());
+      } else if (instruction.op != Op::Check || instruction.operands[0] != true_) {
+        kept.push_back(id);
+      }
     }
     region = std::move(kept);
     for (const Id part : learnt) sure_.erase(part);
   }
 
  private:
+  /// Unless that ends in an exit, which nothing may follow.
+  [[nodiscard]] const ir::Region* sure_arm(const ir::Instruction& branch) const {
+    if (branch.op != Op::If) return nullptr;
+    const ir::Instruction& test = kernel_[branch.operands[0]];
+    const bool is_false = test.op == Op::Not && sure_.contains(test.operands[0]);
+    if (!is_false && branch.operands[0] != true_) return nullptr;
+    const ir::Region& arm = is_false ? branch.otherwise : branch.body;
+    return arm.empty() || kernel_[arm.back()].op != Op::Exit ? &arm : nullptr;
+  }
+
   Id without_sure(Id condition, std::size_t depth) {
     if (sure_.contains(condition)) return true_;
     if (kernel_[condition].op != Op::And || depth == max_conjuncts) return condition;
@@ -113,6 +127,15 @@ bool indexes_local_array(const ir::Kernel& kernel, const ir::Region& region) {
   return does;
 }
 
+void keep_small(ir::Builder& builder, const ir::Region& code) {
+  ir::Kernel& kernel = builder.kernel();
+  ir::walk(kernel, code, [&](Id id) {
+    // A local array stays in registers only if every loop over it is unrolled.
+    if (kernel[id].op == Op::Loop && !indexes_local_array(kernel, kernel[id].body))
+      kernel[id].operands[0] = builder.constant(Scalar::U32, 1);
+  });
+}
+
 Copier::Copier(ir::Builder& builder) : builder_(builder), kernel_(builder.kernel()) {
   for (const ir::Instruction& instruction : kernel_.instructions) {
     if (instruction.op == Op::Block || instruction.op == Op::Loop)
@@ -120,17 +143,27 @@ Copier::Copier(ir::Builder& builder) : builder_(builder), kernel_(builder.kernel
   }
 }
 
-Id Copier::branch_on(Id test, ir::Region code, FunctionRef<bool(Id)> is_used_after) {
+ir::Region Copier::copy_of(ir::Region& code, FunctionRef<bool(Id)> is_used_after) {
   move_out(code, is_used_after);
   copies_.clear();
   labels_.clear();
-  ir::Instruction branch{.op = Op::If, .operands = {builder_.pure(Op::Not, {Scalar::Bool}, {test})}, .immediate = ir::seldom};
+  ir::Region copy;
   {
-    const ir::Builder::Nested nested(builder_, branch.body);
+    const ir::Builder::Nested nested(builder_, copy);
     append_copy(code);
   }
-  branch.otherwise = std::move(code);
-  return builder_.append(std::move(branch));
+  return copy;
+}
+
+Id Copier::branch_on(Id test, ir::Region code, FunctionRef<bool(Id)> is_used_after) {
+  const ir::Location location = builder_.save().location;
+  ir::Region copy = copy_of(code, is_used_after);
+  builder_.set_location(location);
+  return builder_.append({.op = Op::If,
+                          .operands = {builder_.pure(Op::Not, {Scalar::Bool}, {test})},
+                          .immediate = ir::seldom,
+                          .body = std::move(copy),
+                          .otherwise = std::move(code)});
 }
 
 /// Each such value keeps its id, as a variable, so that its users need not be found.

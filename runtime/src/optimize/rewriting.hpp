@@ -10,7 +10,8 @@
 
 namespace cube::detail::optimize {
 
-/// Calls `visit` with each region of the kernel, those within it first, but for any that seldom runs.
+/// Calls `visit` with each region of the kernel, those within it first, but for any that seldom
+/// runs.
 void for_each_region(ir::Kernel& kernel, FunctionRef<void(ir::Region&)> visit);
 
 /// Which operand is the condition of a check, or the guard of an access, unless that is `true`.
@@ -29,13 +30,22 @@ bool can_be_copied(const ir::Kernel& kernel, const ir::Region& region);
 /// Whether it does so at an index that is no constant.
 bool indexes_local_array(const ir::Kernel& kernel, const ir::Region& region);
 
+/// Keeps NVRTC from unrolling the loops of code that seldom runs.
+void keep_small(ir::Builder& builder, const ir::Region& code);
+
+/// A loop of more instructions would take too long to compile twice.
+inline constexpr std::size_t max_copied_loop = 1500;
+
 /// Makes second versions of code.
 class Copier {
  public:
   explicit Copier(ir::Builder& builder);
 
-  /// Appends `if (test) code; else code;`, and gives that branch, whose `otherwise` runs if the test
-  /// holds and has the original instructions. Values for which `is_used_after` become variables.
+  /// Values for which `is_used_after` become variables, which this appends and both versions
+  /// assign.
+  ir::Region copy_of(ir::Region& code, FunctionRef<bool(Id)> is_used_after);
+  /// Appends a branch that runs the code if the test holds, and in its `body` a copy, and gives
+  /// that.
   Id branch_on(Id test, ir::Region code, FunctionRef<bool(Id)> is_used_after);
 
  private:

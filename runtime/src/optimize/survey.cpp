@@ -6,8 +6,8 @@
 namespace cube::detail::optimize {
 
 Survey::Survey(const ir::Kernel& kernel) : kernel_(kernel), notes_(kernel.instructions.size()) {
-  number(kernel.body);
-  number(kernel.functions);
+  number(kernel.body, false);
+  number(kernel.functions, false);
   for (const Id id : in_order_) {
     if (kernel[id].op == Op::Loop) find_carried(id);
   }
@@ -16,18 +16,20 @@ Survey::Survey(const ir::Kernel& kernel) : kernel_(kernel), notes_(kernel.instru
   find_contexts(kernel.functions, 0);
 }
 
-void Survey::number(const ir::Region& region) {
+/// A copy that seldom runs changes variables just as its original does, so that does not count.
+void Survey::number(const ir::Region& region, bool is_copy) {
   for (const Id id : region) {
     const ir::Instruction& instruction = kernel_[id];
     in_order_.push_back(id);
     const auto here = notes_[id].position = static_cast<Position>(in_order_.size());
     const bool assigns = instruction.op == Op::Assign;
-    if (assigns) assignments_[instruction.operands[0]].push_back(id);
+    if (assigns && !is_copy) assignments_[instruction.operands[0]].push_back(id);
     for (const Id operand : instruction.operands) notes_[operand].last_use = here;
-    for (const Id read : instruction.operands | std::views::drop(assigns ? 1 : 0))
-      notes_[read].first_use = std::min(notes_[read].first_use, here);
-    number(instruction.body);
-    number(instruction.otherwise);
+    for (const Id read : instruction.operands | std::views::drop(assigns ? 1 : 0)) {
+      if (!is_copy) notes_[read].first_use = std::min(notes_[read].first_use, here);
+    }
+    number(instruction.body, is_copy || ir::is_seldom(instruction));
+    number(instruction.otherwise, is_copy);
     notes_[id].end = static_cast<Position>(in_order_.size());
   }
 }
@@ -36,8 +38,10 @@ void Survey::find_carried(Id loop) {
   for (const Id id : kernel_[loop].body | std::views::reverse) {
     if (kernel_[id].op != Op::Assign) break;
     const Id variable = kernel_[id].operands[0];
-    const std::vector<Id>& all = assignments_[variable];
-    if (all.size() == 2 && position(all[0]) < position(loop) &&
+    const auto assigned = assignments_.find(variable);
+    if (assigned == assignments_.end()) continue;
+    const std::vector<Id>& all = assigned->second;
+    if (all.size() == 2 && all[1] == id && position(all[0]) < position(loop) &&
         position(loop) < notes_[variable].first_use) {
       carried_[variable] = {loop, kernel_[all[0]].operands[1], kernel_[id].operands[1]};
     }

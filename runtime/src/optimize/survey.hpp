@@ -48,7 +48,9 @@ class Survey {
   [[nodiscard]] bool is_compared(Id id) const { return notes_[id].is_compared; }
 
   [[nodiscard]] Context context(Id id) const { return notes_[id].context; }
-  [[nodiscard]] Context context_at_back_edge(Id loop) const { return context(kernel_[loop].body.back()); }
+  [[nodiscard]] Context context_at_back_edge(Id loop) const {
+    return context(kernel_[loop].body.back());
+  }
   [[nodiscard]] const Condition& condition(Context context) const { return conditions_[context]; }
   /// Calls `visit(value, holds)` with the simplest conditions that follow from one.
   template <class Visit>
@@ -63,7 +65,9 @@ class Survey {
       for_each_part(part, holds != (test.op == Op::Not), visit, depth + 1);
   }
 
-  [[nodiscard]] std::size_t assignments(Id variable) const { return assignments_.at(variable).size(); }
+  [[nodiscard]] std::size_t assignments(Id variable) const {
+    return assignments_.at(variable).size();
+  }
   [[nodiscard]] const Carried* carried(Id variable) const;
   /// The variables that a loop carries.
   [[nodiscard]] std::vector<Id> carried_by(Id loop) const;
@@ -79,7 +83,7 @@ class Survey {
     bool is_transparent = false, is_compared = false;
   };
 
-  void number(const ir::Region& region);
+  void number(const ir::Region& region, bool is_copy);
   void find_carried(Id loop);
   void date(Id id);
   /// Gives the context at the end of the region, unless no path gets there.

@@ -9,8 +9,6 @@
 namespace cube::detail::optimize {
 namespace {
 
-/// A larger loop would take too long to compile twice.
-constexpr std::size_t max_copied_loop = 1500;
 /// A check costs a few instructions, which are lost among more than this many for each.
 constexpr std::size_t worthwhile_instructions = 150;
 
@@ -57,7 +55,9 @@ class LoopTester {
     }
   }
 
-  [[nodiscard]] std::size_t size(Id loop) const { return survey_.end(loop) - survey_.position(loop); }
+  [[nodiscard]] std::size_t size(Id loop) const {
+    return survey_.end(loop) - survey_.position(loop);
+  }
 
   void plan_loop(Id loop) {
     Offer offer;
@@ -77,7 +77,8 @@ class LoopTester {
       Id passes = tests.test(premises);
       for (const auto& [condition, holds] : conditions) {
         const Id value = tests.in_front(condition);
-        passes = join(Op::Or, passes, holds ? builder_.pure(Op::Not, {Scalar::Bool}, {value}) : value);
+        passes =
+            join(Op::Or, passes, holds ? builder_.pure(Op::Not, {Scalar::Bool}, {value}) : value);
       }
       plan.test = join(Op::And, plan.test, passes);
     }
@@ -108,7 +109,8 @@ class LoopTester {
   /// Those between the loop and the site, such as whether an optional array has been given.
   [[nodiscard]] std::vector<std::pair<Id, bool>> settled_conditions(Id site, Id loop) const {
     std::vector<std::pair<Id, bool>> conditions;
-    for (auto at = survey_.context(site); at != survey_.context(loop); at = survey_.condition(at).outer) {
+    for (auto at = survey_.context(site); at != survey_.context(loop);
+         at = survey_.condition(at).outer) {
       const Survey::Condition& condition = survey_.condition(at);
       if (survey_.birth(condition.value) < survey_.position(loop))
         conditions.emplace_back(condition.value, condition.holds);
@@ -135,9 +137,10 @@ class LoopTester {
         rebuilt.push_back(id);
       } else {
         const ir::Builder::Nested nested(builder_, rebuilt);
-        ir::Instruction& branch = kernel_[copier.branch_on(
-            plan->second.test, {id}, [&](Id value) { return uses.last_use(value) > uses.end(id); })];
-        keep_small(branch.body);
+        ir::Instruction& branch = kernel_[copier.branch_on(plan->second.test, {id}, [&](Id value) {
+          return uses.last_use(value) > uses.end(id);
+        })];
+        keep_small(builder_, branch.body);
         drop_sure(builder_, branch.otherwise, [&](Id part, Id site) {
           return site < surveyed_ && plan->second.guards.contains({part, survey_.context(site)});
         });
@@ -146,14 +149,6 @@ class LoopTester {
       split(kernel_[id].otherwise, uses, copier);
     }
     region = std::move(rebuilt);
-  }
-
-  /// The slow version seldom runs, but a local array stays in registers only if it is unrolled too.
-  void keep_small(const ir::Region& code) {
-    ir::walk(kernel_, code, [&](Id id) {
-      if (kernel_[id].op == Op::Loop && !indexes_local_array(kernel_, kernel_[id].body))
-        kernel_[id].operands[0] = builder_.constant(Scalar::U32, 1);
-    });
   }
 
   ir::Builder& builder_;
