@@ -38,6 +38,12 @@ add_subdirectory(linking)
 add_subdirectory(random)
 cube_add_tests(language)
 cube_add_tests(builtins)
+cube_add_tests(optimize)
+# These run again through the passes that a GPU's kernels take.
+foreach(suite optimize language builtins)
+  add_test(NAME ${suite}.optimized COMMAND cube_${suite}_tests)
+  set_tests_properties(${suite}.optimized PROPERTIES ENVIRONMENT "CUBE_DEVICE=cpu;CUBE_CPU_OPTIMIZE=1")
+endforeach()
 add_subdirectory(checker)
 
 # Each of these files has flags of its own, and the program flushes subnormal numbers.

@@ -50,7 +50,7 @@ Code native_parameter(Unit& unit, QualType type, StringRef passing, unsigned tra
   const bool writable = passing == "Result" || (!is_const && !is_copy);
   const CXXRecordDecl* record = target->getAsCXXRecordDecl();
   const bool may_be_base = (passing == "Reference" || passing == "Self") && record != nullptr &&
-                           leads_to_derived(unit, record);
+                           record->hasDefinition() && leads_to_derived(unit, record);
   const bool has_extent = passing != "Pointer" && size_of(context, target) != 0 && !may_be_base;
   const auto flag = [](StringRef name, bool is_set) {
     return is_set ? concat(".", name, " = true") : "";

@@ -25,6 +25,10 @@ TEST_F(Diagnostics, WhatEveryExpansionWouldRefuse) {
     [[cube::kernel]] void duff(int x) {
       switch (x) { case 0: if (x) { case 1:; } }  // expected-error {{'case' inside another}}
     }
+    struct Hidden;
+    void open(Hidden&);
+    void reopen(Hidden& hidden) { for (int i = 0; i < 2; ++i) open(hidden); }
+    [[cube::kernel]] void hides(Hidden* hidden, bool x) { if (x) reopen(*hidden); }
     [[cube::kernel]] void unsure([[cube::comptime]] bool x) { if (x) throw 1; }
   )"),
               test::succeeds_quietly());

@@ -147,6 +147,14 @@ TEST(FastMath, ItLastsFromItsCallToTheEndOfTheFunction) {
   EXPECT_EQ(ops_of([inner](float x, float) { return std::sqrt(inner(x)); }), "Sin FastCos Sqrt");
 }
 
+TEST(FastMath, ItEndsWithABranchThatTheDeviceDecides) {
+  const auto sometimes = [](float x, float y) {
+    if (y > 0) cube::fast_math();
+    return std::sin(x);
+  };
+  EXPECT_EQ(ops_of(sometimes), "Sin");
+}
+
 [[gnu::noinline]] float apart(float x) { return std::sin(x); }
 
 TEST(FastMath, AFunctionThatIsNotInlinedServesEachCallerInItsWay) {

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <span>
 #include <tuple>
-
 #include <variant>
+
 #include "support/native.hpp"
 
 namespace {
@@ -189,9 +189,10 @@ TEST(PointerArguments, ASpanHasBounds) {
   for_each_unit(
       1, [=](std::size_t) { middle.back() = std::accumulate(middle.begin(), middle.end(), 0); });
   EXPECT_THAT(test::read(items), ElementsAre(0, 1, 2, 6, 4, 5));
-  EXPECT_THAT(
-      error_from([&] { for_each_unit(4, [=](std::size_t i) { *(middle.data() + i) = 0; }); }),
-      is_error_at(__LINE__ - 1, "index 3 is out of range for length 3"));
+  const auto clear = [=](std::size_t i) { *(middle.data() + i) = 0; };
+  const unsigned line = __LINE__ - 1;
+  EXPECT_THAT(error_from([&] { for_each_unit(4, clear); }),
+              is_error_at(line, "index 3 is out of range for length 3"));
 
   std::vector<int> on_host(2);
   EXPECT_THAT(error_from([&] {

@@ -1,7 +1,8 @@
 # Other people's machines, as a stand-in driver and stand-in NVRTCs describe them.
 set(folder ${PROJECT_BINARY_DIR}/tests/stand_in)
 
-add_executable(cube_machines_tests driver_test.cpp library_kernels_test.cpp nvrtc_test.cpp)
+add_executable(cube_machines_tests driver_test.cpp library_kernels_test.cpp nvrtc_test.cpp
+                                   variants_test.cpp)
 cube_enable(cube_machines_tests)
 target_include_directories(cube_machines_tests PRIVATE ..)
 target_link_libraries(cube_machines_tests PRIVATE GTest::gmock_main ${CMAKE_DL_LIBS})

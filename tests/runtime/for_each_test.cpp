@@ -151,4 +151,24 @@ TEST(ForEach, AllShapesShareTwoSizesOfCube) {
   EXPECT_EQ(dims.size(), 2);
 }
 
+TEST(ForEach, AChangeToACapturedReferenceIsRefusedAndNotLost) {
+  int sum = 0;
+  std::array<int, 4> seen{};
+  const auto add = [&](int i) { sum += i; };
+  const unsigned line = __LINE__ - 1;
+  EXPECT_THAT(test::error_from([&] { cube::for_each(test::client(), 4, add); }),
+              test::is_error_at(line, "the change would be lost"));
+  EXPECT_THAT(
+      test::error_from([&] { cube::for_each(test::client(), 4, [&](int i) { seen[i] = 1; }); }),
+      testing::HasSubstr("the change would be lost"));
+}
+
+TEST(ForEach, ACaptureThatCannotBePassedIsNamedAtTheCall) {
+  const std::vector<int> on_host(4);
+  const auto read = [&](int i) { (void)on_host[i]; };
+  const unsigned line = __LINE__ + 1;
+  const auto call = [&] { cube::for_each(test::client(), 4, read); };
+  EXPECT_THAT(test::error_from(call), test::is_error_at(line, "is a host container"));
+}
+
 }  // namespace

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cube/detail/caller.hpp"
+#include "cube/detail/checks.hpp"
 #include "cube/detail/index_box.hpp"
 #include "cube/launch.hpp"
 
@@ -47,6 +48,7 @@ auto declared_indices() {
 
 template <class Function, class... Indices>
 [[cube::kernel]] void for_each_item(const IndexBox<sizeof...(Indices)>& box, Function function) {
+  keep_referents();
   box.visit_own([&](auto... index) { function(static_cast<Indices>(index)...); });
 }
 

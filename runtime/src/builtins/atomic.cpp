@@ -3,10 +3,10 @@
 
 #include <fmt/format.h>
 
-#include <string_view>
-
 #include <algorithm>
 #include <map>
+#include <string_view>
+
 #include "builtins/operands.hpp"
 #include "cube/detail/libc.hpp"
 #include "expand/access.hpp"

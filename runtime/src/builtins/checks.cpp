@@ -16,6 +16,8 @@ Value __expand_checks_are_on(Scope& scope) { return lit(scope.checks()); }
 
 void __expand_drop_checks(Scope& scope) { scope.calls.top().drops_checks = true; }
 
+void __expand_keep_referents(Scope& scope) { scope.declared.keeps_referents = true; }
+
 void require_that(bool condition, const char* format, std::size_t first, std::size_t second) {
   if (!condition) throw Error(fmt::format(fmt::runtime(format), first, second));
 }

@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include <array>
-#include <map>
 #include "cube/detail/libc.hpp"
 #include "expand/cells.hpp"
 #include "expand/numbers.hpp"

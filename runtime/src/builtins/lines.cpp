@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <utility>
-
 #include <vector>
+
 #include "cube/line.hpp"
 #include "expand/access.hpp"
 #include "expand/cells.hpp"

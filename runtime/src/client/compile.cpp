@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <set>
 #include <sstream>
 #include <utility>
 
-#include <algorithm>
 #include "client/devices.hpp"
 #include "client/dump.hpp"
 #include "client/environment.hpp"
@@ -145,7 +145,8 @@ void precompile(const Target& target, const TimedExpansion& expanded) try {
     return optimize::optimized(expanded.kernel, arrays, expanded.inputs.slots).kernel;
   };
   const ir::Kernel kernel = variant(expanded.arrays);
-  const Resources resources = target.precompile(kernel, variant({}));
+  const Resources resources =
+      target.precompile(kernel, expanded.arrays == optimize::ArrayTraits{} ? kernel : variant({}));
   if (!is_logging()) return;
   log(fmt::format(
       "kernel '{}': {} for {}, with {} registers and {} bytes of spills and local arrays",

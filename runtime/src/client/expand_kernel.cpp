@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <exception>
+
 #include "client/argument_walk.hpp"
 #include "client/keep_loaded.hpp"
 #include "cube/error.hpp"
@@ -63,6 +63,7 @@ class Binder {
   Value referent(Value place, const TypeInfo& type, std::ptrdiff_t offset) {
     keep_loaded(&type);
     const Value object = variable(scope_, name_, type);
+    scope_.roots[object.id].is_referent = true;
     store(scope_, place, type::pointer, detail::member(object, offset));
     return object;
   }

@@ -62,7 +62,9 @@ class Flattener {
   void pointer(Place /*place*/, const TypeInfo& type, const std::byte* bytes) {
     const auto address = read_as<std::uint64_t>(bytes);
     if (address != 0 && !reaches(address)) {
-      refuse(type, "is a host pointer; copy the data into a cube::Array");
+      refuse(type, parameter_->type == &type ? "is a host pointer; copy the data into a cube::Array"
+                                             : "is a host pointer; copy the data into a "
+                                               "cube::Array, and in a method capture *this");
     }
     flat_.slots.push_back(address);
   }

@@ -81,9 +81,11 @@ void add_computed_slots(const CompiledKernel& compiled, FlatArguments& flat) {
   }
 }
 
-const CompiledKernel& compile_for_call(const CompileRequest& request, const CallSite& site) {
+/// Has an error in a library's kernel name the user's call.
+template <class Step>
+decltype(auto) for_call(const CallSite& site, const Step& step) {
   try {
-    return compile_now(request);
+    return step();
   } catch (const Error& error) {
     const std::string message = at_call_site(error.what(), {&site, 1});
     if (message == error.what()) throw;
@@ -106,7 +108,10 @@ void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, cons
   flat.add_to_key(std::bit_cast<std::uintptr_t>(&kernel));
   flat.add_to_key(options.cube_dim);
   flat.add_to_key(std::array{options.checked, options.flat_grid, options.narrow_grid});
-  flatten(kernel, arguments, &device, flat);
+  const CallSite site = kernel.source.library ? CallSite{thread.call_site.file,
+                                                         thread.call_site.line, kernel.source.file}
+                                              : CallSite{};
+  for_call(site, [&] { flatten(kernel, arguments, &device, flat); });
   if (count.x == 0 || count.y == 0 || count.z == 0) return;
 
   const CompiledKernel* compiled = find_for_globals(device.kernels(), flat);
@@ -115,11 +120,9 @@ void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, cons
     if (compiled == nullptr) compile_soon({device, key, kernel, arguments, options, flat.traits});
     return;
   }
-  const CallSite site = kernel.source.library ? CallSite{thread.call_site.file,
-                                                         thread.call_site.line, kernel.source.file}
-                                              : CallSite{};
   if (compiled == nullptr)
-    compiled = &compile_for_call({device, key, kernel, arguments, options, flat.traits}, site);
+    compiled = for_call(
+        site, [&] { return &compile_now({device, key, kernel, arguments, options, flat.traits}); });
 
   const Grid cubes{static_cast<std::uint32_t>(count.x), static_cast<std::uint32_t>(count.y),
                    static_cast<std::uint32_t>(count.z)};

@@ -1,8 +1,8 @@
 // Calls and returns. A function has one set of registers, which each call saves and puts back.
-#include <utility>
-
 #include <algorithm>
+#include <utility>
 #include <vector>
+
 #include "cpu/operations.hpp"
 #include "cpu/state.hpp"
 

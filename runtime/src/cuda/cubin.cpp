@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+
 #include "cube/error.hpp"
 #include "leb128.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
-#include <algorithm>
 #include "cuda/cuda_queue.hpp"
 #include "cuda/gpu.hpp"
 

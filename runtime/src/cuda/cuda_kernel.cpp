@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <mutex>
 #include <numeric>
+
 #include "client/inline_vector.hpp"
 #include "cube/detail/versions.hpp"
 #include "cuda/cubin.hpp"
@@ -56,7 +56,7 @@ void CudaKernel::load(const std::string& image) {
   api.ModuleLoadData(&module_, image.data());
   api.ModuleGetFunction(&function_, module_, source_.entry.c_str());
   api.FuncSetAttribute(function_, FunctionAttribute::MaxDynamicSharedSizeBytes,
-                       static_cast<int>(kernel_->shared_bytes));
+                       static_cast<int>(source_.dynamic_shared_bytes));
   const auto attribute = [&](FunctionAttribute which) {
     int value = 0;
     api.FuncGetAttribute(&value, which, function_);
@@ -119,7 +119,7 @@ void CudaKernel::launch(Stream stream, const Launch& launch, FailureRecord* reco
   static constexpr EarlyStart early_start;
   const LaunchConfig config{.cubes = launch.cubes,
                             .units = kernel_->cube_dim,
-                            .shared_bytes = static_cast<unsigned>(kernel_->shared_bytes),
+                            .shared_bytes = static_cast<unsigned>(source_.dynamic_shared_bytes),
                             .stream = stream,
                             .attributes = &early_start,
                             .attribute_count = starts_early_ ? 1U : 0U};

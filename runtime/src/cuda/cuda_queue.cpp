@@ -4,9 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <bit>
+#include <cstring>
 #include <utility>
 
-#include <cstring>
 #include "client/environment.hpp"
 
 namespace cube::detail::cuda {

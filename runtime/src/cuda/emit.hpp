@@ -1,9 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "cuda/tensor_maps.hpp"
 #include "ir/ir.hpp"
 
@@ -26,6 +26,7 @@ struct Source {
   /// If the kernel recurses: the immediate of its `CallLimit`, which is the parameter after the
   /// maps.
   std::optional<std::uint32_t> call_limit;
+  std::uint64_t dynamic_shared_bytes = 0;
   /// The instruction that each record is for.
   std::vector<ir::Id> checks;
 };

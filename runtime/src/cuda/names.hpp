@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/ir.hpp"
+
 namespace cube::detail::cuda {
 
 /// Starts the name of every function that wraps an instruction.
@@ -15,6 +17,9 @@ class Names {
  public:
   /// `wanted` may be any text. If it is empty, the name is `v` and a number.
   std::string fresh(std::string_view wanted);
+  std::string of(const ir::Kernel& kernel, ir::Id id) {
+    return fresh(kernel.strings[kernel[id].text]);
+  }
 
  private:
   std::unordered_set<std::string> taken_;

@@ -2,14 +2,16 @@
 
 #include <optional>
 #include <utility>
+
 #include "ir/forms.hpp"
+#include "scoped_value.hpp"
 
 namespace cube::detail::cuda {
 namespace {
 
-class Survey {
+class Placer {
  public:
-  Survey(const ir::Kernel& kernel, Placement& placement)
+  Placer(const ir::Kernel& kernel, Placement& placement)
       : kernel_(kernel), placement_(placement), values_(kernel.instructions.size()) {}
 
   void run() {
@@ -86,6 +88,11 @@ class Survey {
       if (op.signature.starts_with("mi") && !ir::counts_bytes(instruction.op)) {
         placement_.item_types.try_emplace(instruction.operands[0],
                                           accessed_type(kernel_, instruction));
+        const ir::Id memory = instruction.operands[0];
+        const ir::Id first_index =
+            first_indices_.try_emplace(memory, instruction.operands[1]).first->second;
+        if (loops_ != 0 || first_index != instruction.operands[1])
+          placement_.has_many_items.insert(memory);
       }
       values_[id] = {.home = area, .epoch = epoch_};
       if (instruction.op == Op::Load) keep_together(std::exchange(last_load, id), id);
@@ -93,6 +100,7 @@ class Survey {
                                    op.effect == ir::Effect::Reports ||
                                    op.effect == ir::Effect::Declares;
       if (changes_nothing) continue;
+      const ScopedValue within(loops_, loops_ + (instruction.op == Op::Loop ? 1 : 0));
       for (const ir::Region* inner : {&instruction.body, &instruction.otherwise}) {
         ++epoch_;
         if (!inner->empty()) visit(*inner, area, id);
@@ -107,6 +115,8 @@ class Survey {
   std::vector<Value> values_;
   std::vector<Area> areas_;
   std::size_t epoch_ = 0;
+  unsigned loops_ = 0;
+  std::unordered_map<ir::Id, ir::Id> first_indices_;
 };
 
 }  // namespace
@@ -115,7 +125,7 @@ Placement::Placement(const ir::Kernel& kernel)
     : is_used(kernel.instructions.size()),
       can_inline(kernel.instructions.size()),
       is_hoisted(kernel.instructions.size()) {
-  Survey(kernel, *this).run();
+  Placer(kernel, *this).run();
 }
 
 ir::Type accessed_type(const ir::Kernel& kernel, const ir::Instruction& access) {

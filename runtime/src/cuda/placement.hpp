@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "ir/ir.hpp"
@@ -20,6 +21,8 @@ struct Placement {
   std::unordered_map<ir::Id, std::vector<ir::Id>> declared_before;
   /// The one type that a memory is accessed as, or else the first.
   std::unordered_map<ir::Id, ir::Type> item_types;
+  /// The memories that are accessed in a loop or at several indices, where alignment may pay.
+  std::unordered_set<ir::Id> has_many_items;
 };
 
 /// The type that an access moves, or addresses its memory in.

@@ -304,6 +304,12 @@ Value access(Scope& scope, const Place& place, std::uint64_t size, Intent intent
   const Value valid = check_bounds(scope, place, size);
   if (is_known(valid) && valid.bits == 0) return use({});
   const Root& root = scope.roots[place.root];
+  if (intent == Intent::Write && root.is_referent && scope.declared.keeps_referents) {
+    twin::refuse(scope,
+                 "this changes a variable that is captured by reference, of which each call has a "
+                 "copy, so the change would be lost; "
+                 "store to a cube::Array, or use cube::sum or cube::reduce");
+  }
   if (root.kind == Root::Kind::Buffer) {
     return use({.root = place.root, .memory = MemoryAccess{*root.memory, place, valid}});
   }

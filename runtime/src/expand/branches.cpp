@@ -22,7 +22,9 @@ std::optional<Edge> expand_arm(Scope& scope, Value condition, bool holds, ir::Re
     scope.builder.assume(condition.id, holds);
     open_frame(scope, Frame::Kind::Arm, true);
     Value result;
+    const bool had_fast_math = scope.calls.has_fast_math();
     follow(scope, [&] { result = arm(); });
+    scope.calls.top().has_fast_math = had_fast_math;
     emit_pending_exit(scope);
     if (!std::exchange(flow.exited, false)) {
       edge = {scope.roots.changes_since(flow.frames.size() - 1), result, &code};

@@ -1,6 +1,7 @@
 #include "expand/evaluation.hpp"
 
 #include <algorithm>
+
 #include "cube/error.hpp"
 #include "expand/attempt.hpp"
 #include "expand/limits.hpp"

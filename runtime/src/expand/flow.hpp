@@ -4,9 +4,9 @@
 #include <deque>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
-#include <string_view>
 #include "cube/detail/lowering.hpp"
 #include "expand/roots.hpp"
 #include "ir/builder.hpp"

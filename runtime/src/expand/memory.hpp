@@ -2,6 +2,7 @@
 #pragma once
 
 #include <numeric>
+
 #include "expand/cells.hpp"
 
 namespace cube::detail {

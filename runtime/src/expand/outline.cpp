@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
-#include <functional>
 #include "expand/access.hpp"
 #include "expand/addresses.hpp"
 #include "expand/cells.hpp"

@@ -1,9 +1,9 @@
 // Pointers and references: where they may lead, and how far they may move.
 #pragma once
 
+#include <array>
 #include <vector>
 
-#include <array>
 #include "cube/twin.hpp"
 #include "expand/roots.hpp"
 

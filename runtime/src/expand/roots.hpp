@@ -74,6 +74,8 @@ struct Root {
   /// Whether the cells are those of a constant, which every function shares.
   bool is_constant = false;
   bool is_on_stack = false;
+  /// Whether it is the copy of what a reference in an argument refers to.
+  bool is_referent = false;
   /// Whether host memory is the items of a container.
   bool is_container = false;
   /// Whether host memory holds pointers, which cannot be copied to the device.

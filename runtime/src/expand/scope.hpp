@@ -3,9 +3,9 @@
 #include <array>
 #include <deque>
 #include <map>
-
 #include <set>
 #include <unordered_set>
+
 #include "cube/device_properties.hpp"
 #include "expand/addresses.hpp"
 #include "expand/call_stack.hpp"
@@ -45,6 +45,7 @@ struct Declarations {
   bool cluster_is_settled = false;
   std::uint32_t resident_cubes = 0;
   bool overlaps_launches = false;
+  bool keeps_referents = false;
 
   [[nodiscard]] std::uint32_t cluster_cubes() const {
     return cluster_dim[0] * cluster_dim[1] * cluster_dim[2];

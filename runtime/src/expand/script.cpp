@@ -4,11 +4,11 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-#include <tuple>
 #include "cube/error.hpp"
 #include "leb128.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-
 #include <utility>
+
 #include "ir/simplify.hpp"
 
 namespace cube::detail::ir {

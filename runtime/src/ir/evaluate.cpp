@@ -3,8 +3,8 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-
 #include <utility>
+
 #include "cube/narrow_float.hpp"
 
 namespace cube::detail::ir {

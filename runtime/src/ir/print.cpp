@@ -49,6 +49,7 @@ class Printer {
       case Op::Block:
       case Op::Loop:
       case Op::Exit: return fmt::format(" @{}", instruction.immediate);
+      case Op::If: return is_seldom(instruction) ? " seldom" : "";
       case Op::Call: return " to " + operand(kernel_.functions[instruction.immediate]);
       case Op::Parameter:
       case Op::Result:

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <unordered_map>
 #include <unordered_set>
 
-#include <unordered_map>
 #include "cube/error.hpp"
 #include "ir/op_rules.hpp"
 #include "ir/passes.hpp"

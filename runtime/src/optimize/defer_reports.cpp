@@ -1,8 +1,9 @@
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <unordered_set>
 #include <utility>
 
-#include <functional>
 #include "optimize/passes.hpp"
 #include "optimize/rewriting.hpp"
 
@@ -13,20 +14,32 @@ namespace {
 constexpr std::size_t max_deferred_checks = 6;
 /// In a larger loop, the registers are worth more than the instructions.
 constexpr std::size_t max_deferring_loop = 150;
+/// With the loops within it, where its own checks count for ever less.
+constexpr std::size_t max_nest = 1000;
+
+/// Each gets its own copy of the reports.
+constexpr std::size_t max_far_exits = 3;
 
 class Deferral {
  public:
-  Deferral(ir::Builder& builder, Id loop, Id first_made)
-      : builder_(builder), kernel_(builder.kernel()), loop_(loop), first_made_(first_made) {}
+  /// Whether the checks of the loops within it count as its own.
+  enum class Reach : std::uint8_t { Loop, Nest };
 
-  /// Appends the loop.
-  void run() {
-    if (is_worthwhile()) {
-      for_own_regions(kernel_[loop_].body, [&](ir::Region& region) { replace_checks(region); });
-      report_at_exits(kernel_[loop_].body);
-    }
+  Deferral(ir::Builder& builder, Id loop, Reach reach, Id first_made)
+      : builder_(builder),
+        kernel_(builder.kernel()),
+        loop_(loop),
+        first_made_(first_made),
+        reach_(reach) {}
+
+  /// If it is worth it, appends the loop and its reports.
+  bool try_to_append() {
+    if (!is_worthwhile()) return false;
+    for_own_regions(kernel_[loop_].body, [&](ir::Region& region) { replace_checks(region); });
+    report_at_exits(kernel_[loop_].body);
     builder_.region().push_back(loop_);
     append_reports();
+    return true;
   }
 
  private:
@@ -38,26 +51,37 @@ class Deferral {
   };
 
   bool is_worthwhile() {
-    ir::walk(kernel_, kernel_[loop_].body, [&](Id id) {
-      const ir::Instruction& instruction = kernel_[id];
-      changing_.insert(instruction.op == Op::Assign ? instruction.operands[0] : id);
-      if (instruction.op == Op::Block || instruction.op == Op::Loop)
-        own_labels_.insert(instruction.immediate);
-    });
-    std::size_t checks = 0, size = 0;
+    std::vector<Id> checks;
+    std::size_t size = 0, far_exits = 0;
     for_own_regions(kernel_[loop_].body, [&](const ir::Region& region) {
       size += region.size();
-      checks += std::ranges::count_if(region, [&](Id id) { return can_defer(id); });
+      std::ranges::copy_if(region, std::back_inserter(checks),
+                           [&](Id id) { return can_defer(id); });
     });
-    return checks <= max_deferred_checks && size <= max_deferring_loop &&
-           can_be_copied(kernel_, {loop_});
+    if (checks.empty() || checks.size() > max_deferred_checks || size > max_deferring_loop)
+      return false;
+    bool is_plain = true;
+    ir::walk(kernel_, kernel_[loop_].body, [&](Id id) {
+      const ir::Instruction& instruction = kernel_[id];
+      const Op op = instruction.op;
+      changing_.insert(op == Op::Assign ? instruction.operands[0] : id);
+      if (op == Op::Block || op == Op::Loop) own_labels_.insert(instruction.immediate);
+      far_exits += op == Op::Exit && !own_labels_.contains(instruction.immediate) ? 1 : 0;
+      // A call may end the unit, and tensor cores have no register to spare.
+      is_plain &= op != Op::Call && !ir::has_flag(op, ir::OpInfo::Inline);
+    });
+    const auto has_fixed_length = [&](Id check) {
+      return fixed_source(kernel_[check].operands[2]).has_value();
+    };
+    return is_plain && far_exits <= max_far_exits &&
+           (reach_ == Reach::Loop || std::ranges::all_of(checks, has_fixed_length));
   }
 
-  /// Not those of the loops within it, nor those that seldom run.
+  /// Not those that seldom run.
   void for_own_regions(ir::Region& region, FunctionRef<void(ir::Region&)> visit) {
     for (const Id id : region) {
       ir::Instruction& owner = kernel_[id];
-      if (owner.op != Op::If && owner.op != Op::Block) continue;
+      if (owner.op == Op::Loop && reach_ == Reach::Loop) continue;
       if (!ir::is_seldom(owner)) for_own_regions(owner.body, visit);
       for_own_regions(owner.otherwise, visit);
     }
@@ -199,29 +223,34 @@ class Deferral {
   ir::Builder& builder_;
   ir::Kernel& kernel_;
   Id loop_, first_made_;
+  Reach reach_;
   std::unordered_set<Id> changing_;
   std::unordered_set<std::uint64_t> own_labels_{kernel_[loop_].immediate};
   std::vector<Report> reports_;
 };
 
+/// As far out as it can, since a report costs a few instructions even when it is not made.
+void defer_in(ir::Builder& builder, ir::Region& region, const Survey& survey, Id first_made) {
+  rebuild(builder, region, [&](Id id) {
+    ir::Instruction& owner = builder.kernel()[id];
+    const auto defers = [&](Deferral::Reach reach) {
+      return owner.op == Op::Loop && survey.size(id) <= max_nest &&
+             Deferral(builder, id, reach, first_made).try_to_append();
+    };
+    if (defers(Deferral::Reach::Nest)) return;
+    if (!ir::is_seldom(owner)) defer_in(builder, owner.body, survey, first_made);
+    defer_in(builder, owner.otherwise, survey, first_made);
+    if (!defers(Deferral::Reach::Loop)) region.push_back(id);
+  });
+}
+
 }  // namespace
 
 void defer_reports(ir::Builder& builder) {
+  const Survey survey(builder.kernel());
   const Id first_made = builder.next_id();
-  for_each_region(builder.kernel(), [&](ir::Region& region) {
-    ir::Region rebuilt;
-    {
-      const ir::Builder::Nested nested(builder, rebuilt);
-      for (const Id id : region) {
-        if (builder.kernel()[id].op == Op::Loop) {
-          Deferral(builder, id, first_made).run();
-        } else {
-          rebuilt.push_back(id);
-        }
-      }
-    }
-    region = std::move(rebuilt);
-  });
+  defer_in(builder, builder.kernel().body, survey, first_made);
+  defer_in(builder, builder.kernel().functions, survey, first_made);
 }
 
 }  // namespace cube::detail::optimize

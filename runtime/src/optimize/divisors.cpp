@@ -59,15 +59,10 @@ class Divisions {
       : builder_(builder), kernel_(builder.kernel()), first_slot_(first_slot) {}
 
   void replace_in(ir::Region& region) {
-    ir::Region rebuilt;
-    {
-      const ir::Builder::Nested nested(builder_, rebuilt);
-      for (const Id id : region) {
-        if (can_replace(kernel_[id])) replace(kernel_[id]);
-        rebuilt.push_back(id);
-      }
-    }
-    region = std::move(rebuilt);
+    rebuild(builder_, region, [&](Id id) {
+      if (can_replace(kernel_[id])) replace(kernel_[id]);
+      region.push_back(id);
+    });
   }
 
   std::vector<ComputedSlot> take_slots() { return std::move(slots_); }

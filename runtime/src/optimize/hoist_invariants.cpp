@@ -75,12 +75,10 @@ void hoist_from(ir::Kernel& kernel, ir::Region& body, ir::Region& in_front) {
 void hoist_invariants(ir::Builder& builder) {
   ir::Kernel& kernel = builder.kernel();
   for_each_region(kernel, [&](ir::Region& region) {
-    ir::Region rebuilt;
-    for (const Id id : region) {
-      if (kernel[id].op == Op::Loop) hoist_from(kernel, kernel[id].body, rebuilt);
-      rebuilt.push_back(id);
-    }
-    region = std::move(rebuilt);
+    rebuild(builder, region, [&](Id id) {
+      if (kernel[id].op == Op::Loop) hoist_from(kernel, kernel[id].body, region);
+      region.push_back(id);
+    });
   });
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-
 #include <utility>
+
 #include "scoped_value.hpp"
 
 namespace cube::detail::optimize {
@@ -11,6 +11,8 @@ namespace {
 
 /// What lies further back in a chain of arithmetic is taken as unknown.
 constexpr unsigned max_followed_ops = 48;
+/// How many counters a variable is tried against.
+constexpr std::size_t max_counters = 2;
 /// Derived atoms count down from here, so that they meet no instruction's.
 constexpr Id last_derived = ~Id{0} - 1;
 
@@ -227,8 +229,11 @@ Rules Integers::rules_of_carried(Id variable) {
   const auto travel = [&](Id id) { return value(id) - value(survey_.carried(id)->first); };
   Rules rules;
   for (const Id counter : survey_.carried_by(survey_.carried(variable)->loop)) {
+    // Only one that is compared has a bound to pass on.
+    if (counter == variable || !survey_.is_compared(counter) || rules.size() >= 2 * max_counters)
+      continue;
     const auto pace = step(counter);
-    if (counter == variable || !pace || !pace->is_constant() || pace->leading() == 0) continue;
+    if (!pace || !pace->is_constant() || pace->leading() == 0) continue;
     const Polynomial lag = travel(counter) * *own_step - travel(variable) * *pace;
     for (const Polynomial& claim : {lag, 0 - lag}) rules.push_back({claim, {claim}});
   }

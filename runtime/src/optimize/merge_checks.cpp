@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <iterator>
+#include <set>
 #include <unordered_set>
 
-#include <set>
 #include "optimize/integers.hpp"
 #include "optimize/passes.hpp"
 #include "optimize/rewriting.hpp"
+#include "optimize/versions.hpp"
 
 namespace cube::detail::optimize {
 namespace {
@@ -20,35 +22,47 @@ constexpr std::size_t costly_op = 4;
 struct Run {
   /// Pure ops that need nothing of the accesses, the accesses with their checks, and the other ops.
   ir::Region before, accesses, after;
-  std::vector<Id> guards;
+  /// All of them, and those that the rest follow from.
+  std::vector<Id> guards, tested;
   std::size_t length = 0;
 };
 
 class CheckMerger {
  public:
   explicit CheckMerger(ir::Builder& builder)
-      : builder_(builder), kernel_(builder.kernel()), survey_(kernel_), copier_(builder) {}
+      : builder_(builder), kernel_(builder.kernel()), survey_(kernel_), versions_(builder) {}
 
-  void merge_in(ir::Region& region) {
-    ir::Region rebuilt;
-    for (std::span<const Id> rest = region; !rest.empty();) {
-      const bool starts = guard_position(kernel_, kernel_[rest.front()]).has_value();
-      Run run = starts ? run_at(rest.first(std::min(rest.size(), max_run_length))) : Run{};
-      if (!is_worthwhile(run)) {
-        rebuilt.push_back(rest.front());
-        rest = rest.subspan(1);
-        continue;
-      }
-      const Survey::Position end = survey_.position(rest[run.length - 1]);
-      rest = rest.subspan(run.length);
-      rebuilt.insert(rebuilt.end(), run.before.begin(), run.before.end());
-      append_versions(run, end, rebuilt);
-      rebuilt.insert(rebuilt.end(), run.after.begin(), run.after.end());
-    }
-    region = std::move(rebuilt);
+  void run() {
+    for_each_region(kernel_, [&](const ir::Region& region) { find_runs(region); });
+    for_each_region(kernel_, [&](ir::Region& region) {
+      std::size_t taken = 0;
+      rebuild(builder_, region, [&](Id id) {
+        if (const auto found = runs_.find(id); found != runs_.end()) {
+          append_versions(found->second);
+          taken = found->second.length;
+        }
+        if (taken == 0) region.push_back(id);
+        taken -= std::min<std::size_t>(taken, 1);
+      });
+    });
+    versions_.join();
   }
 
  private:
+  void find_runs(std::span<const Id> rest) {
+    while (!rest.empty()) {
+      const bool starts = guard_position(kernel_, kernel_[rest.front()]).has_value();
+      Run run = starts ? run_at(rest.first(std::min(rest.size(), max_run_length))) : Run{};
+      const Id first = rest.front();
+      const bool merges = is_worthwhile(run);
+      rest = rest.subspan(merges ? run.length : 1);
+      if (!merges) continue;
+      std::ranges::copy_if(run.guards, std::back_inserter(run.tested),
+                           [&](Id guard) { return !lies_between_others(guard, run.guards); });
+      runs_.emplace(first, std::move(run));
+    }
+  }
+
   /// It takes two items of one array, which may merge, or else three.
   [[nodiscard]] bool is_worthwhile(const Run& run) const {
     std::set<std::pair<Id, Id>> items;
@@ -113,27 +127,25 @@ class CheckMerger {
     return run;
   }
 
-  void append_versions(const Run& run, Survey::Position end, ir::Region& region) {
-    const ir::Builder::Nested nested(builder_, region);
+  void append_versions(const Run& run) {
+    ir::Region& region = builder_.region();
+    region.insert(region.end(), run.before.begin(), run.before.end());
     builder_.set_location(kernel_[run.accesses.front()].location);
-    Id test = builder_.constant(Scalar::Bool, 1);
-    for (const Id guard : run.guards) {
-      if (!lies_between_others(guard, run.guards))
-        test = builder_.pure(Op::And, {Scalar::Bool}, {test, guard});
-    }
-    std::unordered_set<Id> used;
-    for (const Id id : run.after)
-      used.insert(kernel_[id].operands.begin(), kernel_[id].operands.end());
+    const auto logic = [&](Op op, std::vector<Id> operands) {
+      return builder_.append({.op = op, .type = {Scalar::Bool}, .operands = std::move(operands)});
+    };
+    Id test = run.tested.front();
+    for (const Id guard : std::span(run.tested).subspan(1)) test = logic(Op::And, {test, guard});
     // Under one guard the other version only gives zeros, and a GPU needs no branch for that.
     const bool has_one_guard = run.guards.size() == 1;
     ir::Region code;
     for (const Id id : run.accesses)
       (has_one_guard && kernel_[id].op == Op::Check ? region : code).push_back(id);
-    const Id branch = copier_.branch_on(test, code, [&](Id value) {
-      return used.contains(value) || survey_.last_use(value) > end;
-    });
-    drop_sure(builder_, kernel_[branch].otherwise, [](Id /*part*/, Id /*site*/) { return true; });
-    if (has_one_guard) drop_accesses(kernel_[branch]);
+    ir::Instruction& branch =
+        kernel_[versions_.append_choice(logic(Op::Not, {test}), std::move(code))];
+    drop_sure(builder_, branch.otherwise, [](Id /*part*/, Id /*site*/) { return true; });
+    if (has_one_guard) drop_accesses(branch);
+    region.insert(region.end(), run.after.begin(), run.after.end());
   }
 
   /// Of the version that runs where their guard is false.
@@ -191,14 +203,13 @@ class CheckMerger {
   ir::Kernel& kernel_;
   Survey survey_;
   Integers integers_{kernel_, survey_};
-  Copier copier_;
+  Versions versions_;
+  /// By their first statements.
+  std::unordered_map<Id, Run> runs_;
 };
 
 }  // namespace
 
-void merge_checks(ir::Builder& builder) {
-  CheckMerger merger(builder);
-  for_each_region(builder.kernel(), [&](ir::Region& region) { merger.merge_in(region); });
-}
+void merge_checks(ir::Builder& builder) { CheckMerger(builder).run(); }
 
 }  // namespace cube::detail::optimize

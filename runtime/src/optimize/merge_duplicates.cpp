@@ -62,7 +62,19 @@ class Deduplicator {
     const std::uint64_t rest = made.op == Op::Load    ? epoch_
                                : made.op == Op::Check ? made.text
                                                       : made.immediate;
+    // The builder has narrowed what it could of these.
+    if (made.op == Op::Less || made.op == Op::Load) {
+      for (Id& operand : operands) operand = without_zero_extension(operand);
+    }
     return {made.op, made.type.scalar, made.type.lanes, std::move(operands), rest};
+  }
+
+  [[nodiscard]] Id without_zero_extension(Id id) const {
+    const ir::Instruction& cast = kernel_[id];
+    const bool extends = cast.op == Op::Cast && survey_.is_transparent(id) &&
+                         cast.type.scalar == Scalar::U64 &&
+                         kernel_[cast.operands[0]].type.scalar == Scalar::U32;
+    return extends ? cast.operands[0] : id;
   }
 
   bool is_new(Id id) {

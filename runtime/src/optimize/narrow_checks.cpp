@@ -26,21 +26,18 @@ void narrow_checks(ir::Builder& builder) {
     });
   };
   for_each_region(kernel, [&](ir::Region& region) {
-    ir::Region rebuilt;
-    for (const Id id : region) {
+    rebuild(builder, region, [&](Id id) {
       ir::Instruction& less = kernel[id];
       const bool is_wide = less.op == Op::Less && survey.is_transparent(id) &&
                            builder.type(less.operands[0]).scalar == Scalar::U64;
       const auto index = is_wide ? int_behind(less.operands[0]) : std::nullopt;
       if (index && integers.interval(integers.value(less.operands[1])).high <= Wide{1} << 31 &&
           !may_be_stepped(*index)) {
-        const ir::Builder::Nested nested(builder, rebuilt);
         builder.set_location(less.location);
         less.operands = {narrowed(*index), narrowed(less.operands[1])};
       }
-      rebuilt.push_back(id);
-    }
-    region = std::move(rebuilt);
+      region.push_back(id);
+    });
   });
 }
 

@@ -27,8 +27,10 @@ void lighten_checks(ir::Builder& builder) {
 
 Optimized optimized(ir::Kernel kernel, ArrayTraits arrays, std::uint64_t slots) {
   describe_arrays(kernel, arrays);
-  merge_duplicates(kernel);
   ir::Builder builder(kernel);
+  nest_conditions(builder);
+  ir::remove_dead_code(kernel);
+  merge_duplicates(kernel);
   lighten_checks(builder);
   std::vector<ComputedSlot> computed = multiply_by_reciprocals(builder, slots);
   ir::remove_dead_code(kernel);

@@ -9,6 +9,11 @@ namespace cube::detail::optimize {
 /// Notes in each global memory what the launch has found, as far as the kernel can rely on that.
 void describe_arrays(ir::Kernel& kernel, ArrayTraits arrays);
 
+/// Moves the branch on `a && b` into the arm that computes `b`, where it then has both to go by.
+///
+/// Expansion joins the two in a variable, which hides from NVRTC too what `b` has loaded.
+void nest_conditions(ir::Builder& builder);
+
 /// Gives one id to equal values and loads, and takes a chosen item from where it has been loaded.
 ///
 /// Expansion merges only what is built in one arm, and reads `std::min(a[i], a[j])` a third time.

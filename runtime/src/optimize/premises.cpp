@@ -106,6 +106,12 @@ Id PremiseTests::in_front(Id value) {
   if (const auto found = recomputed_.find(value); found != recomputed_.end()) return found->second;
   ir::Instruction copy = builder_.kernel()[value];
   for (Id& operand : copy.operands) operand = in_front(operand);
+  // It is now computed even where the loop would have skipped it.
+  if ((copy.op == Op::Div || copy.op == Op::Rem) && ir::is_integer(copy.type.scalar)) {
+    const Id is_zero = apply(Op::Equal, copy.operands[1], builder_.constant(copy.type.scalar, 0));
+    copy.operands[1] = builder_.pure(
+        Op::Select, copy.type, {is_zero, builder_.constant(copy.type.scalar, 1), copy.operands[1]});
+  }
   return recomputed_[value] = builder_.pure(copy.op, copy.type, copy.operands, copy.immediate);
 }
 

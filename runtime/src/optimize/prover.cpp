@@ -9,7 +9,7 @@
 namespace cube::detail::optimize {
 namespace {
 
-constexpr unsigned max_steps = 600;
+constexpr unsigned max_steps = 1200;
 constexpr unsigned max_proof_depth = 24;
 constexpr unsigned max_nested_inductions = 3;
 /// Only the latest conditions are looked at, which keeps a long run of exits linear.
@@ -97,6 +97,8 @@ std::vector<const Rule*> Prover::rules_for(Atom atom, const Situation& here) {
 
 /// Subtracts as much of the rule from the goal as takes the atom out of it.
 bool Prover::apply(const Rule& rule, const Polynomial& goal, Atom atom, Situation& here) {
+  if (steps_left_ == 0) return false;
+  --steps_left_;
   const Polynomial wanted = goal.coefficient(atom);
   const Polynomial offered = rule.claim.coefficient(atom);
   if (sign_of(wanted) != sign_of(offered)) return false;

@@ -4,6 +4,7 @@
 #include "optimize/integers.hpp"
 #include "optimize/passes.hpp"
 #include "optimize/rewriting.hpp"
+#include "optimize/versions.hpp"
 
 namespace cube::detail::optimize {
 namespace {
@@ -11,22 +12,16 @@ namespace {
 class Restarter {
  public:
   explicit Restarter(ir::Builder& builder)
-      : builder_(builder), kernel_(builder.kernel()), survey_(kernel_), copier_(builder) {}
+      : builder_(builder), kernel_(builder.kernel()), survey_(kernel_), versions_(builder) {}
 
   void run() {
     choose_in(kernel_.body);
     choose_in(kernel_.functions);
     for_each_region(kernel_, [&](ir::Region& region) {
-      ir::Region rebuilt;
-      for (const Id id : region) {
-        if (sites_.contains(id)) {
-          append_versions(id, rebuilt);
-        } else {
-          rebuilt.push_back(id);
-        }
-      }
-      region = std::move(rebuilt);
+      rebuild(builder_, region,
+              [&](Id id) { sites_.contains(id) ? append_versions(id) : region.push_back(id); });
     });
+    versions_.join();
   }
 
  private:
@@ -42,13 +37,14 @@ class Restarter {
   }
 
   bool choose(Id loop) {
-    if (survey_.end(loop) - survey_.position(loop) > max_copied_loop || may_be_unrolled(loop) ||
+    if (survey_.size(loop) > max_copied_loop || may_be_unrolled(loop) ||
         !can_be_copied(kernel_, {loop})) {
       return false;
     }
     std::unordered_set<Id> sites;
     find_sites(kernel_[loop].body, loop, sites);
-    return !sites.empty() && sites_.emplace(loop, std::move(sites)).second;
+    const auto is_check = [&](Id site) { return kernel_[site].op == Op::Check; };
+    return std::ranges::any_of(sites, is_check) && sites_.emplace(loop, std::move(sites)).second;
   }
 
   /// NVRTC unrolls a counted loop that has one way out, or whose local array it can then dissolve.
@@ -114,19 +110,12 @@ class Restarter {
            std::all_of(arm.begin(), arm.end() - 1, stays);
   }
 
-  void append_versions(Id loop, ir::Region& region) {
-    const ir::Builder::Nested nested(builder_, region);
-    ir::Region code{loop};
-    ir::Region copy = copier_.copy_of(
-        code, [&](Id value) { return survey_.last_use(value) > survey_.end(loop); });
-    keep_small(builder_, copy);
+  void append_versions(Id loop) {
     builder_.set_location(kernel_[loop].location);
     const Id has_left = builder_.append(
         {.op = Op::Variable, .type = {Scalar::Bool}, .text = builder_.intern("would_fail")});
     builder_.append({.op = Op::Assign, .operands = {has_left, builder_.constant(Scalar::Bool, 0)}});
-    region.push_back(loop);
-    builder_.append(
-        {.op = Op::If, .operands = {has_left}, .immediate = ir::seldom, .body = std::move(copy)});
+    keep_small(builder_, kernel_[versions_.append_sequel(has_left, loop)].body);
 
     const std::unordered_set<Id>& sites = sites_[loop];
     leave_at(kernel_[loop].body, sites, [&] {
@@ -141,10 +130,8 @@ class Restarter {
   /// Each check stays behind its new exit, and is then sure to hold.
   void leave_at(ir::Region& region, const std::unordered_set<Id>& sites,
                 FunctionRef<void()> leave) {
-    ir::Region rebuilt;
-    for (const Id id : region) {
+    rebuild(builder_, region, [&](Id id) {
       if (sites.contains(id)) {
-        const ir::Builder::Nested nested(builder_, rebuilt);
         builder_.set_location(kernel_[id].location);
         ir::Instruction* branch = &kernel_[id];
         if (branch->op == Op::Check) {
@@ -158,16 +145,15 @@ class Restarter {
       }
       leave_at(kernel_[id].body, sites, leave);
       leave_at(kernel_[id].otherwise, sites, leave);
-      rebuilt.push_back(id);
-    }
-    region = std::move(rebuilt);
+      region.push_back(id);
+    });
   }
 
   ir::Builder& builder_;
   ir::Kernel& kernel_;
   Survey survey_;
   Integers integers_{kernel_, survey_};
-  Copier copier_;
+  Versions versions_;
   /// By loop.
   std::unordered_map<Id, std::unordered_set<Id>> sites_;
 };

@@ -7,7 +7,8 @@
 namespace cube::detail::optimize {
 namespace {
 
-constexpr std::size_t max_conjuncts = 16;
+constexpr std::size_t max_conjunct_depth = 4;
+constexpr std::size_t max_conjuncts = 1U << max_conjunct_depth;
 
 void visit_regions(ir::Kernel& kernel, ir::Region& region, FunctionRef<void(ir::Region&)> visit) {
   for (const Id id : region) {
@@ -62,9 +63,9 @@ class Dropper {
 
   Id without_sure(Id condition, std::size_t depth) {
     if (sure_.contains(condition)) return true_;
-    if (kernel_[condition].op != Op::And || depth == max_conjuncts) return condition;
-    const Id a = without_sure(kernel_[condition].operands[0], depth + 4);
-    const Id b = without_sure(kernel_[condition].operands[1], depth + 4);
+    if (kernel_[condition].op != Op::And || depth == max_conjunct_depth) return condition;
+    const Id a = without_sure(kernel_[condition].operands[0], depth + 1);
+    const Id b = without_sure(kernel_[condition].operands[1], depth + 1);
     if (a == true_) return b;
     return b == true_ ? a : condition;
   }
@@ -80,6 +81,12 @@ class Dropper {
 void for_each_region(ir::Kernel& kernel, FunctionRef<void(ir::Region&)> visit) {
   visit_regions(kernel, kernel.body, visit);
   for (const Id function : kernel.functions) visit_regions(kernel, kernel[function].body, visit);
+}
+
+void rebuild(ir::Builder& builder, ir::Region& region, FunctionRef<void(Id)> append) {
+  const ir::Region before = std::exchange(region, {});
+  const ir::Builder::Nested nested(builder, region);
+  for (const Id id : before) append(id);
 }
 
 std::optional<std::size_t> guard_position(const ir::Kernel& kernel, const ir::Instruction& site) {
@@ -107,15 +114,6 @@ void drop_sure(ir::Builder& builder, ir::Region& region, FunctionRef<bool(Id, Id
   Dropper(builder, is_sure).drop_in(region);
 }
 
-bool can_be_copied(const ir::Kernel& kernel, const ir::Region& region) {
-  bool can = true;
-  ir::walk(kernel, region, [&](Id id) {
-    const Op op = kernel[id].op;
-    can &= op != Op::Call && !ir::is_collective(op) && !ir::has_flag(op, ir::OpInfo::Inline);
-  });
-  return can;
-}
-
 bool indexes_local_array(const ir::Kernel& kernel, const ir::Region& region) {
   bool does = false;
   ir::walk(kernel, region, [&](Id id) {
@@ -125,88 +123,6 @@ bool indexes_local_array(const ir::Kernel& kernel, const ir::Region& region) {
             kernel[access.operands[1]].op != Op::Constant;
   });
   return does;
-}
-
-void keep_small(ir::Builder& builder, const ir::Region& code) {
-  ir::Kernel& kernel = builder.kernel();
-  ir::walk(kernel, code, [&](Id id) {
-    // A local array stays in registers only if every loop over it is unrolled.
-    if (kernel[id].op == Op::Loop && !indexes_local_array(kernel, kernel[id].body))
-      kernel[id].operands[0] = builder.constant(Scalar::U32, 1);
-  });
-}
-
-Copier::Copier(ir::Builder& builder) : builder_(builder), kernel_(builder.kernel()) {
-  for (const ir::Instruction& instruction : kernel_.instructions) {
-    if (instruction.op == Op::Block || instruction.op == Op::Loop)
-      last_label_ = std::max(last_label_, instruction.immediate);
-  }
-}
-
-ir::Region Copier::copy_of(ir::Region& code, FunctionRef<bool(Id)> is_used_after) {
-  move_out(code, is_used_after);
-  copies_.clear();
-  labels_.clear();
-  ir::Region copy;
-  {
-    const ir::Builder::Nested nested(builder_, copy);
-    append_copy(code);
-  }
-  return copy;
-}
-
-Id Copier::branch_on(Id test, ir::Region code, FunctionRef<bool(Id)> is_used_after) {
-  const ir::Location location = builder_.save().location;
-  ir::Region copy = copy_of(code, is_used_after);
-  builder_.set_location(location);
-  return builder_.append({.op = Op::If,
-                          .operands = {builder_.pure(Op::Not, {Scalar::Bool}, {test})},
-                          .immediate = ir::seldom,
-                          .body = std::move(copy),
-                          .otherwise = std::move(code)});
-}
-
-/// Each such value keeps its id, as a variable, so that its users need not be found.
-void Copier::move_out(ir::Region& region, FunctionRef<bool(Id)> is_used_after) {
-  ir::Region& in_front = builder_.region();
-  ir::Region kept;
-  for (const Id id : region) {
-    ir::Instruction& instruction = kernel_[id];
-    move_out(instruction.body, is_used_after);
-    move_out(instruction.otherwise, is_used_after);
-    if (!is_used_after(id)) {
-      kept.push_back(id);
-      continue;
-    }
-    in_front.push_back(id);
-    if (instruction.op == Op::Variable) continue;
-    ir::Instruction value = std::exchange(
-        instruction, {.op = Op::Variable, .type = instruction.type, .text = instruction.text});
-    value.text = 0;
-    const ir::Builder::Nested nested(builder_, kept);
-    builder_.set_location(value.location);
-    builder_.append({.op = Op::Assign, .operands = {id, builder_.append(std::move(value))}});
-  }
-  region = std::move(kept);
-}
-
-void Copier::append_copy(const ir::Region& region) {
-  for (const Id id : region) {
-    ir::Instruction copy = kernel_[id];
-    for (Id& operand : copy.operands) {
-      if (const auto found = copies_.find(operand); found != copies_.end()) operand = found->second;
-    }
-    const bool is_labelled = copy.op == Op::Block || copy.op == Op::Loop;
-    if (is_labelled) labels_[copy.immediate] = ++last_label_;
-    if ((is_labelled || copy.op == Op::Exit) && labels_.contains(copy.immediate))
-      copy.immediate = labels_[copy.immediate];
-    for (ir::Region* inner : {&copy.body, &copy.otherwise}) {
-      const ir::Region original = std::exchange(*inner, {});
-      const ir::Builder::Nested nested(builder_, *inner);
-      append_copy(original);
-    }
-    copies_[id] = builder_.append(std::move(copy));
-  }
 }
 
 }  // namespace cube::detail::optimize

@@ -98,8 +98,11 @@ Survey::Context Survey::assume(Id condition, bool holds, Context outer) {
 void Survey::mark_compared(Id condition) {
   for (const bool holds : {false, true}) {
     for_each_part(condition, holds, [&](Id part, bool /*holds*/) {
-      if (kernel_[part].op != Op::Less) return;
-      for (const Id operand : kernel_[part].operands) notes_[operand].is_compared = true;
+      const Op op = kernel_[part].op;
+      for (const Id operand : kernel_[part].operands) {
+        notes_[operand].is_compared |=
+            op == Op::Less || (carried(operand) != nullptr && (op == Op::Equal || op == Op::Cast));
+      }
     });
   }
 }

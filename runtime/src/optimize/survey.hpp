@@ -32,12 +32,11 @@ class Survey {
   explicit Survey(const ir::Kernel& kernel);
 
   [[nodiscard]] Position position(Id id) const { return notes_[id].position; }
+  /// How many instructions stand within it.
+  [[nodiscard]] std::size_t size(Id id) const { return end(id) - position(id); }
   /// Of the last instruction within it.
   [[nodiscard]] Position end(Id id) const { return notes_[id].end; }
-  /// Zero for what was made after the survey.
-  [[nodiscard]] Position last_use(Id id) const {
-    return id < notes_.size() ? notes_[id].last_use : 0;
-  }
+  [[nodiscard]] Position last_use(Id id) const { return notes_[id].last_use; }
   /// The value could be computed just after this position, and be the same.
   [[nodiscard]] Position birth(Id id) const { return notes_[id].birth; }
   /// False for a variable that may change between two uses which one condition covers.

@@ -5,10 +5,13 @@
 #include "optimize/passes.hpp"
 #include "optimize/premises.hpp"
 #include "optimize/rewriting.hpp"
+#include "optimize/versions.hpp"
 
 namespace cube::detail::optimize {
 namespace {
 
+/// A check is tried for each loop around it, up to this many.
+constexpr std::size_t max_tested_depth = 5;
 /// A check costs a few instructions, which are lost among more than this many for each.
 constexpr std::size_t worthwhile_instructions = 150;
 
@@ -21,11 +24,10 @@ class LoopTester {
     plan(kernel_.body);
     plan(kernel_.functions);
     if (plans_.empty()) return;
-    for_each_region(kernel_, [&](ir::Region& region) { insert_tests(region); });
-    const Survey uses(kernel_);
-    Copier copier(builder_);
-    split(kernel_.body, uses, copier);
-    split(kernel_.functions, uses, copier);
+    Versions versions(builder_);
+    split(kernel_.body, versions);
+    split(kernel_.functions, versions);
+    versions.join();
   }
 
  private:
@@ -33,7 +35,7 @@ class LoopTester {
 
   struct Plan {
     ir::Region test_code;
-    Id test = 0;
+    Id fails = 0;
     std::set<Guard> guards;
   };
 
@@ -48,22 +50,19 @@ class LoopTester {
 
   void plan(const ir::Region& region) {
     for (const Id id : region) {
-      if (kernel_[id].op == Op::Loop && size(id) <= max_copied_loop && can_be_copied(kernel_, {id}))
+      if (kernel_[id].op == Op::Loop && survey_.size(id) <= max_copied_loop &&
+          can_be_copied(kernel_, {id}))
         plan_loop(id);
       plan(kernel_[id].body);
       plan(kernel_[id].otherwise);
     }
   }
 
-  [[nodiscard]] std::size_t size(Id loop) const {
-    return survey_.end(loop) - survey_.position(loop);
-  }
-
   void plan_loop(Id loop) {
     Offer offer;
-    gather(kernel_[loop].body, loop, loop, offer);
+    gather(kernel_[loop].body, {loop}, offer);
     const auto is_worthwhile = [&](const auto& saving) {
-      return saving.second * worthwhile_instructions >= size(saving.first);
+      return saving.second * worthwhile_instructions >= survey_.size(saving.first);
     };
     if (std::ranges::none_of(offer.savings, is_worthwhile)) return;
 
@@ -72,7 +71,7 @@ class LoopTester {
     builder_.set_location(kernel_[loop].location);
     PremiseTests tests(builder_, survey_, integers_, loop);
     const auto join = [&](Op op, Id a, Id b) { return builder_.pure(op, {Scalar::Bool}, {a, b}); };
-    plan.test = builder_.constant(Scalar::Bool, 1);
+    Id test = builder_.constant(Scalar::Bool, 1);
     for (const auto& [conditions, premises] : offer.premises) {
       Id passes = tests.test(premises);
       for (const auto& [condition, holds] : conditions) {
@@ -80,17 +79,27 @@ class LoopTester {
         passes =
             join(Op::Or, passes, holds ? builder_.pure(Op::Not, {Scalar::Bool}, {value}) : value);
       }
-      plan.test = join(Op::And, plan.test, passes);
+      test = join(Op::And, test, passes);
     }
+    plan.fails = builder_.pure(Op::Not, {Scalar::Bool}, {test});
     taken_.insert(offer.guards.begin(), offer.guards.end());
     plan.guards = std::move(offer.guards);
   }
 
-  void gather(const ir::Region& region, Id loop, Id innermost, Offer& offer) {
+  /// `nest` has the loops around the region, from the one that is to be tested.
+  void gather(const ir::Region& region, const std::vector<Id>& nest, Offer& offer) {
+    if (nest.size() > max_tested_depth) return;
+    const Id loop = nest.front();
     for (const Id site : region) {
       const ir::Instruction& instruction = kernel_[site];
-      gather(instruction.body, loop, instruction.op == Op::Loop ? site : innermost, offer);
-      gather(instruction.otherwise, loop, innermost, offer);
+      if (instruction.op == Op::Loop) {
+        std::vector<Id> deeper = nest;
+        deeper.push_back(site);
+        gather(instruction.body, deeper, offer);
+        continue;
+      }
+      gather(instruction.body, nest, offer);
+      gather(instruction.otherwise, nest, offer);
       const auto position = guard_position(kernel_, instruction);
       if (!position) continue;
       for (const Id part : conjuncts(kernel_, instruction.operands[*position])) {
@@ -101,7 +110,7 @@ class LoopTester {
         Prover::Premises& all = offer.premises[settled_conditions(site, loop)];
         all.insert(all.end(), premises->begin(), premises->end());
         offer.guards.insert(guard);
-        ++offer.savings[innermost];
+        ++offer.savings[nest.back()];
       }
     }
   }
@@ -118,42 +127,32 @@ class LoopTester {
     return conditions;
   }
 
-  void insert_tests(ir::Region& region) {
-    ir::Region rebuilt;
-    for (const Id id : region) {
-      if (const auto plan = plans_.find(id); plan != plans_.end())
-        rebuilt.insert(rebuilt.end(), plan->second.test_code.begin(), plan->second.test_code.end());
-      rebuilt.push_back(id);
-    }
-    region = std::move(rebuilt);
+  /// From the outside in, so that only the fast version of a loop has versions within it.
+  void split(ir::Region& region, Versions& versions) {
+    rebuild(builder_, region, [&](Id id) {
+      if (const auto plan = plans_.find(id); plan != plans_.end()) {
+        append_versions(id, plan->second, versions);
+      } else {
+        region.push_back(id);
+      }
+      split(kernel_[id].body, versions);
+      split(kernel_[id].otherwise, versions);
+    });
   }
 
-  /// From the outside in, so that only the fast version of a loop has versions within it.
-  void split(ir::Region& region, const Survey& uses, Copier& copier) {
-    ir::Region rebuilt;
-    for (const Id id : region) {
-      const auto plan = plans_.find(id);
-      if (plan == plans_.end()) {
-        rebuilt.push_back(id);
-      } else {
-        const ir::Builder::Nested nested(builder_, rebuilt);
-        ir::Instruction& branch = kernel_[copier.branch_on(plan->second.test, {id}, [&](Id value) {
-          return uses.last_use(value) > uses.end(id);
-        })];
-        keep_small(builder_, branch.body);
-        drop_sure(builder_, branch.otherwise, [&](Id part, Id site) {
-          return site < surveyed_ && plan->second.guards.contains({part, survey_.context(site)});
-        });
-      }
-      split(kernel_[id].body, uses, copier);
-      split(kernel_[id].otherwise, uses, copier);
-    }
-    region = std::move(rebuilt);
+  void append_versions(Id loop, const Plan& plan, Versions& versions) {
+    ir::Region& region = builder_.region();
+    region.insert(region.end(), plan.test_code.begin(), plan.test_code.end());
+    builder_.set_location(kernel_[loop].location);
+    ir::Instruction& branch = kernel_[versions.append_choice(plan.fails, {loop})];
+    keep_small(builder_, branch.body);
+    drop_sure(builder_, branch.otherwise, [&](Id part, Id site) {
+      return plan.guards.contains({part, survey_.context(site)});
+    });
   }
 
   ir::Builder& builder_;
   ir::Kernel& kernel_;
-  Id surveyed_ = builder_.next_id();
   Survey survey_;
   Integers integers_{kernel_, survey_};
   Prover prover_{kernel_, survey_, integers_};

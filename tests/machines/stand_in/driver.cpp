@@ -220,12 +220,20 @@ Status cuLaunchKernelEx(void* /*config*/, Gpu* function, void** /*parameters*/, 
   });
 }
 
+Status cuCtxGetLimit(std::size_t* bytes, int /*limit*/) { return give(bytes, machine.stack_bytes); }
+Status cuCtxSetLimit(int /*limit*/, std::size_t bytes) {
+  constexpr std::size_t resident_units = 2048;
+  return in_context([&] {
+    if (bytes * resident_units * current->multiprocessors > current->memory) return OutOfMemory;
+    machine.stack_bytes = bytes;
+    return Success;
+  });
+}
+
 // These ignore their arguments.
 #define ACCEPTED(name) \
   Status name() { return accept(); }
 ACCEPTED(cuCtxSynchronize)
-ACCEPTED(cuCtxGetLimit)
-ACCEPTED(cuCtxSetLimit)
 ACCEPTED(cuStreamDestroy_v2)
 ACCEPTED(cuStreamSynchronize)
 ACCEPTED(cuStreamWaitEvent)

@@ -33,6 +33,8 @@ struct Machine {
   std::vector<std::string> images;
   /// The GPU of each launch. No kernel runs.
   std::vector<int> launches;
+  /// Of each unit.
+  std::size_t stack_bytes = 1024;
 };
 
 }  // namespace stand_in

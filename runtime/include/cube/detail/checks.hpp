@@ -17,6 +17,11 @@ Value __expand_checks_are_on(Scope& scope);
 [[cube::same_on_host]] inline void drop_checks() {}
 void __expand_drop_checks(Scope& scope);
 
+/// From here on, a change to what an argument refers to is refused, since the host would not see
+/// it.
+[[cube::same_on_host]] inline void keep_referents() {}
+void __expand_keep_referents(Scope& scope);
+
 /// Throws `Error` on the host, and is a check in a kernel.
 [[cube::same_on_host]] void require_that(bool condition, const char* format, std::size_t first = 0,
                                          std::size_t second = 0);

@@ -1,9 +1,9 @@
 // The vocabulary of generated twins: what each piece of C++ means during expansion.
 #pragma once
 
+#include <array>
 #include <initializer_list>
 
-#include <array>
 #include "cube/detail/script.hpp"
 #include "cube/detail/type_info.hpp"
 #include "cube/twin.hpp"
