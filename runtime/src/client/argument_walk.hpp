@@ -101,7 +101,8 @@ class ArgumentWalk {
   }
 
   /// False if it is no number or array. Apart from `walk`, which recurses, so that it is inlined.
-  bool walk_plain(Place place, const TypeInfo& type, const std::byte* bytes) {
+  [[gnu::always_inline]] bool walk_plain(Place place, const TypeInfo& type,
+                                         const std::byte* bytes) {
     if (type.kind == TypeKind::Buffer) {
       sink_.buffer(place, type, *reinterpret_cast<const BufferView*>(bytes));
     } else if (type.kind != TypeKind::Number) {

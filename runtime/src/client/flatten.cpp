@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 
+#include <algorithm>
 #include "client/argument_walk.hpp"
 #include "cube/error.hpp"
 
@@ -34,6 +35,8 @@ class Flattener {
       }
     }
     walk.find_aliases();
+    flat_.traits = {.are_aligned = address_bits_ % ir::widest_access == 0,
+                    .are_apart = are_apart()};
     flat_.add_to_key(flat_.traits);
   }
 
@@ -76,9 +79,7 @@ class Flattener {
       refuse(type, "is a host container; mark it [[cube::comptime]], or use a cube::Array");
     }
     const std::uint64_t len = items.size() / type.item_types[0]->size;
-    flat_.slots.push_back(address);
-    flat_.slots.push_back(len);
-    note_array(address, items.size());
+    add_array(address, len, items.size());
     flat_.add_to_key(len < narrow_limit);
   }
 
@@ -88,9 +89,7 @@ class Flattener {
     }
     if (view.allocation != nullptr) flat_.arrays.push_back(&view);
     if (flat_.journal != nullptr) flat_.journal->save(view, type.item_size);
-    flat_.slots.push_back(view.address);
-    flat_.slots.push_back(view.len);
-    note_array(view.address, view.len * view.width * type.item_size);
+    add_array(view.address, view.len, view.len * view.width * type.item_size);
     flat_.add_to_key(
         static_cast<std::uint16_t>(2 * view.width + (view.len < narrow_limit ? 1 : 0)));
   }
@@ -131,14 +130,22 @@ class Flattener {
     return device_ == nullptr || device_->reaches(address);
   }
 
-  void note_array(std::uint64_t address, std::uint64_t size) {
-    optimize::ArrayTraits& traits = flat_.traits;
-    traits.are_aligned &= address % ir::widest_access == 0;
-    traits.are_apart &= array_count_ < arrays_.size();
-    if (!traits.are_apart) return;
-    for (const Bytes& other : std::span(arrays_).first(array_count_))
-      traits.are_apart &= other.end <= address || address + size <= other.begin;
-    arrays_[array_count_++] = {address, address + size};
+  void add_array(std::uint64_t address, std::uint64_t len, std::uint64_t bytes) {
+    flat_.slots.append(std::array{address, len}.data(), 2);
+    address_bits_ |= address;
+    if (array_count_ < arrays_.size()) arrays_[array_count_] = {address, address + bytes};
+    ++array_count_;
+  }
+
+  [[nodiscard]] bool are_apart() const {
+    if (array_count_ > arrays_.size()) return false;
+    for (std::size_t i = 1; i < array_count_; ++i) {
+      const auto overlaps = [one = arrays_[i]](const Bytes& other) {
+        return one.begin < other.end && other.begin < one.end;
+      };
+      if (std::ranges::any_of(std::span(arrays_).first(i), overlaps)) return false;
+    }
+    return true;
   }
 
   void add_items(const TypeInfo& type, const std::byte* bytes) {
@@ -167,6 +174,8 @@ class Flattener {
   /// More arrays than this are taken to overlap, since every pair is compared.
   std::array<Bytes, 32> arrays_;
   std::size_t array_count_ = 0;
+  /// Those that the address of any array has.
+  std::uint64_t address_bits_ = 0;
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ struct FlatArguments {
   InlineVector<const BufferView*, 32> arrays;
   /// Equal for two launches only if one compiled kernel serves both.
   InlineVector<char, 1024> key;
-  optimize::ArrayTraits traits{.are_aligned = true, .are_apart = true};
+  optimize::ArrayTraits traits;
   /// If set, it is given each array to save.
   Journal* journal = nullptr;
 

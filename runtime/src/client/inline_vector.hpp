@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 namespace cube::detail {
@@ -17,10 +18,10 @@ class InlineVector {
   InlineVector& operator=(const InlineVector&) = delete;
   ~InlineVector() = default;
 
-  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t size() const { return end_ - data_; }
   [[nodiscard]] T* data() const { return data_; }
   [[nodiscard]] T* begin() const { return data_; }
-  [[nodiscard]] T* end() const { return data_ + size_; }
+  [[nodiscard]] T* end() const { return end_; }
 
   void push_back(T item) { *grow(1) = item; }
   T& emplace_back() { return *grow(1) = T{}; }
@@ -30,26 +31,25 @@ class InlineVector {
 
  private:
   T* grow(std::size_t count) {
-    if (size_ + count > capacity_) [[unlikely]] {
-      move_to_heap(2 * (size_ + count));
+    if (count > static_cast<std::size_t>(limit_ - end_)) [[unlikely]] {
+      move_to_heap(2 * (size() + count));
     }
-    size_ += count;
-    return end() - count;
+    return std::exchange(end_, end_ + count);
   }
 
   [[gnu::noinline]] void move_to_heap(std::size_t capacity) {
     std::vector<T> larger(capacity);
-    std::copy(begin(), end(), larger.begin());
+    end_ = std::copy(begin(), end(), larger.data());
     heap_ = std::move(larger);
     data_ = heap_.data();
-    capacity_ = capacity;
+    limit_ = data_ + capacity;
   }
 
   std::array<T, Inline> inline_;
   std::vector<T> heap_;
   T* data_ = inline_.data();
-  std::size_t size_ = 0;
-  std::size_t capacity_ = Inline;
+  T* end_ = data_;
+  T* limit_ = data_ + Inline;
 };
 
 }  // namespace cube::detail

@@ -9,10 +9,14 @@ std::size_t KernelTable::Hash::operator()(std::string_view key) const {
 }
 
 const CompiledKernel* KernelTable::find(std::string_view key) {
+  auto& recent = recent_[Hash()(key) % recent_.size()];
+  if (const auto* entry = recent.load(); entry != nullptr && entry->first == key)
+    return &entry->second.kernel;
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(key);
-  const bool is_ready = found != entries_.end() && found->second.is_ready;
-  return is_ready ? &found->second.kernel : nullptr;
+  if (found == entries_.end() || !found->second.is_ready) return nullptr;
+  recent = &*found;
+  return &found->second.kernel;
 }
 
 const CompiledKernel& KernelTable::find_or_compile(std::string_view key,

@@ -51,8 +51,12 @@ class KernelTable {
     std::size_t operator()(std::string_view key) const;
   };
 
+  using Entries = std::unordered_map<std::string, Entry, Hash, std::equal_to<>>;
+
   std::mutex mutex_;
-  std::unordered_map<std::string, Entry, Hash, std::equal_to<>> entries_;
+  Entries entries_;
+  /// By hash, entries that are ready, for launches to find with no lock. None is ever erased.
+  std::array<std::atomic<const Entries::value_type*>, 256> recent_ = {};
 };
 
 }  // namespace cube::detail

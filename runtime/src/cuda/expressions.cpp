@@ -88,9 +88,9 @@ Text arithmetic(Prelude& prelude, Op op, Scalar scalar, std::span<const Text> op
 }  // namespace
 
 Text negation(const Text& condition) {
-  if (!condition.opposite.empty()) return {condition.opposite, condition.binding, condition.code};
-  return {"!" + condition.at(Binding::Atom), Binding::Unary,
-          condition.binding == Binding::Atom ? condition.code : ""};
+  const auto& [code, binding, opposite, opposite_binding] = condition;
+  if (!opposite.empty()) return {opposite, opposite_binding, code, binding};
+  return {"!" + condition.at(Binding::Atom), Binding::Unary, code, binding};
 }
 
 Text conditional(const Text& condition, const Text& then, const Text& otherwise) {

@@ -26,6 +26,7 @@ struct Text {
   Binding binding = Binding::Atom;
   /// The negation of a condition, if it reads better than a `!` in front.
   std::string opposite = {};
+  Binding opposite_binding = Binding::Comparison;
 
   /// The code, in parentheses if it binds more loosely than `needed`.
   [[nodiscard]] std::string at(Binding needed) const {

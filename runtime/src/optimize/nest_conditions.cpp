@@ -81,6 +81,11 @@ class Nester {
     branch.operands[0] = assigned(open);
     if (negates) std::swap(branch.body, branch.otherwise);
     open->back() = id;
+    if (const ir::Instruction& value = kernel_[branch.operands[0]]; value.op == Op::Constant) {
+      open->pop_back();
+      const ir::Region arm = std::move(value.immediate != 0 ? branch.body : branch.otherwise);
+      open->insert(open->end(), arm.begin(), arm.end());
+    }
     // What is declared for the second branch must now come before the first.
     std::rotate(in_front.rbegin(), before, before + 1);
     return true;
