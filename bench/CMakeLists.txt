@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 add_executable(cube-bench)
 cube_add_sources(cube-bench src suites)
 cube_enable(cube-bench)
-target_include_directories(cube-bench PRIVATE src ${PROJECT_SOURCE_DIR}/examples)
+target_include_directories(cube-bench PRIVATE . src ${PROJECT_SOURCE_DIR}/examples)
 target_compile_definitions(cube-bench PRIVATE CUBE_NVCC="${CUDAToolkit_NVCC_EXECUTABLE}"
                            CUBE_CLANG="${CMAKE_CXX_COMPILER}"
                            CUBE_BENCH_PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs")

@@ -11,8 +11,8 @@
 using example::Picture;
 using example::Pixel;
 
-[[cube::kernel]] void render_all(cube::Array<Pixel>& pixels, Picture picture) {
-  const std::size_t i = cube::absolute_pos();
+[[cube::kernel]] void render_from(std::size_t first, cube::Array<Pixel>& pixels, Picture picture) {
+  const std::size_t i = first + cube::absolute_pos();
   if (i < pixels.len()) pixels[i] = render(picture, static_cast<unsigned>(i));
 }
 
@@ -29,7 +29,14 @@ int main(int count, char** words) try {
   const Picture picture{unsigned(width), unsigned(width) * 9 / 16, unsigned(samples), 12};
 
   const auto on_device = client.empty<Pixel>(std::size_t{picture.width} * picture.height);
-  cube::launch<render_all>(client, (on_device.len() + 127) / 128, 128, on_device, picture);
+  const std::size_t band = std::size_t{client.properties().multiprocessors} * 64 * 128;
+  for (std::size_t first = 0; first < on_device.len(); first += band) {
+    const std::size_t len = std::min(band, on_device.len() - first);
+    cube::launch<render_from>(client, (len + 127) / 128, 128, first, on_device, picture);
+    client.sync();
+    std::fprintf(stderr, "\rRendering: %zu%%", 100 * (first + len) / on_device.len());
+  }
+  std::fputs("\n", stderr);
   const std::vector<Pixel> pixels = client.read(on_device);
   if (stbi_write_png(file, width, int(picture.height), 3, pixels.data(), 0) == 0) {
     throw cube::Error(std::string("cannot write ") + file);

@@ -12,6 +12,13 @@ target_include_directories(cube_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT
 # It does a device's arithmetic, whatever flags the project around it is built with.
 target_compile_options(cube_runtime PRIVATE -fno-fast-math)
 
+# The host device loads LLVM at run time, and looks first beside the clang that builds it.
+file(REAL_PATH ${CMAKE_CXX_COMPILER} compiler)
+cmake_path(GET compiler PARENT_PATH compiler_folder)
+cmake_path(SET llvm_library NORMALIZE ${compiler_folder}/../lib/libLLVM.so.${CUBE_CLANG_MAJOR}.1)
+set(CUBE_LLVM_LIBRARY ${llvm_library} CACHE STRING "Where the host device looks first for LLVM")
+target_compile_definitions(cube_runtime PRIVATE CUBE_LLVM_LIBRARY="${CUBE_LLVM_LIBRARY}")
+
 # The dependencies are used as headers alone, so that programs link nothing but this archive.
 target_compile_definitions(cube_runtime PRIVATE XXH_INLINE_ALL)
 target_link_libraries(cube_runtime PRIVATE

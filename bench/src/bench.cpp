@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "peers.hpp"
 #include "timing.hpp"
@@ -46,6 +47,19 @@ void Bench::record(Row row, const std::string& remark) {
              row.peer_us / row.ours_us, row.peer, row.peer_us, remark);
   std::fflush(stdout);
   rows_.push_back(std::move(row));
+}
+
+void Bench::print_mean(const std::string& prefix) const {
+  std::vector<double> speeds;
+  for (const Row& row : rows_) {
+    if (row.name.starts_with(prefix)) speeds.push_back(row.peer_us / row.ours_us);
+  }
+  if (speeds.empty()) return;
+  double logarithms = 0;
+  for (const double speed : speeds) logarithms += std::log(speed);
+  fmt::print("{}*: the geometric mean of {} rows is {:.3f}, and the least is {:.3f}\n", prefix,
+             speeds.size(), std::exp(logarithms / static_cast<double>(speeds.size())),
+             std::ranges::min(speeds));
 }
 
 Suite::Suite(const std::string& name, void (*run)(Bench&)) { all().emplace(name, run); }

@@ -50,6 +50,9 @@ class Bench {
   /// For what is not timed on the GPU. `remark` is printed, and not stored.
   void record(Row row, const std::string& remark = "");
 
+  /// Of the speeds of the rows whose names start so.
+  void print_mean(const std::string& prefix) const;
+
   [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
 
  private:

@@ -52,6 +52,20 @@ DeviceProblem::DeviceProblem(cube::Client client, Problem problem)
   }
 }
 
+std::vector<std::uint64_t> DeviceProblem::words() const {
+  std::vector<std::uint64_t> words;
+  for (const auto& argument : problem_.arguments) {
+    std::uint64_t word = memory(words.size()).device_address();
+    std::visit(
+        [&]<class T>(const T& value) {
+          if constexpr (std::is_arithmetic_v<T>) std::memcpy(&word, &value, sizeof(value));
+        },
+        argument);
+    words.push_back(word);
+  }
+  return words;
+}
+
 DeviceProblem::Results DeviceProblem::results_of(const std::function<void()>& launch) const {
   std::vector<cube::Array<std::byte>> outputs;
   for (std::size_t i = 0; i < memory_.size(); ++i) {

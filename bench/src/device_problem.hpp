@@ -23,6 +23,9 @@ class DeviceProblem {
     return memory_[argument];
   }
 
+  /// Each argument, in the low bytes of a word.
+  [[nodiscard]] std::vector<std::uint64_t> words() const;
+
   /// Clears the outputs, runs `launch`, and reads them.
   [[nodiscard]] Results results_of(const std::function<void()>& launch) const;
 

@@ -33,7 +33,10 @@ void print_usage() {
       "  --group NAME     unchecked, checked or fast\n"
       "  --workload LIST  Only these, with commas between them\n"
       "  --scale FACTOR   Multiplies the size of each problem\n"
-      "  --rounds COUNT   Times each row this often (the default is 7), and takes the median\n",
+      "  --rounds COUNT   Times each row this often (the default is 7), and takes the median\n\n"
+      "Options of host:\n"
+      "  --group NAME     cpp, barriers, std, matmul or launch\n"
+      "  Also --workload, --scale and --rounds, as for cpp\n",
       fmt::join(suite_names(), ", "));
 }
 

@@ -125,6 +125,20 @@ double time_briefly(const cube::Client& client, const Work& work) {
   return watch.time_queued(work, std::min(watch.calls_in(burst_us, work), max_burst_calls / 8));
 }
 
+std::vector<double> time_on_host(const std::vector<Work>& contenders, unsigned rounds) {
+  using Clock = std::chrono::steady_clock;
+  return take_turns(contenders.size(), rounds, [&](std::size_t i) {
+    std::this_thread::sleep_for(2 * rest);
+    contenders[i]();
+    const auto start = Clock::now();
+    unsigned calls = 0;
+    while (Clock::now() - start < rest) {
+      for (const unsigned end = 2 * calls + 1; calls < end; ++calls) contenders[i]();
+    }
+    return std::chrono::duration<double, std::micro>(Clock::now() - start).count() / calls;
+  });
+}
+
 std::vector<double> time_sustained(const cube::Client& client,
                                    const std::vector<Work>& contenders) {
   Stopwatch watch(client);

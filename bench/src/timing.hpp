@@ -1,4 +1,4 @@
-// The two regimes in which work on a GPU is timed. Each gives every contender's median, in
+// The regimes in which work is timed. Each gives every contender's median, in
 // microseconds per call, over rounds in which they take turns in a shuffled order.
 #pragma once
 
@@ -15,5 +15,9 @@ double time_briefly(const cube::Client& client, const Work& work);
 
 /// Long turns on a hot card, whose clock its power limit then sets.
 std::vector<double> time_sustained(const cube::Client& client, const std::vector<Work>& contenders);
+
+/// On the host, where a call is done when it returns. Before each turn the threads of the last
+/// contender have time to fall asleep.
+std::vector<double> time_on_host(const std::vector<Work>& contenders, unsigned rounds);
 
 }  // namespace bench

@@ -1,4 +1,4 @@
-// Where the four builds of each workload of the cpp suite meet.
+// Where the builds of each workload of the cpp suite meet.
 #pragma once
 
 #include <functional>
@@ -11,12 +11,14 @@ namespace bench {
 
 class DeviceProblem;
 
-/// A kernel as both compilers build it with one kind of arithmetic.
+/// A kernel as each compiler builds it with one kind of arithmetic.
 struct KernelPair {
   /// Gives the work of one launch.
   std::function<void()> (*cube)(const DeviceProblem& problem, bool checked) = nullptr;
   /// A `__global__` function.
   const void* nvcc = nullptr;
+  /// Runs the launch. Each argument lies in the low bytes of a word.
+  void (*openmp)(const Problem& problem, const std::uint64_t* words) = nullptr;
 };
 
 struct Workload {

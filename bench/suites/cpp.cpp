@@ -2,11 +2,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <charconv>
-#include <sstream>
-
 #include "bench.hpp"
 #include "device_problem.hpp"
+#include "options.hpp"
 #include "peers.hpp"
 #include "workload.hpp"
 
@@ -29,34 +27,6 @@ const std::vector<Mode> all_modes{{"unchecked", "nvcc -O3", &Workload::precise, 
 /// Fewer than other suites take, since this one has so many rows.
 constexpr unsigned usual_rounds = 7;
 
-template <class Number>
-Number positive_option(const Bench& bench, const std::string& name, Number usual) {
-  const auto text = bench.option(name);
-  if (!text) return usual;
-  Number number = 0;
-  const char* end = text->data() + text->size();
-  if (std::from_chars(text->data(), end, number).ptr == end && number > 0) return number;
-  throw cube::Error(fmt::format("--{} takes a positive number, and not '{}'", name, *text));
-}
-
-std::vector<std::string> chosen_workloads(const Bench& bench) {
-  std::vector<std::string> all;
-  for (const auto& [name, workload] : Workload::all()) all.push_back(name);
-  if (all.empty()) throw cube::Error("nvcc did not work when this program was built");
-  const auto list = bench.option("workload");
-  if (!list) return all;
-  std::vector<std::string> chosen;
-  std::istringstream names(*list);
-  for (std::string name; std::getline(names, name, ',');) {
-    if (!Workload::all().contains(name)) {
-      throw cube::Error(
-          fmt::format("'{}' is no workload. They are: {}", name, fmt::join(all, ", ")));
-    }
-    chosen.push_back(name);
-  }
-  return chosen;
-}
-
 std::vector<Mode> chosen_modes(const Bench& bench) {
   const auto group = bench.option("group");
   if (!group) return all_modes;
@@ -67,18 +37,7 @@ std::vector<Mode> chosen_modes(const Bench& bench) {
 
 Work bind_nvcc_launch(const DeviceProblem& device, const void* kernel) {
   const Problem& problem = device.problem();
-  // Each value lies in the low bytes of a word.
-  std::vector<std::uint64_t> words;
-  for (const auto& argument : problem.arguments) {
-    std::uint64_t word = device.memory(words.size()).device_address();
-    std::visit(
-        [&]<class T>(const T& value) {
-          if constexpr (std::is_arithmetic_v<T>) std::memcpy(&word, &value, sizeof(value));
-        },
-        argument);
-    words.push_back(word);
-  }
-  return [&problem, kernel, words, stream = stream_of(device.client())]() mutable {
+  return [&problem, kernel, words = device.words(), stream = stream_of(device.client())]() mutable {
     std::vector<void*> addresses;
     for (std::uint64_t& word : words) addresses.push_back(&word);
     check(cudaLaunchKernel(kernel, dim3(problem.blocks.x, problem.blocks.y),
@@ -103,20 +62,6 @@ void run_row(Bench& bench, const std::string& name, const Mode& mode, const Devi
       {fmt::format("cpp/{}/{}", mode.group, name), mode.peer, ours, peer, compare, false, rounds});
 }
 
-void print_mean(const Bench& bench, const Mode& mode) {
-  const std::string prefix = fmt::format("cpp/{}/", mode.group);
-  std::vector<double> speeds;
-  for (const Row& row : bench.rows()) {
-    if (row.name.starts_with(prefix)) speeds.push_back(row.peer_us / row.ours_us);
-  }
-  if (speeds.empty()) return;
-  double logarithms = 0;
-  for (const double speed : speeds) logarithms += std::log(speed);
-  fmt::print("{}*: the geometric mean of {} rows is {:.3f} of {}, and the least is {:.3f}\n",
-             prefix, speeds.size(), std::exp(logarithms / static_cast<double>(speeds.size())),
-             mode.peer, std::ranges::min(speeds));
-}
-
 void run_workloads(Bench& bench) {
   const std::vector<std::string> names = chosen_workloads(bench);
   const std::vector<Mode> modes = chosen_modes(bench);
@@ -139,7 +84,7 @@ void run_workloads(Bench& bench) {
       }
     }
   }
-  for (const Mode& mode : modes) print_mean(bench, mode);
+  for (const Mode& mode : modes) bench.print_mean(fmt::format("cpp/{}/", mode.group));
   if (!failed.empty()) throw cube::Error(fmt::format("these failed: {}", fmt::join(failed, ", ")));
 }
 

@@ -2,6 +2,20 @@
 # fast math. No flag for that may reach the linker, which would then flush subnormals on the host.
 set(CUBE_BENCH_ARCHITECTURE sm_90 CACHE STRING "The oldest GPU that runs nvcc's side of the cpp suite")
 
+file(GLOB all_sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB float_sources CONFIGURE_DEPENDS float/*.cpp)
+set(folders ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/bench/src)
+
+find_package(OpenMP QUIET)
+if(OpenMP_CXX_FOUND)
+  add_library(cube_bench_openmp MODULE ${all_sources} ../openmp/peers.cpp ../src/workload.cpp)
+  target_include_directories(cube_bench_openmp PRIVATE ${folders})
+  target_compile_options(cube_bench_openmp PRIVATE -O3 -march=native -fno-math-errno -fvisibility=hidden)
+  target_link_libraries(cube_bench_openmp PRIVATE OpenMP::OpenMP_CXX)
+  set_target_properties(cube_bench_openmp PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  add_dependencies(cube-bench cube_bench_openmp)
+endif()
+
 # nvcc needs a host compiler that it knows.
 execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -arch=${CUBE_BENCH_ARCHITECTURE}
                         -E -x cu ${CMAKE_CURRENT_SOURCE_DIR}/with_nvcc.cuh -I${PROJECT_SOURCE_DIR}/bench/src
@@ -10,8 +24,6 @@ if(NOT nvcc_status EQUAL 0)
   message(STATUS "Cube: nvcc is missing or does not work, so cube-bench has no workloads for its cpp suite.")
   return()
 endif()
-
-set(folders ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/bench/src)
 
 function(build_with_cube name sources)
   add_library(${name} OBJECT ${sources})
@@ -40,9 +52,6 @@ function(build_with_nvcc name sources)
   add_dependencies(cube-bench ${name})
   target_link_libraries(cube-bench PRIVATE ${stem}.o)
 endfunction()
-
-file(GLOB all_sources CONFIGURE_DEPENDS */*.cpp)
-file(GLOB float_sources CONFIGURE_DEPENDS float/*.cpp)
 
 # The linker keeps the first copy of an inline function of the host's, so the precise ones go first.
 build_with_cube(cube_workloads "${all_sources}")

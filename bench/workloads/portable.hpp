@@ -1,6 +1,6 @@
-// Lets nvcc and Cube build one source. A workload is a file in a folder beside this one, and those
-// in float/ are built with fast math too. It has a struct whose operator() is the kernel, a
-// function that makes the problem, and a call of `add_workload`.
+// Lets nvcc, Cube and OpenMP build one source. A workload is a file in a folder beside this one,
+// and those in float/ are built with fast math too. It has a struct whose operator() is the kernel,
+// a function that makes the problem, and a call of `add_workload`.
 //
 // All of it goes in an unnamed namespace, so that the linker cannot take one build for another.
 #pragma once
@@ -9,6 +9,8 @@
 
 #ifdef __CUDACC__
 #include "with_nvcc.cuh"
+#elif defined(_OPENMP)
+#include "with_openmp.hpp"
 #else
 #include "with_cube.hpp"
 #endif
@@ -23,7 +25,7 @@ bool add_workload(const char* name, [[maybe_unused]] Problem (*make_problem)(Sca
   add_build<Kernel>(workload.fast, &Kernel::operator());
 #else
   add_build<Kernel>(workload.precise, &Kernel::operator());
-#ifndef __CUDACC__
+#if !defined(__CUDACC__) && !defined(_OPENMP)
   workload.make_problem = make_problem;
 #endif
 #endif

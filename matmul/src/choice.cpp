@@ -18,11 +18,12 @@ constexpr std::size_t remembered_plans = 32;
 std::vector<Plan> plans_within(const Problem& problem, const DeviceProperties& device,
                                std::optional<Family> family) {
   std::vector<Plan> plans = plans_for(problem, device);
+  if (!family && device.is_host()) family = Family::Host;
   std::erase_if(plans,
                 [&](const Plan& plan) { return family && plan.blueprint.family != *family; });
   if (!plans.empty()) return plans;
-  throw UnsupportedError(fmt::format("matmul has no {} kernel for these numbers on sm_{}",
-                                     family ? name_of(*family) : "suitable", device.architecture));
+  throw UnsupportedError(fmt::format("matmul has no {} kernel for these numbers on {}",
+                                     family ? name_of(*family) : "suitable", name_of(device)));
 }
 
 /// Problems that agree in the first three bits of each size share their tuning.

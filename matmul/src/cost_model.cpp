@@ -110,6 +110,7 @@ double CostModel::multiplying(double together) const {
              (blueprint_.teams() == 1 ? lone_team_wait : 0);
     case Family::Ampere:
       return on_tensor_cores * (1.2 + reads) + barrier_wait / (together * together);
+    case Family::Host:  // It has a model of its own.
     case Family::Registers:
       return products / rates_.float_products * (1.1 + reads / 6) * by_k(lhs_) * by_k(rhs_) +
              barrier_wait / (together * together);

@@ -58,6 +58,15 @@ std::string_view find_pipelined_flaw(const Blueprint& blueprint, const Problem& 
   return "";
 }
 
+std::string_view find_host_flaw(const Blueprint& blueprint) {
+  if (blueprint.tile.m > 32 || blueprint.tile.n != 32 || blueprint.tile.k != 32) {
+    return "a tile must be up to 32 by 32, and 32 deep";
+  }
+  const bool is_plain = blueprint.teams() == 1 && blueprint.stages == 1 &&
+                        blueprint.cluster_cubes() == 1 && !blueprint.promotes;
+  return is_plain ? "" : "the host family has 1 team and 1 stage, with no cluster or promotion";
+}
+
 /// Empty if there is none.
 std::string_view find_flaw(const Plan& plan, const Problem& problem) {
   const Blueprint& b = plan.blueprint;
@@ -67,6 +76,7 @@ std::string_view find_flaw(const Plan& plan, const Problem& problem) {
     if (factor == 0 || factor > max_factor) return "each size must be from 1 to 256";
   }
   if (plan.splits == 0) return "it needs at least 1 split";
+  if (b.family == Family::Host) return find_host_flaw(b);
   if (b.stages < 2 || b.stages > 32) return "it needs from 2 to 32 stages";
   if ((b.family == Family::Registers) != (problem.element == Scalar::F32)) {
     return "the registers family is for floats without allow_tf32, and the others for the rest";
@@ -84,6 +94,8 @@ std::string_view find_flaw(const Plan& plan, const Problem& problem) {
 
 bool has_family(const DeviceProperties& device, Family family, Scalar element) {
   if (family == Family::Hopper) return device.has(Feature::Wgmma);
+  if (family == Family::Host) return device.is_host();
+  if (family == Family::Ampere && !device.has(Feature::TensorCores)) return false;
   return !is_fp8(element) || device.has(Feature::Fp8Mma);
 }
 
@@ -94,7 +106,12 @@ bool must_promote(Family family, const Problem& problem, const DeviceProperties&
 
 std::string_view name_of(Family family) {
   if (family == Family::Hopper) return "hopper";
+  if (family == Family::Host) return "host";
   return family == Family::Ampere ? "ampere" : "registers";
+}
+
+std::string name_of(const DeviceProperties& device) {
+  return device.is_host() ? "the host" : fmt::format("sm_{}", device.architecture);
 }
 
 void require_valid(const Plan& plan, const Problem& problem, const DeviceProperties& device) {
@@ -103,8 +120,8 @@ void require_valid(const Plan& plan, const Problem& problem, const DevicePropert
   }
   // A want of fp8 is left for the kernel to report.
   if (plan.blueprint.family != Family::Hopper || device.has(Feature::Wgmma)) return;
-  throw UnsupportedError(fmt::format("the plan '{}' needs sm_90, and the device is sm_{}",
-                                     plan.to_string(), device.architecture));
+  throw UnsupportedError(fmt::format("the plan '{}' needs sm_90, and the device is {}",
+                                     plan.to_string(), name_of(device)));
 }
 
 Problem oriented(Problem problem, const Plan& plan) {
@@ -116,13 +133,19 @@ Problem oriented(Problem problem, const Plan& plan) {
 }
 
 bool needs_widening(Scalar element, const DeviceProperties& device) {
-  return !has_family(device, Family::Ampere, element) &&
+  return !device.is_host() && !has_family(device, Family::Ampere, element) &&
          !has_family(device, Family::Hopper, element);
 }
 
 Supply supply_of(StageIdent ident, const Problem& problem, const Blueprint& blueprint) {
   const bool is_lhs = ident == StageIdent::Lhs;
   const Storage& storage = is_lhs ? problem.lhs : problem.rhs;
+  if (blueprint.family == Family::Host) {
+    const std::uint32_t rows = is_lhs ? blueprint.block_m() : blueprint.block_n();
+    const std::uint32_t span = storage.order == MatrixOrder::RowMajor ? blueprint.block_k() : rows;
+    // A view's lines must not straddle two blocks.
+    return {storage.is_view && span % storage.line_width != 0, storage.order};
+  }
   const std::uint32_t rows = is_lhs ? blueprint.block_m() : blueprint.block_n();
   const std::size_t reads = is_lhs ? divide_up(problem.n, blueprint.block_n())
                                    : divide_up(problem.m, blueprint.block_m());

@@ -15,6 +15,7 @@ bool has_family(const DeviceProperties& device, Family family, Scalar element);
 /// Whether the family's tensor cores would keep fewer bits of the sums than the problem allows.
 bool must_promote(Family family, const Problem& problem, const DeviceProperties& device);
 std::string_view name_of(Family family);
+std::string name_of(const DeviceProperties& device);
 
 /// The problem as the plan's kernel sees it.
 Problem oriented(Problem problem, const Plan& plan);
@@ -46,6 +47,9 @@ Delivery delivery_of(const Problem& problem, const Blueprint& blueprint);
 std::uint32_t transposed_box_rows(const Blueprint& blueprint);
 
 /// How many sums a unit holds side by side.
-constexpr std::uint32_t run_width(Family family) { return family == Family::Registers ? 4 : 2; }
+constexpr std::uint32_t run_width(Family family) {
+  if (family == Family::Host) return 1;
+  return family == Family::Registers ? 4 : 2;
+}
 
 }  // namespace cube::matmul::detail

@@ -8,6 +8,8 @@ void launch_product(const Client& client, const Job<T>& job) {
     launch_levels<HopperLevels<T>>(client, job);
   } else if (job.blueprint.family == Family::Ampere) {
     launch_levels<AmpereLevels<T>>(client, job);
+  } else if (job.blueprint.family == Family::Host) {
+    launch_levels<HostLevels<T>>(client, job);
   } else if constexpr (std::is_same_v<T, float>) {
     launch_levels<RegisterLevels>(client, job);
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cost_model.hpp"
+#include "host_plans.hpp"
 #include "numbers.hpp"
 #include "planning.hpp"
 
@@ -173,8 +174,10 @@ std::vector<Plan> plans_for(const Problem& problem, const DeviceProperties& devi
     if (suits) detail::add_with_splits({blueprint, 1, true}, multiplied, device, all);
   }
   std::ranges::sort(all, {}, &Ranked::cycles);
-  std::vector<Plan> plans(all.size());
-  std::ranges::transform(all, plans.begin(), &Ranked::plan);
+  // A GPU's plans run on the host too, though slowly, for those who ask for their family.
+  std::vector<Plan> plans =
+      device.is_host() ? detail::host_plans(problem, device) : std::vector<Plan>();
+  for (const Ranked& ranked : all) plans.push_back(ranked.plan);
   return plans;
 }
 

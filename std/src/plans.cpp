@@ -165,8 +165,19 @@ ReducePass::ReducePass(const Reduction& reduction, std::size_t line_width,
       len(reduction.inner == 1 ? reduction.len / line_width : reduction.len),
       inner(reduction.inner == 1 ? 1 : reduction.inner / line_width),
       width(line_width),
+      // The planes of a cube run one after another on the host, so a larger team gains nothing.
+      units(device.is_host() && reduction.inner == 1 ? plane_units : 256),
       is_along_lines(reduction.inner == 1) {
   choose_team();
+  if (device.is_host()) {
+    // A span is what the caches can stream at once, and the same for any number of threads.
+    constexpr std::size_t along = 1 << 16, across = 128;
+    if (!is_along_lines && inner >= plane_units) team = 1;
+    span = std::max(team == 1 ? across : along, divide_up(len, device.max_cube_count[1]));
+    spans = std::max<std::size_t>(divide_up(len, span), 1);
+    is_last = spans == 1;
+    return;
+  }
   // Where the columns are too few to fill the device several times over, they are cut into spans.
   constexpr std::size_t cubes_per_multiprocessor = 32;
   const std::size_t wanted = device.multiprocessors * cubes_per_multiprocessor / cubes().x;
@@ -205,10 +216,11 @@ std::size_t ReducePass::partial_results() const {
 
 CubeCount ReducePass::cubes() const { return {divide_up(outer * inner, units / team), spans}; }
 
-SoftmaxPlan::SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t accumulator_size)
+SoftmaxPlan::SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t accumulator_size,
+                         const DeviceProperties& device)
     : width(group_width) {
   constexpr std::size_t kept_bytes = 128;
-  constexpr std::size_t largest_team = 1024;
+  const std::size_t largest_team = device.is_host() ? plane_units : 1024;
   const std::size_t columns = shape[shape.size() - 1];
   rows = element_count(shape) / columns;
   groups = columns / width;
@@ -216,12 +228,20 @@ SoftmaxPlan::SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t
   team = std::max(power_covering(divide_up(groups, 4), plane_units),
                   power_covering(divide_up(groups, most_steps), largest_team));
   is_one_chunk = groups <= team * most_steps;
-  if (!is_one_chunk) team = largest_team / 2;
+  if (!is_one_chunk) team = std::max(largest_team / 2, plane_units);
   steps = is_one_chunk ? divide_up(groups, team) : divide_up(most_steps, 2);
+  if (device.is_host() && !is_one_chunk) {
+    const std::size_t half_of_registers = device.vector_bytes * device.vector_registers / 2;
+    steps = std::max<std::size_t>(half_of_registers / (team * width * accumulator_size), 4);
+  }
   chunks_are_whole = groups % (team * steps) == 0;
+  if (!device.is_host() || is_one_chunk) return;
+  const std::size_t room =
+      device.max_shared_bytes / 2 / (team * (steps * width + 1) * accumulator_size);
+  if (groups <= room * team * steps) parked_chunks = room;
 }
 
-std::uint32_t SoftmaxPlan::units() const { return std::max(team, 128U); }
+std::uint32_t SoftmaxPlan::units() const { return is_one_chunk ? std::max(team, 128U) : team; }
 
 CubeCount SoftmaxPlan::cubes() const { return divide_up(rows, units() / team); }
 

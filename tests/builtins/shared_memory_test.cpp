@@ -60,7 +60,7 @@ TEST(SharedMemory, ReachesTheDevicesLimitAgainAfterFree) {
 }
 
 [[cube::kernel]] void misuse_shared([[cube::comptime]] int how, Array<int>& out) {
-  SharedMemory<int> first(how == 0 ? 100'000 : 8, AlignedTo(how == 1 ? 48 : 16));
+  SharedMemory<int> first(how == 0 ? 400'000 : 8, AlignedTo(how == 1 ? 48 : 16));
   if (how == 2 && unit_pos() == 0) first.free();
   first.free();
   out[0] = first[0];
@@ -74,7 +74,7 @@ TEST(SharedMemory, MisuseIsRefusedAtTheUsersLine) {
   const std::string limit = std::to_string(test::client().properties().max_shared_bytes);
   EXPECT_THAT(error(0),
               test::is_error_at(last_misuse - 3,
-                                "400000 bytes of shared memory, and the device allows " + limit));
+                                "1600000 bytes of shared memory, and the device allows " + limit));
   EXPECT_THAT(error(1), test::is_error_at(last_misuse - 3, "a power of two up to 1024, not 48"));
   EXPECT_THAT(error(2), test::is_error_at(last_misuse - 2, "under a device condition"));
   EXPECT_THAT(error(3), test::is_error_at(last_misuse, "has been freed"));

@@ -54,6 +54,7 @@ bool fragments_multiply() {
 }
 
 TEST(Fragments, MultiplyInEveryShape) {
+  SKIP_WITHOUT(TensorCores);
   EXPECT_TRUE((fragments_multiply<f16, float, 16, 16>()));
   EXPECT_TRUE((fragments_multiply<bf16, float, 32, 8>()));
   EXPECT_TRUE((fragments_multiply<f16, f16, 8, 32>()));
@@ -91,6 +92,7 @@ bool plane_multiplies() {
 }
 
 TEST(Mma, MultipliesAtTheStatedLanePositions) {
+  SKIP_WITHOUT(TensorCores);
   EXPECT_TRUE((plane_multiplies<f16, f16, f16>()));
   EXPECT_TRUE((plane_multiplies<bf16, bf16, float>()));
   EXPECT_TRUE((plane_multiplies<tf32, tf32, float>()));
@@ -145,7 +147,10 @@ void expect_every_form(bool stores) {
   expect_matrices<std::uint8_t>(stores, 1, false);
 }
 
-TEST(Mma, LoadsMatrices) { expect_every_form(false); }
+TEST(Mma, LoadsMatrices) {
+  SKIP_WITHOUT(TensorCores);
+  expect_every_form(false);
+}
 
 TEST(Mma, StoresMatrices) {
   SKIP_WITHOUT(StoreMatrices);

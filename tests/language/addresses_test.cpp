@@ -178,6 +178,7 @@ TEST(PointerArguments, LeadIntoTheDevicesMemory) {
   launch_cube<axpy>(3, items, test::client().pointer_to(y), nullptr);
   EXPECT_THAT(test::read(y), ElementsAre(9, 14, 19));
 
+  if (test::on_host()) return;
   float on_host = 0;
   EXPECT_THAT(error_from([&] { launch_cube<axpy>(1, items, &on_host, nullptr); }),
               HasSubstr("'y' of kernel 'axpy' (pointer) is a host pointer"));
@@ -194,6 +195,7 @@ TEST(PointerArguments, ASpanHasBounds) {
   EXPECT_THAT(error_from([&] { for_each_unit(4, clear); }),
               is_error_at(line, "index 3 is out of range for length 3"));
 
+  if (test::on_host()) return;
   std::vector<int> on_host(2);
   EXPECT_THAT(error_from([&] {
                 for_each_unit(1, [all = std::span(on_host)](std::size_t) { all[0] = 1; });

@@ -136,7 +136,7 @@ template <class T>
 TEST(Refusals, ArgumentsThatLeadToTheHostsMemory) {
   const int number = 0;
   EXPECT_THAT(error_from([&] { launch_cube<takes<Borrowed>>(1, Borrowed{&number}); }),
-              is_error_at(takes_line, "is a host pointer"));
+              test::on_host() ? "no error" : is_error_at(takes_line, "is a host pointer"));
   EXPECT_THAT(error_from([&] { launch_cube<takes<std::vector<int>>>(1, std::vector{1}); }),
               is_error_at(takes_line, "is a host container"));
   EXPECT_THAT(error_from([&] { launch_cube<takes_comptime<Borrowed>>(1, Borrowed{&number}); }),

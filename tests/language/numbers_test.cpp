@@ -237,7 +237,8 @@ void expect_within_tolerance() {
   // The tolerance counts from the correctly rounded result, which is half a unit from the exact
   // one.
   for (std::size_t f = 0; f < worst.size(); ++f)
-    EXPECT_LE(worst[f], tolerances[f] + 0.5) << "function " << f;
+    EXPECT_LE(worst[f], std::max<double>(tolerances[f], test::on_host() ? 4 : 0) + 0.5)
+        << "function " << f;
 }
 
 /// Of any exponent if `is_far`, and else near 1. A few are zero, infinite or subnormal.

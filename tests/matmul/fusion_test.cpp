@@ -43,7 +43,8 @@ class Fusion : public testing::Test {
  protected:
   const Tensor<bf16> a{test::array_of(table<bf16>(m, k, a_at)), {m, k}};
   const Tensor<bf16> b{test::array_of(table<bf16>(k, n, b_at)), {k, n}};
-  const Plan small{{Family::Ampere, {16, 16, 16}, {1, 2, 2}, 2, 1}};
+  const Plan small = test::on_host() ? Plan{{Family::Host, {4, 32, 32}, {4, 1, 1}, 1, 1, 1}}
+                                     : Plan{{Family::Ampere, {16, 16, 16}, {1, 2, 2}, 2, 1}};
 };
 
 TEST_F(Fusion, WritableViewsAndTensorsOfLinesAreMatricesToo) {

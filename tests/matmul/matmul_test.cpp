@@ -29,6 +29,10 @@ Plan hopper(std::uint32_t n, std::uint32_t k, std::uint32_t teams) {
 }
 Plan ampere(std::uint32_t k) { return {{Family::Ampere, {16, 16, k}, {2, 2, 2}, 2, 2, 3}}; }
 Plan registers() { return {{Family::Registers, {16, 32, 4}, {2, 1, 2}, 2, 2, 3}}; }
+Plan host(std::uint32_t tile_rows, matmul::PartitionSize partition) {
+  return {
+      {.family = Family::Host, .tile = {tile_rows, 32, 32}, .partition = partition, .stages = 1}};
+}
 
 Case with(Case trial, const Plan& plan) {
   trial.options.plan = plan;
@@ -108,6 +112,7 @@ TEST(Hopper, CopiesWhatIsUnaligned) {
 }
 
 TEST(Ampere, TakesEitherOrderOfEachOperandAndRaggedEdges) {
+  SKIP_WITHOUT(TensorCores);
   Plan rotating = ampere(16);
   rotating.blueprint.scheme = offset_scheme;
   expect_right({with({Types::Bf16, 72, 80, 136}, ampere(16)),
@@ -116,6 +121,7 @@ TEST(Ampere, TakesEitherOrderOfEachOperandAndRaggedEdges) {
 }
 
 TEST(Ampere, MultipliesTf32AndFp8) {
+  SKIP_WITHOUT(TensorCores);
   Case tf32{Types::F32, 70, 40, 72};
   tf32.options.allow_tf32 = true;
   expect_right({with(tf32, ampere(8)),
@@ -142,8 +148,30 @@ TEST(Registers, TakeEitherOrderOfEachOperandAndRaggedEdges) {
 }
 
 TEST(Registers, MultiplyTheTransposesOfLargeOperands) {
-  if (!test::on_gpu()) GTEST_SKIP() << "it is too large for the CPU device";
+  SKIP_WITHOUT_GPU();
   expect_right({{Types::F32, 1501, 1499, 1100, {}, flipped}});
+}
+
+TEST(HostFamily, CopiesBlocksOfEitherOrderWithRaggedEdges) {
+  Plan split = host(3, {2, 1, 1});
+  split.splits = 2;
+  split.transposes = true;
+  expect_right({with({Types::F32, 29, 70, 45}, host(4, {3, 2, 1})),
+                with({Types::E4m3ToBf16, 13, 33, 70, flipped, flipped, flipped}, split)});
+}
+
+TEST(HostFamily, ReadsBInPlaceForAFewRows) {
+  expect_right({with({Types::Bf16, 1, 37, 150, {}, flipped}, host(1, {1, 1, 2})),
+                with({Types::F16, 3, 70, 41, flipped, {.padding = 3}}, host(2, {1, 2, 1}))});
+}
+
+TEST(HostFamily, ListsPlansThatAreAllRight) {
+  const cube::Client native = cube::Client::open("host");
+  for (std::size_t rank = 1; rank <= 8; ++rank) {
+    EXPECT_EQ(
+        test::fault_in(native, {.types = Types::F32, .m = 250, .n = 270, .k = 140, .rank = rank}),
+        "");
+  }
 }
 
 TEST(Matmul, IsExactOnAwkwardSizesWithNanInThePadding) {
@@ -161,7 +189,7 @@ TEST(Matmul, IsExactOnAwkwardSizesWithNanInThePadding) {
 
 TEST(Matmul, BroadcastsBatchesOnAnyAxis) {
   Case trial{Types::Bf16, 8, 64, 16, {}, {}, {}, {2, 1, 2}, {3, 1}, {2, 3, 2}};
-  std::vector<Case> cases{with(trial, ampere(16))};
+  std::vector<Case> cases{test::on_host() ? trial : with(trial, ampere(16))};
   if (client().properties().has(cube::Feature::Wgmma))
     cases.push_back(with(trial, hopper(64, 64, 1)));
   expect_right(cases);
@@ -188,7 +216,7 @@ TEST(Matmul, DoesNothingForAnEmptyResult) {
 TEST(Matmul, TakesMoreBatchesThanAGridHasRows) {
   const Plan smallest{{Family::Ampere, {16, 16, 16}}};
   const Case trial{Types::F16, 1, 1, 2, {}, {}, {}, {70'000}, {70'000}, {70'000}};
-  expect_right({test::on_gpu() ? trial : with(trial, smallest)});
+  expect_right({test::on_checker() ? with(trial, smallest) : trial});
 }
 
 TEST(Matmul, KeepsEveryBitOfAFloatUnlessTf32IsAskedFor) {
@@ -198,7 +226,7 @@ TEST(Matmul, KeepsEveryBitOfAFloatUnlessTf32IsAskedFor) {
   matmul::launch(client(), a, identity, out);
   EXPECT_THAT(test::read(out), Each(1 + 0x1p-12F));
   matmul::launch(client(), a, identity, out, {.allow_tf32 = true});
-  EXPECT_THAT(test::read(out), Each(1));
+  EXPECT_THAT(test::read(out), Each(test::on_host() ? 1 + 0x1p-12F : 1));
 }
 
 TEST(Matmul, GivesTheSameBitsEachTimeThatItSplitsK) {
@@ -214,7 +242,7 @@ TEST(Matmul, GivesTheSameBitsEachTimeThatItSplitsK) {
     return test::read(out);
   };
   const std::vector<float> first = multiply();
-  for (int i = 0; i < (test::on_gpu() ? 50 : 1); ++i) EXPECT_EQ(multiply(), first);
+  for (int i = 0; i < (test::on_checker() ? 1 : 50); ++i) EXPECT_EQ(multiply(), first);
 }
 
 Case random_case(unsigned seed, std::size_t largest) {
@@ -243,14 +271,17 @@ Case random_case(unsigned seed, std::size_t largest) {
 
 TEST(Matmul, AgreesWithDoublesOnRandomProblems) {
   std::vector<Case> cases;
-  for (unsigned seed = 1; seed <= (test::on_gpu() ? 500 : 6); ++seed) {
-    cases.push_back(random_case(seed, test::on_gpu() ? 640 : 80));
+  const unsigned count = test::on_host() ? 24 : 6;
+  const std::size_t largest = test::on_host() ? 288 : 80;
+  for (unsigned seed = 1; seed <= (test::on_gpu() ? 500 : count); ++seed) {
+    cases.push_back(random_case(seed, test::on_gpu() ? 640 : largest));
   }
   expect_right(cases);
 }
 
 TEST(Tuning, AddsToTheResultOnceAndSuitsLaterShapesAndPitches) {
-  const matmul::Options tuning{.beta = 1, .tune = true, .family = Family::Ampere};
+  const matmul::Options tuning{
+      .beta = 1, .tune = true, .family = test::on_host() ? Family::Host : Family::Ampere};
   expect_right(
       {{.types = Types::F16, .m = 16, .n = 16, .k = 64, .a = {.padding = 64}, .options = tuning},
        {.types = Types::F16, .m = 16, .n = 16, .k = 48, .a = {.padding = 82}, .options = tuning}});
@@ -289,7 +320,9 @@ TEST(Selection, SplitsALongSumOverAFewBlocks) {
   const matmul::Storage aligned{.alignment = 128, .line_width = 4};
   const matmul::Problem problem{cube::Scalar::F32, 4,       4,       1,      64, 64,
                                 100'000,           aligned, aligned, aligned};
-  EXPECT_GT(matmul::plans_for(problem, client().properties())[0].splits, 16U);
+  cube::DeviceProperties device = client().properties();
+  device.multiprocessors = 128;
+  EXPECT_GT(matmul::plans_for(problem, device)[0].splits, 16U);
 }
 
 std::string refusal(const cube::Dims& a, const cube::Dims& b, const cube::Dims& out,

@@ -17,12 +17,16 @@ string(JOIN ".*" verdicts "0: same: 24 launches, [1-9][0-9]? stray" "1: mismatch
 set_tests_properties(random.indices.harness PROPERTIES PASS_REGULAR_EXPRESSION "${verdicts}"
                                                        ENVIRONMENT CUBE_DEVICE=cpu)
 
-# Builds some seeds of a source and runs them on the CPU device, then runs the same on a GPU.
+# Builds some seeds of a source and runs them on the CPU device, then runs the same on the others.
 function(cube_add_slice source seeds)
   set(fuzz ${PROJECT_SOURCE_DIR}/scripts/fuzz --source ${source} --jobs 1)
   set(name random.${source})
   add_test(NAME ${name}.cpu COMMAND ${fuzz} --seeds ${seeds} --build ${PROJECT_BINARY_DIR} --keep kept)
   set_tests_properties(${name}.cpu PROPERTIES ENVIRONMENT CUBE_DEVICE=cpu FIXTURES_SETUP ${name})
+  # With the width given, since most of these programs would otherwise run a unit at a time.
+  add_test(NAME ${name}.host COMMAND ${fuzz} --run kept)
+  set_tests_properties(${name}.host PROPERTIES FIXTURES_REQUIRED ${name} ENVIRONMENT
+                       "CUBE_DEVICE=host;CUBE_HOST_LANES=8;CUBE_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
   add_test(NAME ${name}.cuda COMMAND ${fuzz} --run kept)
   set_tests_properties(${name}.cuda PROPERTIES ENVIRONMENT CUBE_DEVICE=cuda FIXTURES_REQUIRED ${name}
                                                SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)

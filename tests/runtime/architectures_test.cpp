@@ -111,6 +111,11 @@ TEST(Dump, HoldsEachFormOfAKernel) {
   test::launch_add(client, client.zeros<int>(1), 1);
   EXPECT_THAT(folder.files(".ir").at(0).filename(), testing::StartsWith("add_kernel-"));
   EXPECT_THAT(test::contents_of(folder.files(".json").at(0)), HasSubstr("cube-ir"));
+  if (test::on_host()) {
+    EXPECT_THAT(test::contents_of(folder.files(".ll").at(0)), HasSubstr("define void @kernel_"));
+    EXPECT_THAT(test::contents_of(folder.files(".s").at(0)), HasSubstr(".globl"));
+    return;
+  }
   EXPECT_THAT(test::contents_of(folder.files(".cu").at(0)), HasSubstr("__global__"));
   EXPECT_EQ(folder.files(".ptx").size(), cube::has_nvrtc() ? 1 : 0);
 }

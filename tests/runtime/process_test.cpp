@@ -1,4 +1,6 @@
 // What takes a whole process to show: sharing a cache, dying, and having no GPU or NVRTC.
+#include <elf.h>
+
 #include <cstdio>
 #include <future>
 
@@ -24,6 +26,7 @@ std::size_t occurrences(const std::string& part, const std::string& text) {
 }
 
 /// Runs programs/program.cpp with a cache of its own. On the CPU it precompiles, to have cubins.
+/// The host device has none, so only the tests that name it use it.
 class Process : public testing::Test {
  protected:
   void SetUp() override { SKIP_WITHOUT_NVRTC(); }
@@ -31,11 +34,11 @@ class Process : public testing::Test {
   /// Its output, and then its exit status. `settings` is the start of an `env` command.
   [[nodiscard]] std::string run(const std::string& settings = "",
                                 const std::string& mode = "") const {
-    const std::string command = "env CUBE_LOG=1 CUBE_DEVICE=" + test::device_name() +
-                                " CUBE_CACHE_DIR='" + cache.path().string() +
-                                "' CUBE_PRECOMPILE=" + (test::on_gpu() ? "" : "sm_90a") + " env " +
-                                settings + " '" + test::built("cube_test_program").string() + "' " +
-                                mode + " 2>&1; echo status $?";
+    const std::string device = test::on_host() ? "cpu" : test::device_name();
+    const std::string command =
+        "env CUBE_LOG=1 CUBE_DEVICE=" + device + " CUBE_CACHE_DIR='" + cache.path().string() +
+        "' CUBE_PRECOMPILE=" + (test::on_gpu() ? "" : "sm_90a") + " env " + settings + " '" +
+        test::built("cube_test_program").string() + "' " + mode + " 2>&1; echo status $?";
     // NOLINTNEXTLINE(bugprone-command-processor): the shell is what sets the environment.
     const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(command.c_str(), "r"), pclose);
     std::string output;
@@ -90,8 +93,8 @@ TEST_F(Process, AnotherNvrtcsEntryIsUsedOnlyWhereThereIsNoNvrtc) {
 
 TEST_F(Process, ACacheThatIsFilledWithNoGpuRunsWithNoNvrtc) {
   EXPECT_THAT(run(no_nvrtc), HasSubstr("cannot compile 'apply_kernel' for sm_"));
-  const std::string target =
-      cube::detail::cuda::architecture_name(test::client().properties().architecture);
+  const std::string target = cube::detail::cuda::architecture_name(
+      test::on_host() ? 90 : test::client().properties().architecture);
   const std::string other = target == "sm_80" ? "sm_90" : "sm_80";
   ASSERT_THAT(run("CUBE_DEVICE=cpu CUBE_PRECOMPILE=" + target + "," + other), compiles());
   EXPECT_THAT(cache.files(".cubin"), SizeIs(2));
@@ -111,8 +114,34 @@ TEST_F(Process, WithNowhereToWriteItRunsAndWarnsOnce) {
 }
 
 TEST_F(Process, WithNoGpuAndNoNvrtcItSaysSoAndRunsOnTheCpu) {
-  EXPECT_THAT(run("CUBE_LOG=0 CUBE_DEVICE= CUBE_PRECOMPILE= CUDA_VISIBLE_DEVICES= " + no_nvrtc),
-              testing::MatchesRegex("cube: using the CPU device: [^\n]*\nresult 42\nstatus 0\n"));
+  EXPECT_THAT(
+      run("CUBE_LOG=0 CUBE_DEVICE= CUBE_PRECOMPILE= CUDA_VISIBLE_DEVICES= " + no_nvrtc),
+      testing::MatchesRegex("cube: using the CPU device: [^\n]*host[^\n]*\nresult 42\nstatus 0\n"));
+}
+
+TEST_F(Process, OnlyTheHostDeviceNeedsLlvmAndItsAbsenceIsAnError) {
+  const std::string no_llvm = " CUBE_LLVM_LIBRARY=/nonexistent/libLLVM.so";
+  EXPECT_THAT(run("CUBE_DEVICE=host" + no_llvm), HasSubstr("error: cannot load '/nonexistent"));
+  EXPECT_THAT(run("CUBE_DEVICE=host CUBE_LLVM_LIBRARY=libm.so.6"),
+              HasSubstr("error: LLVM is too old, or its library is the wrong one"));
+  EXPECT_THAT(run("CUBE_DEVICE=cpu" + no_llvm), works());
+  EXPECT_THAT(run("LD_TRACE_LOADED_OBJECTS=1"),
+              AllOf(HasSubstr("libc.so"), Not(HasSubstr("LLVM"))));
+}
+
+TEST_F(Process, TheHostDeviceFindsItsKernelsInTheCacheByProcessor) {
+  const std::string settings = "CUBE_PRECOMPILE= CUBE_DEVICE=host";
+  EXPECT_THAT(run(settings), compiles());
+  EXPECT_THAT(run(settings), hits());
+  EXPECT_THAT(run(settings + " CUBE_PRECOMPILE=host:neon,host:sse2"), works());
+  std::map<std::string, int> machines;
+  for (const fs::path& object : cache.files(".o")) {
+    const std::string bytes = test::contents_of(object);
+    machines[object.stem().extension()] = static_cast<unsigned char>(
+        bytes.at(bytes.find("\177ELF") + offsetof(Elf64_Ehdr, e_machine)));
+  }
+  EXPECT_THAT(machines, testing::IsSupersetOf({testing::Pair(".neon", EM_AARCH64),
+                                               testing::Pair(".sse2", EM_X86_64)}));
 }
 
 TEST_F(Process, AnArrayMayOutliveMainWithLaunchesStillQueued) {

@@ -97,10 +97,10 @@ class RandomTensors {
   std::mt19937_64 random_;
 };
 
-/// Every new layout is a new kernel, which takes NVRTC a while.
+/// Every new layout is a new kernel, which takes a compiler a while.
 inline std::uint64_t rounds(std::uint64_t on_cpu) {
   if (on_gpu()) return 4 * on_cpu;
-  return std::getenv("CUBE_PRECOMPILE") != nullptr ? on_cpu : 20 * on_cpu;
+  return on_host() || std::getenv("CUBE_PRECOMPILE") != nullptr ? on_cpu : 20 * on_cpu;
 }
 
 template <class T>

@@ -201,7 +201,7 @@ TEST(Views, MakeNoCheckOnAGpuWhenAskedNotTo) {
               HasSubstr("failures"));
   test::launch_cube<copy_trusting>(3, source, out);
   EXPECT_THAT(read(out), ElementsAre(0, 1, 2));
-  if (test::on_gpu()) return;
+  if (!test::on_checker()) return;
   EXPECT_THAT(error_from([&] { test::launch_cube<copy_trusting>(4, source, out); }),
               HasSubstr("index 3 is out of range for length 3"));
 }

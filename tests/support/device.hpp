@@ -14,6 +14,9 @@ namespace test {
 const cube::Client& client();
 
 inline bool on_gpu() { return client().native_stream() != nullptr; }
+inline bool on_host() { return client().properties().is_host(); }
+/// Whether the device interprets, and checks every step.
+inline bool on_checker() { return !on_gpu() && !on_host(); }
 
 template <class T>
 cube::Array<T> array_of(const std::vector<T>& items) {

@@ -34,6 +34,16 @@ struct Gravity {
     }
     for (int axis = 0; axis < 3; ++axis) forces[3 * global_x() + axis] = force[axis];
   }
+
+#ifdef _OPENMP
+  static void run_block(int block, float* forces, const Body* bodies, int count) {
+    for (int i = block * tile_len; i < (block + 1) * tile_len; ++i) {
+      float force[3] = {};
+      for (int j = 0; j < count; ++j) add_pull(bodies[i], bodies[j], force);
+      for (int axis = 0; axis < 3; ++axis) forces[3 * i + axis] = force[axis];
+    }
+  }
+#endif
 };
 
 Problem make_problem(Scale scale) {

@@ -21,6 +21,20 @@ struct Count {
     for (int bin = thread_x(); bin < bins; bin += block_threads)
       fetch_add(&totals[bin], counts[bin]);
   }
+
+#ifdef _OPENMP
+  static void run_block(int block, unsigned* totals, const std::uint16_t* samples, int len,
+                        int bins, int bin_width, int threads) {
+    unsigned counts[most_bins] = {};
+    for (int first = block * block_threads; first < (block + 1) * block_threads; ++first) {
+      for (int i = first; i < len; i += threads) {
+        const int bin = samples[i] / bin_width;
+        if (bin < bins) ++counts[bin];
+      }
+    }
+    for (int bin = 0; bin < bins; ++bin) fetch_add(&totals[bin], counts[bin]);
+  }
+#endif
 };
 
 Problem make_problem(Scale scale) {

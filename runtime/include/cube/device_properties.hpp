@@ -11,13 +11,14 @@ namespace cube {
 /// What a kernel may assume of the device that it is expanded for. Ask it for features and limits,
 /// and leave the architecture's number to messages.
 struct DeviceProperties {
-  /// The compute capability, as in `sm_90`: 90.
+  /// The compute capability, as in `sm_90`: 90. The host device has 0.
   unsigned architecture = 0;
+  /// Those of the host device are its threads.
   unsigned multiprocessors = 0;
   unsigned max_cube_units = 0;
   /// The most that one cube may use.
   std::size_t max_shared_bytes = 0;
-  /// Whether it is the CPU, standing in for such a GPU.
+  /// Whether it is the CPU: as the host device, or standing in for such a GPU.
   bool is_cpu = false;
 
   unsigned plane_units = 32;
@@ -30,6 +31,11 @@ struct DeviceProperties {
 
   /// What its architecture has and it cannot use, such as for want of a newer compiler.
   detail::Features __cube_withheld = 0;
+
+  /// The size and number of the host device's vector registers. Other devices have 0.
+  unsigned vector_bytes = 0, vector_registers = 0;
+
+  [[nodiscard]] constexpr bool is_host() const { return vector_bytes != 0; }
 
   [[nodiscard]] constexpr bool has(Feature feature) const {
     const detail::Features lacking = __cube_withheld | (is_cpu ? detail::needs_a_gpu : 0);

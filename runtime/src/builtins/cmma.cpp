@@ -63,7 +63,7 @@ Value fragment_filled(Scope& scope, FragmentForm form, Value value) {
 }
 
 Value fragment_load(Scope& scope, FragmentForm form, Value source, Value stride) {
-  require_teams(scope, ir::plane_units, "a tensor-core fragment");
+  require_tensor_cores(scope, "a tensor-core fragment");
   return branch_on_place(scope, source, [&](const Place& place) {
     return perform(scope, Op::FragmentLoad, ir::type_of(form),
                    matrix_operands(scope, form, place, stride), ir::pack(form));
@@ -71,7 +71,7 @@ Value fragment_load(Scope& scope, FragmentForm form, Value source, Value stride)
 }
 
 void fragment_store(Scope& scope, FragmentForm form, Value target, Value stride, Value fragment) {
-  require_teams(scope, ir::plane_units, "a tensor-core fragment");
+  require_tensor_cores(scope, "a tensor-core fragment");
   branch_on_place(scope, target, [&](const Place& place) {
     std::vector<ir::Id> operands = matrix_operands(scope, form, place, stride);
     operands.push_back(fragment_operand(scope, form, form.role, fragment));
@@ -80,7 +80,7 @@ void fragment_store(Scope& scope, FragmentForm form, Value target, Value stride,
 }
 
 Value fragment_product(Scope& scope, FragmentForm form, Value a, Value b, Value c) {
-  require_teams(scope, ir::plane_units, "a tensor-core fragment");
+  require_tensor_cores(scope, "a tensor-core fragment");
   std::vector<ir::Id> operands{fragment_operand(scope, form, cmma::Role::A, a),
                                fragment_operand(scope, form, cmma::Role::B, b),
                                fragment_operand(scope, form, cmma::Role::Accumulator, c)};

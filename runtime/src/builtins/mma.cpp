@@ -20,7 +20,7 @@ ir::Id share_of(Scope& scope, std::string_view matrix, Value line, unsigned widt
 
 /// Checks what a load and a store of matrices have in common, and gives the immediate.
 std::uint64_t check_matrices(Scope& scope, Scalar lane, std::uint64_t bytes, Value transposed) {
-  require_teams(scope, ir::plane_units, "moving matrices");
+  require_tensor_cores(scope, "moving matrices");
   if ((bytes != 4 && bytes != 8 && bytes != 16) || ir::size_of(lane) > 4) {
     twin::refuse(scope, "a plane moves 1, 2 or 4 matrices, each as 4 bytes of every unit's line");
   }
@@ -41,7 +41,7 @@ std::vector<ir::Id> row_operands(Scope& scope, const Place& row, std::uint64_t b
 }  // namespace
 
 Value plane_product(Scope& scope, Value a, Value b, Value c) {
-  require_teams(scope, ir::plane_units, "mma::execute");
+  require_tensor_cores(scope, "mma::execute");
   const unsigned size = ir::size_of(a.scalar);
   if (size == 1 && ir::is_float(a.scalar)) require_feature(scope, Feature::Fp8Mma, "mma on fp8");
   return perform(scope, Op::PlaneMma, {c.scalar, mma::sum_width},

@@ -25,6 +25,7 @@ FeatureInfo info_of(Feature feature) {
     case Feature::Clusters: return {"Clusters", "sm_90 or later"};
     case Feature::Wgmma: return {"Wgmma", "sm_90"};
     case Feature::RegisterHandover: return {"RegisterHandover", "sm_90"};
+    case Feature::TensorCores: return {"TensorCores", "any GPU"};
     case Feature::InlinePtx: break;
   }
   return {"InlinePtx", "any GPU"};
@@ -47,10 +48,17 @@ Value address_bits(Scope& scope, const Place& place, const ir::Memory& memory,
 void require_feature(Scope& scope, Feature feature, std::string_view what) {
   if (scope.properties.has(feature)) return;
   const auto [name, needs] = info_of(feature);
+  const DeviceProperties& device = scope.properties;
+  const std::string gpu =
+      fmt::format("{}sm_{}", device.is_cpu ? "the CPU, standing in for " : "", device.architecture);
   twin::refuse_for_device(
-      scope, fmt::format("{} needs Feature::{} ({}), and the device is {}sm_{}", what, name, needs,
-                         scope.properties.is_cpu ? "the CPU, standing in for " : "",
-                         scope.properties.architecture));
+      scope, fmt::format("{} needs Feature::{} ({}), and the device is {}", what, name, needs,
+                         device.is_host() ? "the host" : gpu));
+}
+
+void require_tensor_cores(Scope& scope, std::string_view what) {
+  require_feature(scope, Feature::TensorCores, what);
+  require_teams(scope, ir::plane_units, what);
 }
 
 void require_teams(Scope& scope, unsigned units, std::string_view what) {

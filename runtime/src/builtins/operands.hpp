@@ -11,6 +11,8 @@ namespace cube::detail {
 
 /// Refuses `what` on a device that lacks the feature.
 void require_feature(Scope& scope, Feature feature, std::string_view what);
+/// And whole planes.
+void require_tensor_cores(Scope& scope, std::string_view what);
 
 /// Refuses `what` unless the cube is made of whole teams of `units`.
 void require_teams(Scope& scope, unsigned units, std::string_view what);

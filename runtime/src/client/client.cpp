@@ -103,7 +103,9 @@ Client Client::open() {
   try {
     return Client(first_queue(detail::open_first_gpu()));
   } catch (const Error& error) {
-    detail::warn(fmt::format("using the CPU device: {}", error.what()));
+    detail::warn(fmt::format(
+        "using the CPU device: {}. It checks, and is slow; CUBE_DEVICE=host is for speed",
+        error.what()));
     return open("cpu");
   }
 }

@@ -73,12 +73,19 @@ std::vector<std::uint64_t> written_slots(const ir::Kernel& kernel) {
   return {slots.begin(), slots.end()};
 }
 
+optimize::Optimized optimized_for(const Target& target, const TimedExpansion& expanded,
+                                  optimize::ArrayTraits arrays) {
+  const bool divides = target.properties().is_host();
+  return optimize::optimized(expanded.kernel, arrays,
+                             divides ? std::nullopt : std::optional(expanded.inputs.slots));
+}
+
 CompiledKernel compile_for(Device& device, const TimedExpansion& expanded,
                            optimize::ArrayTraits arrays) {
   const auto start = Clock::now();
-  optimize::Optimized ready =
-      device.always_checks() ? optimize::Optimized{expanded.kernel, {}}
-                             : optimize::optimized(expanded.kernel, arrays, expanded.inputs.slots);
+  optimize::Optimized ready = device.always_checks()
+                                  ? optimize::Optimized{expanded.kernel, {}}
+                                  : optimized_for(device.target(), expanded, arrays);
   const auto shared = std::make_shared<const ir::Kernel>(std::move(ready.kernel));
   const ir::Kernel& kernel = *shared;
   dump(kernel, device.target());
@@ -142,7 +149,7 @@ Expansions expand_all(const CompileRequest& request) {
 void precompile(const Target& target, const TimedExpansion& expanded) try {
   const auto start = Clock::now();
   const auto variant = [&](optimize::ArrayTraits arrays) {
-    return optimize::optimized(expanded.kernel, arrays, expanded.inputs.slots).kernel;
+    return optimized_for(target, expanded, arrays).kernel;
   };
   const ir::Kernel kernel = variant(expanded.arrays);
   const Resources resources =

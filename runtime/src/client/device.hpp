@@ -50,6 +50,8 @@ class Device : public AddressSpace, public std::enable_shared_from_this<Device> 
   [[nodiscard]] virtual int gpu_index() const = 0;
   /// Whether it runs kernels as they are expanded, with the checks of an unchecked launch too.
   [[nodiscard]] virtual bool always_checks() const { return false; }
+  /// Whether a launch may be given pointers to memory that the device has not been told of.
+  [[nodiscard]] virtual bool takes_host_pointers() const { return false; }
   [[nodiscard]] virtual MemoryUsage memory_usage() const = 0;
 
   virtual std::shared_ptr<Queue> new_queue() = 0;

@@ -127,7 +127,7 @@ class Flattener {
   }
 
   [[nodiscard]] bool reaches(std::uint64_t address) const {
-    return device_ == nullptr || device_->reaches(address);
+    return device_ == nullptr || device_->takes_host_pointers() || device_->reaches(address);
   }
 
   void add_array(std::uint64_t address, std::uint64_t len, std::uint64_t bytes) {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "client/device.hpp"
-#include "cpu/live_memory.hpp"
+#include "client/live_memory.hpp"
 #include "cpu/program.hpp"
 
 namespace cube::detail::cpu {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cuda/shared_library.hpp"
+#include "client/shared_library.hpp"
 
 namespace cube::detail::cuda {
 
@@ -100,7 +100,7 @@ class DriverFunction {
 };
 
 struct Driver {
-  SharedLibrary library{{"libcuda.so.1"}, "no NVIDIA driver was found (libcuda.so.1)"};
+  SharedLibrary library{{"libcuda.so.1"}, "no NVIDIA driver was found (libcuda.so.1)", "CUDA"};
 #define CUBE_DRIVER(name, version, ...) \
   DriverFunction<__VA_ARGS__> name { library, "cu" #name version }
   CUBE_DRIVER(Init, "", unsigned);

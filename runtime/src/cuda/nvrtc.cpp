@@ -11,9 +11,9 @@
 #include <utility>
 
 #include "client/environment.hpp"
+#include "client/shared_library.hpp"
 #include "client/slow_notice.hpp"
 #include "cube/inspect.hpp"
-#include "cuda/shared_library.hpp"
 #include "ir/default_float_mode.hpp"
 
 namespace cube::detail::cuda {
@@ -34,7 +34,9 @@ std::array<unsigned, 2> majors_by_preference() {
 
 SharedLibrary open_nvrtc() {
   if (const std::string path(environment("CUBE_NVRTC")); !path.empty()) {
-    return {{path}, fmt::format("NVRTC cannot be loaded from {}, which CUBE_NVRTC names", path)};
+    return {{path},
+            fmt::format("NVRTC cannot be loaded from {}, which CUBE_NVRTC names", path),
+            "CUDA"};
   }
   std::vector<std::string> names;
   for (const unsigned major : majors_by_preference()) {
@@ -45,7 +47,8 @@ SharedLibrary open_nvrtc() {
   names.emplace_back("/usr/local/cuda/lib64/libnvrtc.so");
   return {names,
           "NVRTC was not found: install the CUDA toolkit, version 12 or 13, or set CUBE_NVRTC to "
-          "the path of a libnvrtc.so"};
+          "the path of a libnvrtc.so",
+          "CUDA"};
 }
 
 /// The part of NVRTC that Cube uses, declared here so that building needs no toolkit.

@@ -25,14 +25,15 @@ void lighten_checks(ir::Builder& builder) {
 
 }  // namespace
 
-Optimized optimized(ir::Kernel kernel, ArrayTraits arrays, std::uint64_t slots) {
+Optimized optimized(ir::Kernel kernel, ArrayTraits arrays, std::optional<std::uint64_t> slots) {
   describe_arrays(kernel, arrays);
   ir::Builder builder(kernel);
   nest_conditions(builder);
   ir::remove_dead_code(kernel);
   merge_duplicates(kernel);
   lighten_checks(builder);
-  std::vector<ComputedSlot> computed = multiply_by_reciprocals(builder, slots);
+  std::vector<ComputedSlot> computed;
+  if (slots) computed = multiply_by_reciprocals(builder, *slots);
   ir::remove_dead_code(kernel);
   ir::compact(kernel);
   try {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "optimize/divisors.hpp"
 
 namespace cube::detail::optimize {
@@ -22,7 +24,8 @@ struct Optimized {
 /// Does what NVRTC cannot, since it knows nothing of checks or of the launch.
 ///
 /// The kernel stores the same, and fails if and only if it did. It must be compact, and stays so.
-/// A launch passes `slots` slots before those that are to be computed.
-Optimized optimized(ir::Kernel kernel, ArrayTraits arrays, std::uint64_t slots);
+/// A launch passes `slots` slots before those that are to be computed. With none given, as for a
+/// processor that divides quickly, divisions stay.
+Optimized optimized(ir::Kernel kernel, ArrayTraits arrays, std::optional<std::uint64_t> slots);
 
 }  // namespace cube::detail::optimize

@@ -6,6 +6,7 @@
 #include "cube/launch.hpp"
 #include "cube/matmul.hpp"
 #include "cube/matmul/batch.hpp"
+#include "cube/matmul/global/cached_global.hpp"
 #include "cube/matmul/global/pipelined_global.hpp"
 #include "cube/matmul/global/specialized_global.hpp"
 #include "cube/matmul/stage.hpp"
@@ -23,6 +24,8 @@ using HopperLevels = StridingBatch<SpecializedGlobal<PartitionedStage<GroupTile<
 template <Element T>
 using AmpereLevels = StridingBatch<PipelinedGlobal<PartitionedStage<detail::PlannedPlaneTile<T>>>>;
 using RegisterLevels = StridingBatch<PipelinedGlobal<PartitionedStage<RegisterTile>>>;
+template <Element T>
+using HostLevels = StridingBatch<CachedGlobal<T>>;
 
 namespace detail {
 

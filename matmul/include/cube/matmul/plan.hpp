@@ -28,6 +28,8 @@ enum class Family : std::uint8_t {
   Ampere,
   /// `copy_async` and plain arithmetic on floats. A team is a plane.
   Registers,
+  /// Plain arithmetic in floats, on blocks that suit the caches of a CPU. A cube is one plane.
+  Host,
 };
 
 /// In numbers.

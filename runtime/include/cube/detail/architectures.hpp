@@ -23,6 +23,8 @@ enum class Feature : std::uint8_t {
   PreciseFp8Mma,
   /// `overlap_launches` has an effect.
   OverlappingLaunches,
+  /// `cmma`, `mma::execute` and `mma::load_matrices`. Only the host device lacks them.
+  TensorCores,
 };
 
 /// What one multiprocessor does in a cycle while all are busy. They are for ranking kernels.
@@ -60,7 +62,7 @@ struct Architecture {
 /// from data sheets, with memory scaled likewise.
 inline constexpr auto architectures = [] {
   using enum Feature;
-  constexpr Features ampere = features(InlinePtx);
+  constexpr Features ampere = features(InlinePtx, TensorCores);
   constexpr Features ada = ampere | features(Fp8Mma);
   constexpr Features blackwell =
       ada | features(PreciseFp8Mma, TensorMaps, StoreMatrices, Clusters, OverlappingLaunches);

@@ -65,7 +65,8 @@ void map_operands(const Client& client, const Output& output, const Function& fu
   (require_no_hazard(output, inputs), ...);
   // With lines of one width, a plane's accesses to each operand are side by side.
   const std::size_t largest = std::max({sizeof(ElementOf<Output>), sizeof(ElementOf<Inputs>)...});
-  const auto lines = lines_of(output, traversal, line_bytes / largest);
+  const auto lines =
+      lines_of(output, traversal, lines_for(client.properties(), line_bytes / largest));
   launch_map(client, element_count(traversal.shape), function, lines,
              View<Line<ElementOf<Inputs>>>(lines_of(inputs, traversal, lines.vector_size()))...);
 }

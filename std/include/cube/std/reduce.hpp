@@ -100,7 +100,7 @@ template <class Operator, class Out, class T>
                                      Array<TotalOf<Operator>>& partials) {
   using Total = TotalOf<Operator>;
   // Neighbouring units read neighbouring lines: of one column, or of the columns side by side.
-  const std::uint32_t teams = ReducePass::units / pass.team;
+  const std::uint32_t teams = pass.units / pass.team;
   Team<Total> team(pass.team, pass.is_along_lines ? 1 : teams);
   const std::size_t column = std::size_t{cube_pos_x()} * teams + team.index();
   const bool has_column = column < pass.outer * pass.inner;
@@ -149,13 +149,14 @@ void reduce_operand(const Client& client, const Output& output, const Operator& 
   require_comptime(results.vector_size() == 1,
                    "a reduction writes single numbers, and its output has lines of width {}",
                    results.vector_size());
-  const View<Line<T>> lines =
-      lines_of(input, traversal, reduction.inner == 1 ? reduction.len : reduction.inner);
+  const View<Line<T>> lines = lines_of(
+      input, traversal,
+      lines_for(client.properties(), reduction.inner == 1 ? reduction.len : reduction.inner));
   const ReducePass first(reduction, lines.vector_size(), client.properties());
   const auto partials = client.empty<TotalOf<Operator>>(first.partial_results());
   const auto run = [&](const ReducePass& pass) {
     cube::launch<reduce_columns<Operator, ElementOf<Output>, T>>(
-        client, pass.cubes(), ReducePass::units, pass, op, results, lines, partials);
+        client, pass.cubes(), pass.units, pass, op, results, lines, partials);
   };
   run(first);
   if (!first.is_last) run(first.last_pass());

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <numeric>
+#include <optional>
 #include <type_traits>
 
 #include "cube/detail/caller.hpp"
@@ -66,7 +67,29 @@ class SoftmaxChunk {
     }
   }
 
+  /// Keeps it as chunk `index` of the shelf, with the peak that it is relative to.
+  void park(SharedMemory<Real>& shelf, std::size_t index, Real peak) const {
+    drop_checks();
+    for (const std::uint32_t i : unroll(numbers()))
+      on_shelf(shelf, index, i) = values_[i / plan_.width][i % plan_.width];
+    on_shelf(shelf, index, numbers()) = peak;
+  }
+  /// Gives the peak that it was parked with.
+  Real fetch(SharedMemory<Real>& shelf, std::size_t index) {
+    drop_checks();
+    for (const std::uint32_t step : unroll(plan_.steps)) {
+      values_[step] = Line<Real>::filled(plan_.width, 0);
+      for (const std::uint32_t lane : unroll(plan_.width))
+        values_[step][lane] = on_shelf(shelf, index, step * plan_.width + lane);
+    }
+    return on_shelf(shelf, index, numbers());
+  }
+
  private:
+  [[nodiscard]] std::uint32_t numbers() const { return plan_.steps * plan_.width; }
+  Real& on_shelf(SharedMemory<Real>& shelf, std::size_t index, std::uint32_t number) const {
+    return shelf[(index * (numbers() + 1) + number) * plan_.team + unit_pos()];
+  }
   [[nodiscard]] bool has(std::uint32_t step) const {
     return plan_.chunks_are_whole || first_ + step * plan_.team < plan_.groups;
   }
@@ -100,12 +123,16 @@ template <class Real, class Out, class T>
     peak = higher;
   };
   SoftmaxChunk<Real> kept(plan, row, team.member());
+  std::optional<SharedMemory<Real>> shelf;
+  if (plan.parked_chunks != 0)
+    shelf.emplace(plan.parked_chunks * (stride * plan.width + plan.team));
   if (plan.is_one_chunk) {
     if (has_row) add(kept);
   } else {
-    for (std::size_t first = team.member(); first < plan.groups; first += stride) {
-      SoftmaxChunk<Real> chunk(plan, row, first);
+    for (std::size_t i = 0; i * stride < plan.groups; ++i) {
+      SoftmaxChunk<Real> chunk(plan, row, i * stride + team.member());
       add(chunk);
+      if (shelf) chunk.park(*shelf, i, peak);
     }
   }
 
@@ -117,8 +144,13 @@ template <class Real, class Out, class T>
     if (has_row) kept.store(output, weight / row_total);
     return;
   }
-  for (std::size_t first = team.member(); first < plan.groups; first += stride) {
-    SoftmaxChunk<Real> chunk(plan, row, first);
+  for (std::size_t i = 0; i * stride < plan.groups; ++i) {
+    SoftmaxChunk<Real> chunk(plan, row, i * stride + team.member());
+    if (shelf) {
+      const Real own_peak = chunk.fetch(*shelf, i);
+      chunk.store(output, std::exp(own_peak - row_peak) / row_total);
+      continue;
+    }
     chunk.load(input);
     chunk.exponentiate(row_peak);
     chunk.store(output, 1 / row_total);
@@ -138,9 +170,11 @@ void softmax_operand(const Client& client, const Output& output, const Input& in
   if (element_count(shape) == 0) return;
 
   const Traversal traversal{shape, row_major_order(shape.size())};
-  const auto results = lines_of(output, traversal, columns | line_bytes / sizeof(T));
+  const auto results =
+      lines_of(output, traversal, lines_for(client.properties(), columns | line_bytes / sizeof(T)));
   const View<Line<T>> lines = lines_of(input, traversal, results.vector_size());
-  const SoftmaxPlan plan(shape, std::lcm(lines.vector_size(), results.vector_size()), sizeof(Real));
+  const SoftmaxPlan plan(shape, std::lcm(lines.vector_size(), results.vector_size()), sizeof(Real),
+                         client.properties());
   cube::launch<softmax_rows<Real, Out, T>>(client, plan.cubes(), plan.units(), plan, results,
                                            lines);
 }

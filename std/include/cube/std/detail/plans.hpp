@@ -34,6 +34,12 @@ struct Lines {
 /// The widest lines whose width divides `multiple`.
 Lines plan_lines(const Storage& storage, const Traversal& traversal, std::size_t multiple);
 
+/// What to ask `plan_lines` for. On the host the numbers of neighbouring units make a vector, which
+/// lines would have to be shuffled into.
+inline std::size_t lines_for(const DeviceProperties& device, std::size_t multiple) {
+  return device.is_host() ? 1 : multiple;
+}
+
 /// Throws `Error` for an output that would be written twice in one place.
 void require_distinct_elements(const Axes& output);
 /// Throws `Error` if the two start at one address and are not the same elements in the same order.
@@ -94,7 +100,6 @@ struct ReducePass {
   [[nodiscard]] std::size_t partial_results() const;
   [[nodiscard]] CubeCount cubes() const;
 
-  static constexpr std::uint32_t units = 256;
   /// How many loads a unit has in flight.
   static constexpr std::uint32_t batch = 4;
 
@@ -103,6 +108,7 @@ struct ReducePass {
   // These count lines.
   std::size_t outer, len, inner, span = 0, spans = 1;
   [[cube::comptime]] std::uint32_t width;
+  [[cube::comptime]] std::uint32_t units;
   [[cube::comptime]] std::uint32_t team = 1;
   /// Whether the axis is the innermost, so that a line's lanes go to one result.
   [[cube::comptime]] bool is_along_lines;
@@ -115,7 +121,8 @@ struct ReducePass {
 
 /// A team of units takes a row, in chunks of `steps` groups of `width` elements for each unit.
 struct SoftmaxPlan {
-  SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t accumulator_size);
+  SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t accumulator_size,
+              const DeviceProperties& device);
 
   [[nodiscard]] std::uint32_t units() const;
   [[nodiscard]] CubeCount cubes() const;
@@ -127,6 +134,9 @@ struct SoftmaxPlan {
   /// A row of one chunk stays in registers, and a longer one is read twice.
   [[cube::comptime]] bool is_one_chunk;
   [[cube::comptime]] bool chunks_are_whole;
+  /// On the host exponentials cost more than the cache does, so a row of up to so many chunks waits
+  /// in shared memory and is read once.
+  [[cube::comptime]] std::uint32_t parked_chunks = 0;
 };
 
 }  // namespace cube::detail

@@ -1,9 +1,9 @@
-#include "cpu/live_memory.hpp"
+#include "client/live_memory.hpp"
 
 #include <algorithm>
 #include <iterator>
 
-namespace cube::detail::cpu {
+namespace cube::detail {
 
 void LiveMemory::add(const Allocation& allocation, std::uint64_t size) {
   const std::scoped_lock lock(mutex_);
@@ -27,4 +27,4 @@ bool LiveMemory::holds(std::uint64_t address, std::uint64_t size, bool is_writte
                      });
 }
 
-}  // namespace cube::detail::cpu
+}  // namespace cube::detail

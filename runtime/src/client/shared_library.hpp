@@ -9,14 +9,16 @@
 
 #include "cube/error.hpp"
 
-namespace cube::detail::cuda {
+namespace cube::detail {
 
 /// A library that is loaded on first use, so that programs start on machines without it. It is
 /// never unloaded.
 class SharedLibrary {
  public:
   /// Takes the first of `names` that loads. Throws `Error` with `advice` if none does.
-  SharedLibrary(const std::vector<std::string>& names, const std::string& advice) {
+  SharedLibrary(const std::vector<std::string>& names, const std::string& advice,
+                std::string product)
+      : product_(std::move(product)) {
     for (const std::string& name : names) {
       if (handle_ == nullptr) handle_ = load(name);
     }
@@ -27,8 +29,7 @@ class SharedLibrary {
   Function* find(const char* name) const {
     void* symbol = dlsym(handle_, name);
     if (symbol == nullptr)
-      throw Error(std::string("CUDA is too old, or its library is the wrong one: it has no ") +
-                  name);
+      throw Error(product_ + " is too old, or its library is the wrong one: it has no " + name);
     return reinterpret_cast<Function*>(symbol);
   }
 
@@ -42,7 +43,8 @@ class SharedLibrary {
  private:
   static void* load(const std::string& name) { return dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL); }
 
+  std::string product_;
   void* handle_ = nullptr;
 };
 
-}  // namespace cube::detail::cuda
+}  // namespace cube::detail

@@ -6,7 +6,7 @@
 
 #include "client/device.hpp"
 
-namespace cube::detail::cpu {
+namespace cube::detail {
 
 /// The device's allocations that are alive, which an address must lead into. Wrapped ones may
 /// overlap.
@@ -28,4 +28,4 @@ class LiveMemory {
   std::multimap<std::uint64_t, Entry> entries_;
 };
 
-}  // namespace cube::detail::cpu
+}  // namespace cube::detail

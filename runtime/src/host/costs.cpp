@@ -1,0 +1,126 @@
+#include "host/costs.hpp"
+
+#include <algorithm>
+
+#include "host/arithmetic.hpp"
+
+namespace cube::detail::host {
+namespace {
+
+// Each counts simple instructions.
+constexpr double scalar_division = 6, vector_division = 16, scalar_math = 40, vector_math = 60;
+constexpr double vector_access = 3, gathered_lane = 6, lane_by_lane = 12;
+constexpr double turn = 20, masked_branch = 6, masked_call = 40;
+constexpr double usual_iterations = 8;
+/// How much longer a gang stays in a loop than its units need on average.
+constexpr double straggling = 2;
+/// Twice the lanes hide more latency, and then run short of registers.
+constexpr double crowding = 1.1;
+
+class Estimate {
+ public:
+  Estimate(const Layout& layout, const Divergence& divergence)
+      : layout_(layout),
+        kernel_(layout.kernel),
+        divergence_(divergence),
+        width_(divergence.width()),
+        functions_(kernel_.functions.size()) {
+    // The second pass finds what the functions call.
+    for (std::size_t i = 0; i < 2 * functions_.size(); ++i) {
+      const std::size_t index = i % functions_.size();
+      functions_[index] = of(kernel_[kernel_.functions[index]].body);
+    }
+  }
+
+  [[nodiscard]] double of(const ir::Region& region) const {
+    double sum = 0;
+    for (const ir::Id id : region) sum += of(id);
+    return sum;
+  }
+
+ private:
+  [[nodiscard]] double of(ir::Id id) const {
+    const ir::Instruction& instruction = kernel_[id];
+    switch (instruction.op) {
+      case Op::Block: return of(instruction.body);
+      case Op::Loop:
+        return usual_iterations * (divergence_[id].gathers_lanes ? straggling : 1) *
+               of(instruction.body);
+      case Op::If: {
+        const double one = of(instruction.body);
+        const double other = of(instruction.otherwise);
+        return divergence_.varies_for(id, 0) ? masked_branch + one + other
+                                             : 1 + std::max(one, other);
+      }
+      case Op::Call:
+        return width_ == 1
+                   ? functions_[instruction.immediate]
+                   : masked_call + straggling * straggling * functions_[instruction.immediate];
+      case Op::SyncCube: return kernel_.units() > width_ ? turn : 0;
+      case Op::Load:
+      case Op::Store: return of_access(id);
+      case Op::Assign: return divergence_[id].is_partial ? 1 : 0;
+      case Op::Check: return width_ == 1 ? 0.5 : 2;
+      default: break;
+    }
+    if (ir::is_atomic(instruction.op)) return width_ == 1 ? 2 : width_ * lane_by_lane;
+    const bool is_free = ir::has_flag(instruction.op, ir::OpInfo::Moves);
+    return ir::is_pure(instruction.op) && !is_free ? of_arithmetic(id) : 0;
+  }
+
+  [[nodiscard]] double registers(ir::Type type) const {
+    const double floats = std::max(1.0, 4.0 * width_ / layout_.processor.set.vector_bytes);
+    const double own = 1.0 * type.size() * width_ / layout_.processor.set.vector_bytes;
+    return std::max(1.0, own) * (floats > 1 ? crowding : 1);
+  }
+
+  [[nodiscard]] double of_access(ir::Id id) const {
+    const ir::Instruction& access = kernel_[id];
+    const ir::Type item = item_of(kernel_, access);
+    const ir::Id memory = access.operands[0];
+    const ir::Space space = kernel_.memory(memory).space;
+    const auto step = divergence_.step_for(id, 1);
+    if (width_ == 1 || (step == 0 && space != ir::Space::Local)) return 1;
+    const bool is_one_vector = space == ir::Space::Local
+                                   ? step == 0 && layout_.woven.contains(memory)
+                                   : step == (space == ir::Space::Anywhere ? item.size() : 1);
+    return is_one_vector ? vector_access * registers(item) : gathered_lane * width_ * item.lanes;
+  }
+
+  [[nodiscard]] double of_arithmetic(ir::Id id) const {
+    const ir::Instruction& instruction = kernel_[id];
+    const Op op = instruction.op;
+    const bool divides = op == Op::Div || op == Op::Rem || op == Op::Sqrt;
+    const std::string_view function = library_function(op);
+    if (!divergence_[id].varies) {
+      if (!function.empty()) return scalar_math;
+      return divides ? scalar_division : 1;
+    }
+    const Scalar scalar = instruction.type.scalar;
+    if (!function.empty()) {
+      const bool has_vectors =
+          !vector_function(layout_.processor, function, instruction.operands.size(), scalar)
+               .empty();
+      return has_vectors ? vector_math * registers(instruction.type) : scalar_math * width_;
+    }
+    if (divides && divergence_[id].step) return 2 * scalar_division;
+    if ((divides || op == Op::MulHigh) && ir::is_integer(scalar) && ir::size_of(scalar) == 8)
+      return lane_by_lane * width_;
+    return (divides ? vector_division : 1.5) * registers(instruction.type);
+  }
+
+  const Layout& layout_;
+  const ir::Kernel& kernel_;
+  const Divergence& divergence_;
+  unsigned width_;
+  std::vector<double> functions_;
+};
+
+}  // namespace
+
+double cost_of_cube(const Layout& layout, const Divergence& divergence) {
+  const unsigned gangs = (layout.kernel.units() + divergence.width() - 1) / divergence.width();
+  return gangs * Estimate(layout, divergence).of(layout.kernel.body);
+}
+
+}  // namespace cube::detail::host

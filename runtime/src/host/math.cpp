@@ -1,0 +1,176 @@
+// Arithmetic on `float` and `double`.
+#include <algorithm>
+#include <cfloat>
+#include <numbers>
+
+#include "host/arithmetic.hpp"
+
+namespace cube::detail::host {
+namespace {
+
+/// Those that processors have an instruction or two for.
+std::string_view intrinsic_for(Op op) {
+  switch (op) {
+    case Op::Ceil: return "ceil";
+    case Op::CopySign: return "copysign";
+    case Op::Fabs: return "fabs";
+    case Op::Floor: return "floor";
+    case Op::Fma: return "fma";
+    case Op::Fmax: return "maxnum";
+    case Op::Fmin: return "minnum";
+    case Op::Rint: return "rint";
+    case Op::Round: return "round";
+    case Op::Sqrt: return "sqrt";
+    case Op::Trunc: return "trunc";
+    default: return "";
+  }
+}
+
+std::string c_name(std::string_view function, Scalar scalar) {
+  return std::string(function) + (scalar == Scalar::F32 ? "f" : "");
+}
+
+}  // namespace
+
+std::string_view library_function(Op op) {
+  if (!intrinsic_for(op).empty()) return "";
+  switch (op) {
+    case Op::Ldexp: return "ldexp";
+    case Op::Jn: return "jn";
+    case Op::Yn: return "yn";
+    case Op::FastExp2: return "exp2";
+    case Op::FastLog2: return "log2";
+    case Op::FastTanh: return "tanh";
+    case Op::FastSin: return "sin";
+    case Op::FastCos: return "cos";
+#define CUBE_MATH(op, name, operands) \
+  case Op::op: return #name;
+#include "cube/detail/math.def"
+    default: return "";
+  }
+}
+
+std::string vector_function(const Processor& processor, std::string_view function,
+                            std::size_t operands, Scalar scalar) {
+  return processor.vector_function(c_name(function, scalar), operands,
+                                   processor.set.vector_bytes / ir::size_of(scalar));
+}
+
+Term Arithmetic::on_floats(Op op, Scalar scalar, const Terms& operands) {
+  const Term& a = operands.front();
+  const Term& b = operands.back();
+  switch (op) {
+    case Op::Add: return code_.apply("fadd", a, b);
+    case Op::Sub: return code_.apply("fsub", a, b);
+    case Op::Mul: return code_.apply("fmul", a, b);
+    case Op::Div: return code_.apply("fdiv", a, b);
+    case Op::Neg: return code_.value(a.kind, "fneg " + a.typed());
+    case Op::Ldexp: return call_library("ldexp", scalar, {a, code_.resize(b, "i32", true)});
+    case Op::Jn:
+    case Op::Yn:
+      return call_library(library_function(op), scalar, {code_.resize(b, "i32", true), a});
+    default: break;
+  }
+  if (op == Op::Exp && scalar == Scalar::F32 && a.is_vector() && processor_.set.has_fma)
+    return exponential(a);
+  if (ir::is_approximation(op)) return approximate(op, a);
+  const std::string_view function = library_function(op);
+  return function.empty() ? code_.intrinsic(intrinsic_for(op), operands)
+                          : call_library(function, scalar, operands);
+}
+
+/// The one function that is written out, since a call would cost a softmax all its registers.
+/// It is 2^n times Taylor's series of what remains, and is within two units in the last place.
+Term Arithmetic::exponential(const Term& x) {
+  const auto number = [&](double value) { return real(x.kind, value); };
+  const auto fused = [&](const Term& a, const Term& b, const Term& c) {
+    return code_.intrinsic("fma", {a, b, c});
+  };
+  // Beyond these the result is zero or infinity. A NaN passes.
+  Term clamped = code_.select(code_.compare("ogt", number(-104), x), number(-104), x);
+  clamped = code_.select(code_.compare("olt", number(89), clamped), number(89), clamped);
+  // Adding this rounds to a whole number, which then stands in the low bits.
+  const Term shifter = number(0x1.8p23);
+  const Term shifted = fused(clamped, number(std::numbers::log2e), shifter);
+  const Term n = code_.apply("fsub", shifted, shifter);
+  constexpr double ln2_head = static_cast<float>(std::numbers::ln2);
+  const Term rest =
+      fused(n, number(ln2_head - std::numbers::ln2), fused(n, number(-ln2_head), clamped));
+  // Terms are taken in pairs, which shortens the chain that each waits for.
+  const Term square = code_.apply("fmul", rest, rest);
+  const auto pair = [&](double factorial, double next) {
+    return fused(number(1 / next), rest, number(1 / factorial));
+  };
+  const Term higher = fused(fused(pair(720, 5040), square, pair(24, 120)), square, pair(2, 6));
+  Term series = code_.apply("fadd", fused(higher, square, rest), number(1));
+
+  // In two factors, since 2^n may be no normal float.
+  const Term power = code_.apply("sub", code_.bits_of(shifted), code_.bits_of(shifter));
+  const Term half = code_.apply("ashr", power, 1);
+  for (const Term& part : {half, code_.apply("sub", power, half)}) {
+    const Term bits =
+        code_.apply("shl", code_.apply("add", part, FLT_MAX_EXP - 1), FLT_MANT_DIG - 1);
+    series = code_.apply("fmul", series, code_.convert("bitcast", bits, "float"));
+  }
+  return series;
+}
+
+/// Subnormal numbers are flushed where a GPU flushes them.
+Term Arithmetic::approximate(Op op, const Term& x) {
+  const auto flush = [&](const Term& number) {
+    const Term is_tiny =
+        code_.compare("olt", code_.intrinsic("fabs", {number}), real(number.kind, FLT_MIN));
+    return code_.select(is_tiny, code_.intrinsic("copysign", {real(number.kind, 0), number}),
+                        number);
+  };
+  const auto invert = [&](const Term& number) {
+    return code_.apply("fdiv", real(x.kind, 1), number);
+  };
+  const auto call = [&](const Term& number) {
+    return call_library(library_function(op), Scalar::F32, {number});
+  };
+  switch (op) {
+    case Op::FastExp2: return flush(call(x));
+    case Op::FastSqrt: return code_.intrinsic("sqrt", {flush(x)});
+    case Op::FastRsqrt: return invert(code_.intrinsic("sqrt", {flush(x)}));
+    case Op::FastReciprocal: return flush(invert(flush(x)));
+    default: return call(flush(x));
+  }
+}
+
+Term Arithmetic::call_library(std::string_view function, Scalar scalar, Terms operands) {
+  // Nobody reads the `errno` that it may set.
+  constexpr std::string_view attributes = "nounwind willreturn memory(none)";
+  Kind kind{element_of(scalar)};
+  for (const Term& operand : operands) kind.lanes = std::max(kind.lanes, operand.kind.lanes);
+  if (kind.lanes == 0) return code_.call(kind, c_name(function, scalar), operands, attributes);
+
+  const std::string symbol = vector_function(processor_, function, operands.size(), scalar);
+  if (symbol.empty()) {
+    const Slot results = code_.slot(kind);
+    code_.for_each_lane(mask_, [&](const Term& lane) {
+      Terms numbers;
+      for (const Term& operand : operands) numbers.push_back(code_.lane(operand, lane));
+      const Term result = call_library(function, scalar, numbers);
+      code_.set(results, code_.with_lane(code_.get(results), lane, result));
+    });
+    return code_.get(results);
+  }
+
+  // The library takes a slow path for a number outside a function's domain.
+  for (Term& operand : operands)
+    operand = code_.select(mask_, code_.spread(operand, kind.lanes), real(kind, 1));
+  const unsigned at_once = processor_.set.vector_bytes / ir::size_of(scalar);
+  Terms parts;
+  for (unsigned first = 0; first < kind.lanes; first += at_once) {
+    Terms arguments;
+    for (const Term& operand : operands) {
+      arguments.push_back(
+          code_.shuffle({operand}, at_once, [&](unsigned i) { return (first + i) % kind.lanes; }));
+    }
+    parts.push_back(code_.call(arguments[0].kind, symbol, arguments, attributes));
+  }
+  return code_.shuffle(parts, kind.lanes, [](unsigned i) { return i; });
+}
+
+}  // namespace cube::detail::host
