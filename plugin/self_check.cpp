@@ -40,6 +40,7 @@ int main() {
   print_version("Driver", cube::detail::cuda::driver_version);
   print_version("NVRTC", cube::detail::cuda::nvrtc_version);
   bool all_work = runs_a_kernel("cpu");
+  all_work &= runs_a_kernel("host");
   const unsigned gpus = cube::Client::gpu_count();
   for (unsigned i = 0; i < gpus; ++i) all_work &= runs_a_kernel("cuda:" + std::to_string(i));
   if (gpus == 0) std::puts("No GPU was found, so kernels will run on the CPU device.");

@@ -36,8 +36,7 @@ std::vector<Blueprint> host_blueprints(const Problem& problem, const DevicePrope
   if (streams && problem.rhs.order == MatrixOrder::RowMajor) {
     all.push_back(host_blueprint(few, {few, 128, 8192}));
   } else if (streams) {
-    for (const std::uint32_t columns : {8192, 512})
-      all.push_back(host_blueprint(few, {few, columns, 32}));
+    all.push_back(host_blueprint(few, {few, 8192, 32}));
   }
   for (const TileSize block : {TileSize{240, 256, 128}, {96, 256, 128}, {48, 64, 128}})
     all.push_back(host_blueprint(most, block));
