@@ -120,6 +120,23 @@ TEST(Divisors, OfUnsigned) { expect_native_division<std::uint32_t>(); }
 TEST(Divisors, OfLong) { expect_native_division<std::int64_t>(); }
 TEST(Divisors, OfSize) { expect_native_division<std::uint64_t>(); }
 
+TEST(HighProducts, TakeTheFactorThatAVariableHeldWhenItWasWidened) {
+  const auto hash = [](std::uint32_t state, std::uint32_t rounds) {
+    std::uint32_t total = 0;
+    for (std::uint32_t round = 0; round < rounds; ++round) {
+      const std::uint64_t product = std::uint64_t{state} * 0xd251'1f53U;
+      state += total + 0x9e37'79b9U;
+      total ^= static_cast<std::uint32_t>(product >> 32);
+    }
+    return total;
+  };
+  const auto results = test::zeros<std::uint32_t>(1).as_slice_mut();
+  const auto work = [=, rounds = 5U](std::size_t i) { results[i] = hash(i + 12'345, rounds); };
+  EXPECT_EQ(test::count_usual(for_gpu(work), "MulHigh"), 1);
+  for_each_unit(1, work);
+  EXPECT_THAT(test::read(results), ElementsAre(hash(12'345, 5)));
+}
+
 int page_size = 7;
 
 TEST(Divisors, MayBeComputedFromArgumentsAndGlobals) {

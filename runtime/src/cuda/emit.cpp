@@ -18,6 +18,7 @@
 #include "cuda/spelling.hpp"
 #include "ir/default_float_mode.hpp"
 #include "ir/text.hpp"
+#include "optimize/optimize.hpp"
 
 namespace cube::detail::cuda {
 namespace {
@@ -144,7 +145,7 @@ class Emitter : Emission {
       case Op::FragmentStore: return call_on_item(fragment_function(prelude, kernel, instruction));
       case Op::FragmentMma: return call(fragment_function(prelude, kernel, instruction), operands);
       case Op::Select:
-        if (const char* extreme = extreme_chosen_by(kernel, instruction))
+        if (const char* extreme = is_as_written_ ? nullptr : extreme_chosen_by(kernel, instruction))
           return call(extreme, std::span(operands).subspan(1));
         break;
       case Op::Assign: return {operands[0].code + " = " + operands[1].code};
@@ -316,6 +317,7 @@ class Emitter : Emission {
 
   Leaves leaves_{*this};
   std::map<ir::Id, std::size_t> records_;
+  bool is_as_written_ = optimize::is_tuned_by_hand(kernel);
   bool is_in_function_ = false;
   std::uint64_t innermost_loop_ = ir::kernel_label;
   std::set<std::uint64_t> goto_targets_;

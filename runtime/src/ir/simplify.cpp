@@ -176,23 +176,21 @@ Simpler simplify_select(Builder& builder, Type type, Id condition, Id a, Id b) {
   return std::nullopt;
 }
 
-/// Either half of the product of two `u32`, for which NVRTC would often multiply in 64 bits.
-Simpler half_of_product(Builder& builder, Id id) {
-  const Instruction& value = builder.kernel()[id];
-  const bool is_high = value.op == Op::Shr && builder.constant_value(value.operands[1]) == 32U;
-  const Instruction& product = is_high ? builder.kernel()[value.operands[0]] : value;
+/// The low half of the product of two `u32`, for which NVRTC would often multiply in 64 bits.
+Simpler low_half_of_product(Builder& builder, Id id) {
+  const Instruction& product = builder.kernel()[id];
   if (product.op != Op::Mul || product.type != Type{Scalar::U64}) return std::nullopt;
   const Simpler x = as_u32(builder, product.operands[0]);
   const Simpler y = as_u32(builder, product.operands[1]);
   if (!x || !y) return std::nullopt;
-  return builder.pure(is_high ? Op::MulHigh : Op::Mul, {Scalar::U32}, {*x, *y});
+  return builder.pure(Op::Mul, {Scalar::U32}, {*x, *y});
 }
 
 Simpler simplify_cast(Builder& builder, Op op, Type type, Id id) {
   const Instruction& value = builder.kernel()[id];
   if (value.type == type) return id;
   if (op == Op::Cast && type == Type{Scalar::U32}) {
-    if (const Simpler half = half_of_product(builder, id)) return half;
+    if (const Simpler half = low_half_of_product(builder, id)) return half;
   }
   const auto is_whole = [](Scalar scalar) { return !is_float(scalar); };
   if (op == Op::Bitcast && is_integer(type.scalar) && is_whole(value.type.scalar)) {

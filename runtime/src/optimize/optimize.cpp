@@ -1,5 +1,6 @@
 #include "optimize/optimize.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "cube/error.hpp"
@@ -25,9 +26,17 @@ void lighten_checks(ir::Builder& builder) {
 
 }  // namespace
 
+bool is_tuned_by_hand(const ir::Kernel& kernel) {
+  const auto is_special = [](Op op) { return ir::has_flag(op, ir::OpInfo::Inline); };
+  return std::ranges::any_of(kernel.instructions, is_special, &ir::Instruction::op) &&
+         std::ranges::count(kernel.instructions, Op::Check, &ir::Instruction::op) == 0;
+}
+
 Optimized optimized(ir::Kernel kernel, ArrayTraits arrays, std::optional<std::uint64_t> slots) {
+  if (is_tuned_by_hand(kernel)) return {std::move(kernel), {}};
   describe_arrays(kernel, arrays);
   ir::Builder builder(kernel);
+  take_high_products(builder);
   nest_conditions(builder);
   ir::remove_dead_code(kernel);
   merge_duplicates(kernel);

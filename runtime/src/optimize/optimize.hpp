@@ -21,6 +21,10 @@ struct Optimized {
   std::vector<ComputedSlot> slots;
 };
 
+/// Whether it has the GPU's own instructions and no check to lighten. Whoever wrote it has timed it
+/// as it is, and any change may make NVRTC schedule it worse, so it gets none.
+bool is_tuned_by_hand(const ir::Kernel& kernel);
+
 /// Does what NVRTC cannot, since it knows nothing of checks or of the launch.
 ///
 /// The kernel stores the same, and fails if and only if it did. It must be compact, and stays so.

@@ -9,6 +9,9 @@ namespace cube::detail::optimize {
 /// Notes in each global memory what the launch has found, as far as the kernel can rely on that.
 void describe_arrays(ir::Kernel& kernel, ArrayTraits arrays);
 
+/// Takes the high half of the product of two `u32` in one instruction, which NVRTC often does not.
+void take_high_products(ir::Builder& builder);
+
 /// Moves the branch on `a && b` into the arm that computes `b`, where it then has both to go by.
 ///
 /// Expansion joins the two in a variable, which hides from NVRTC too what `b` has loaded.

@@ -48,10 +48,9 @@ class RegisterTile : public SynchronousTile {
   [[nodiscard]] Fragment load(const StridedTile<float>& tile, StageIdent ident) const {
     const Axis& axis = ident == StageIdent::Lhs ? along_m_ : along_n_;
     const bool by_k = tile.order() == MatrixOrder::RowMajor;
-    // Stepping from one pointer leaves the device a single address to compute. Only a stage
-    // that lies along k is swizzled, and in the others every tile then shares the unit's offset.
+    // Stepping from one pointer leaves the device a single address to compute.
     const Line<float>* first =
-        by_k ? &tile.get_line(axis.unit * quad, 0) : &tile.get_line(0, 0) + axis.unit;
+        by_k ? &tile.get_line(axis.unit * quad, 0) : &tile.get_line(0, axis.unit);
     const std::uint32_t next_quad = by_k ? axis.units * quad * tile.stride() : axis.units;
     Fragment fragment = lines_of_zeros(quad);
     for (const std::uint32_t q : unroll(side_ / quad)) {
