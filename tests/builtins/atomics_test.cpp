@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <atomic>
+
 #include "builtins/builtins.hpp"
 
 namespace {
@@ -127,6 +129,37 @@ TEST(Fences, OrderWritesBetweenCubes) {
   launch<sum_across_cubes>(test::client(), 10, 32, test::zeros<int>(10), test::zeros<unsigned>(1),
                            sums);
   EXPECT_THAT(test::read(sums), Each(55));
+}
+
+[[cube::kernel]] void wait_on_semaphore(Array<int>& state) {
+  if (unit_pos() == 63) atomic_add(state[0], 1);
+  if (unit_pos() != 0) return;
+  while (atomic_sub(state[0], 1) <= 0) atomic_add(state[0], 1);
+  state[1] = 7;
+}
+
+TEST(Atomics, AUnitMayWaitForAnotherPlaneByCounting) {
+  const auto state = test::zeros<int>(2);
+  test::launch_cube<wait_on_semaphore>(64, state);
+  EXPECT_THAT(test::read(state), testing::ElementsAre(0, 7));
+}
+
+[[cube::kernel]] void store_then_load(Array<int>& flags,
+                                      [[cube::comptime]] std::memory_order order) {
+  std::atomic_ref(flags[0]).store(1, std::memory_order_relaxed);
+  std::atomic_thread_fence(order);
+  flags[2] = std::atomic_ref(flags[1]).load(std::memory_order_relaxed);
+}
+
+TEST(Fences, AreSequentiallyConsistentWhereThatIsAsked) {
+  const auto cuda_for = [](std::memory_order order) {
+    return cube::inspect<store_then_load>("sm_80", 1, 1, Array<int>(), order).cuda();
+  };
+  EXPECT_THAT(cuda_for(std::memory_order_seq_cst), HasSubstr("fence.sc.gpu"));
+  EXPECT_THAT(cuda_for(std::memory_order_acq_rel), HasSubstr("fence.acq_rel.gpu"));
+  const auto flags = test::array_of<int>({0, 5, 0});
+  test::launch_cube<store_then_load>(1, flags, std::memory_order_seq_cst);
+  EXPECT_THAT(test::read(flags), testing::ElementsAre(1, 5, 5));
 }
 
 [[cube::kernel]] void count_under_lock(Array<int>& total) {

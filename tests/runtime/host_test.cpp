@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cfenv>
 #include <span>
 #include <thread>
@@ -135,6 +136,43 @@ TEST(Host, CubesThatWaitOnEarlierOnesMakeProgress) {
     cube::launch<chain>(client, 1000, 64, totals);
     EXPECT_EQ(client.read(totals).back(), 1 + 999 * 1000 / 2);
   }
+}
+
+/// In each round, each of two cubes raises its own flag and looks at the other's.
+[[cube::kernel]] void raise_and_look(Array<int>& flags, Array<int>& seen,
+                                     Array<unsigned>& arrived) {
+  const std::size_t own = cube::cube_pos();
+  for (unsigned round = 0; 2 * round < flags.len(); ++round) {
+    cube::atomic_add(arrived[0], 1);
+    while (cube::atomic_load(arrived[0]) < 2 * (round + 1)) {
+    }
+    std::atomic_ref(flags[2 * round + own]).store(1);
+    seen[2 * round + own] = std::atomic_ref(flags[2 * round + 1 - own]).load();
+  }
+}
+
+TEST(Host, KeepsSequentialConsistency) {
+  const Client client = host_with(2);
+  const auto seen = client.zeros<int>(20'000);
+  cube::launch<raise_and_look>(client, 2, 1, client.zeros<int>(seen.len()), seen,
+                               client.zeros<unsigned>(1));
+  const std::vector<int> all = client.read(seen);
+  for (std::size_t i = 0; i < all.size(); i += 2) ASSERT_NE(all[i] + all[i + 1], 0) << i;
+}
+
+[[cube::kernel]] void scan_products(Array<std::uint16_t>& items) {
+  items[cube::unit_pos()] = cube::plane_exclusive_product(items[cube::unit_pos()]);
+}
+
+TEST(Host, ScansNarrowNumbersInACubeOfRows) {
+  const Client client = host_with(1);
+  auto items = client.create(std::vector<std::uint16_t>(256, 3));
+  cube::launch<scan_products>(client, 1, {16, 16}, items);
+  std::vector<std::uint16_t> expected(256, 1);
+  for (std::size_t i = 0; i < 256; ++i) {
+    if (i % 32 != 0) expected[i] = expected[i - 1] * 3;
+  }
+  EXPECT_EQ(client.read(items), expected);
 }
 
 TEST(Host, RoundsAsAGpuDoesWhateverTheCallerHasChosen) {

@@ -1,6 +1,7 @@
 // Eigen on a small symmetric matrix in each thread.
 #if __has_include(<eigen3/Eigen/Core>)
 #define EIGEN_DONT_VECTORIZE
+#define EIGEN_DONT_PARALLELIZE
 #define EIGEN_NO_DEBUG
 #include <eigen3/Eigen/Eigenvalues>
 #include <eigen3/Eigen/LU>

@@ -29,6 +29,7 @@ struct Gravity {
     for (int first = 0; first < count; first += tile_len) {
       tile[thread_x()] = bodies[first + thread_x()];
       sync_threads();
+      // NOLINTNEXTLINE(modernize-loop-convert): each compiler has its own kind of tile.
       for (int j = 0; j < tile_len; ++j) add_pull(own, tile[j], force);
       sync_threads();
     }

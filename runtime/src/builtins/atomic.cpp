@@ -113,8 +113,9 @@ Value fetch(Scope& scope, std::string_view name, Scalar scalar, Value item, Valu
 
 /// An order that only the device knows is taken to be the strongest.
 void fence_unless(Scope& scope, Value order, std::initializer_list<std::uint64_t> weaker) {
-  if (!is_known(order) || std::ranges::count(weaker, order.bits) == 0)
-    perform(scope, Op::FenceDevice);
+  const std::uint64_t asked = is_known(order) ? order.bits : __ATOMIC_SEQ_CST;
+  if (std::ranges::count(weaker, asked) == 0)
+    perform(scope, Op::FenceDevice, ir::no_type, {}, asked == __ATOMIC_SEQ_CST ? 1 : 0);
 }
 
 }  // namespace

@@ -45,6 +45,8 @@ class InstructionText {
   Text run() {
     const auto [form, text] = spelling_of(instruction_.op);
     if (form == Spelling::Form::FloatPtx) return approximation(text);
+    if (instruction_.op == Op::FenceDevice && instruction_.immediate != 0)
+      return bare("fence.sc.gpu");
     if (form == Spelling::Form::BarePtx)
       return bare(fmt::format(fmt::runtime(text), instruction_.immediate));
     if (ir::has_flag(instruction_.op, ir::OpInfo::OnBarrier)) return barrier(text);

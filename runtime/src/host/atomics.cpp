@@ -134,4 +134,8 @@ void update_atomically(Gang& gang, ir::Id id) {
   if (instruction.type != ir::no_type) gang.define(id, {code.get(results)});
 }
 
+void fence(Gang& gang, ir::Id id) {
+  gang.code.statement(gang.kernel[id].immediate != 0 ? "fence seq_cst" : "fence acq_rel");
+}
+
 }  // namespace cube::detail::host

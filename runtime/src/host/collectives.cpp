@@ -59,11 +59,13 @@ void shuffle(Gang& gang, ir::Id id) {
   if (is_xor) sources = code.apply("xor", sources, steps({"i32", gang.lanes}));
   sources = code.apply("and", sources, gang.lanes - 1);
   if (!sources.is_vector()) return gang.define(id, {code.lane(values, sources)});
-  // LLVM makes one permutation of this, where the processor has one.
-  Term results{"poison", values.kind};
+  // LLVM makes one permutation of this, where the processor has one. For narrower lanes than these
+  // its x86 back end can fail.
+  const Term words = values.kind.bits() < 32 ? code.resize(values, "i32", false) : values;
+  Term results{"poison", words.kind};
   for (unsigned lane = 0; lane < gang.lanes; ++lane)
-    results = code.with_lane(results, i32(lane), code.lane(values, code.lane(sources, i32(lane))));
-  gang.define(id, {results});
+    results = code.with_lane(results, i32(lane), code.lane(words, code.lane(sources, i32(lane))));
+  gang.define(id, {code.convert("trunc", results, values.kind.element)});
 }
 
 void vote(Gang& gang, ir::Id id) {

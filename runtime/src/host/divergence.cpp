@@ -1,7 +1,7 @@
 #include "host/divergence.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <ranges>
 #include <utility>
 
 #include "scoped_value.hpp"
@@ -102,11 +102,11 @@ class Divergence::Walk {
   }
 
   void leave(std::uint64_t label) {
-    for (auto id = open_.rbegin(); id != open_.rend(); ++id) {
-      const Op op = kernel_[*id].op;
-      if ((op == Op::Block || op == Op::Loop) && kernel_[*id].immediate == label)
-        return learn(facts_[*id].gathers_lanes, wait_.start > *id);
-      learn(facts_[*id].loses_lanes, true);
+    for (const ir::Id id : std::views::reverse(open_)) {
+      const Op op = kernel_[id].op;
+      if ((op == Op::Block || op == Op::Loop) && kernel_[id].immediate == label)
+        return learn(facts_[id].gathers_lanes, wait_.start > id);
+      learn(facts_[id].loses_lanes, true);
     }
   }
 

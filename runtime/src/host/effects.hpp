@@ -15,6 +15,7 @@ Term pointer_for(Gang& gang, ir::Id id, std::size_t operand, std::uint64_t item_
 // atomics.cpp
 
 void update_atomically(Gang& gang, ir::Id id);
+void fence(Gang& gang, ir::Id id);
 
 // collectives.cpp
 

@@ -26,7 +26,7 @@ constexpr Writer writer_for(Op op) {
     case Op::Check: return check;
     case Op::Print: return print;
     case Op::Return: return give_results;
-    case Op::FenceDevice: return [](Gang& gang, ir::Id) { gang.code.statement("fence acq_rel"); };
+    case Op::FenceDevice: return fence;
     case Op::SyncCube: return [](Gang& gang, ir::Id) { gang.meet(); };
     case Op::Shuffle:
     case Op::ShuffleXor: return shuffle;

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <bit>
+
 #include "host/worker.hpp"
 
 namespace cube::detail::host {
@@ -117,7 +120,8 @@ void Gang::poll(const Slot& rounds) {
     const Term launch = code.load({"ptr"}, in_worker(offsetof(Worker, launch)));
     code.statement(fmt::format("call void {}({})", function.text, launch.typed()));
   };
-  constexpr std::uint64_t period = 1024;
+  // Each round gives all the gangs a turn.
+  const std::uint64_t period = std::max(1024 / std::bit_ceil(layout.gangs()), 4U);
   code.when(code.compare("eq", code.apply("urem", count, period), 0), tell_launch, Odds::Seldom);
 }
 

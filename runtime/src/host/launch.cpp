@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
+#include "client/environment.hpp"
 #include "cube/error.hpp"
 #include "ir/default_float_mode.hpp"
 
@@ -80,7 +82,10 @@ void Run::run_cubes(Worker& worker, std::uint64_t first, std::uint64_t end) {
 }
 
 void Run::keep_waiting() {
-  std::this_thread::yield();
+  // A crowd of waiting threads must leave the processors to those that have work.
+  const std::size_t crowd = added_count_ / usual_threads_;
+  crowd > 1 ? std::this_thread::sleep_for(crowd * std::chrono::microseconds(100))
+            : std::this_thread::yield();
   const std::unique_lock lock(mutex_, std::try_to_lock);
   const std::uint64_t next = next_;
   if (!lock.owns_lock() || next == cube_count()) return;
@@ -88,6 +93,11 @@ void Run::keep_waiting() {
   if (Clock::now() - seen_since_ < standstill) return;
   add_threads(std::min<std::uint64_t>(usual_threads_ + added_.size(), cube_count() - next));
   seen_since_ = Clock::now();
+  if (added_.size() < most_added_threads || std::exchange(has_warned_, true)) return;
+  warn(fmt::format(
+      "{} cubes are waiting, and the host device runs no more at once. If they wait for "
+      "later ones, this launch will not end",
+      usual_threads_ + added_.size()));
 }
 
 void Run::add_threads(std::size_t count) {
@@ -96,6 +106,7 @@ void Run::add_threads(std::size_t count) {
     auto thread = std::make_unique<Thread>(source_.stack_bytes + spare_stack_bytes, work);
     if (!thread->has_started()) return;
     added_.push_back(std::move(thread));
+    ++added_count_;
   }
 }
 

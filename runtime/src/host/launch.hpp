@@ -51,12 +51,14 @@ class Run {
   std::span<const std::uint64_t> slots_;
   std::size_t usual_threads_ = 1;
   std::atomic<std::uint64_t> next_ = 0;
+  std::atomic<std::size_t> added_count_ = 0;
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Thread>> added_;
   /// What `next_` was when a waiting cube last looked, and since when it has been that.
   std::uint64_t seen_next_ = 0;
   Clock::time_point seen_since_;
+  bool has_warned_ = false;
   std::optional<Worker::Failure> failure_;
   std::uint64_t failed_cube_ = 0;
 };

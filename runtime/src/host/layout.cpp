@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <unordered_set>
 
 #include "host/costs.hpp"
@@ -58,12 +59,33 @@ unsigned choose_width(const Layout& layout, std::optional<unsigned> asked) {
 }  // namespace
 
 Cooperation::Cooperation(const ir::Kernel& kernel)
-    : kernel_(kernel), marks_(kernel.instructions.size()), is_used_(marks_.size()) {
-  for (const ir::Instruction& instruction : kernel.instructions) {
-    for (const ir::Id operand : instruction.operands) is_used_[operand] = true;
+    : kernel_(kernel), marks_(kernel.instructions.size()), steers_(marks_.size()) {
+  for (std::vector<bool> before; before != steers_;) {
+    before = steers_;
+    find_steering(kernel.body);
+    find_steering(kernel.functions);
   }
   for (std::vector<std::uint8_t> before; before != marks_; mark(kernel.functions)) before = marks_;
   whole_ = mark(kernel.body);
+}
+
+/// Says whether anything in the region steers. What is stored may be loaded again to do so.
+bool Cooperation::find_steering(const ir::Region& region) {
+  bool any = false;
+  for (const ir::Id id : std::views::reverse(region)) {
+    const ir::Instruction& instruction = kernel_[id];
+    const Op op = instruction.op;
+    const bool in_body = find_steering(instruction.body);
+    const bool in_other = find_steering(instruction.otherwise);
+    const bool changes_steering =
+        (op == Op::Assign || op == Op::Store) && steers_[instruction.operands[0]];
+    if (!steers_[id] && !in_body && !in_other && !changes_steering && op != Op::Exit &&
+        op != Op::Return)
+      continue;
+    any = true;
+    for (const ir::Id operand : instruction.operands) steers_[operand] = true;
+  }
+  return any;
 }
 
 unsigned Cooperation::own_marks(ir::Id id) const {
@@ -75,16 +97,9 @@ unsigned Cooperation::own_marks(ir::Id id) const {
   if (op == Op::BarrierWait) return Spins;
   if (op == Op::BarrierTest) return Polls;
   if (ir::is_collective(op)) return Planes;
-  if (!ir::is_atomic(op) || !is_used_[id] ||
-      kernel_.memory(instruction.operands[0]).space == ir::Space::Local)
-    return 0;
-  if (op == Op::AtomicLoad || op == Op::AtomicExchange || op == Op::AtomicCompareExchange)
-    return Polls;
-  // Counting is no polling, but adding zero is.
-  const ir::Instruction& operand = kernel_[instruction.operands[3]];
-  const bool counts =
-      op == Op::AtomicAdd && !(operand.op == Op::Constant && operand.immediate == 0);
-  return counts ? 0 : Polls;
+  const bool polls = ir::is_atomic(op) && steers_[id] &&
+                     kernel_.memory(instruction.operands[0]).space != ir::Space::Local;
+  return polls ? Polls : 0;
 }
 
 unsigned Cooperation::mark(const ir::Region& region) {

@@ -30,11 +30,13 @@ class Cooperation {
   enum Mark : std::uint8_t { Meets = 1, Polls = 2, Spins = 4, Planes = 8 };
 
   [[nodiscard]] unsigned own_marks(ir::Id id) const;
+  bool find_steering(const ir::Region& region);
   unsigned mark(const ir::Region& region);
 
   const ir::Kernel& kernel_;
   std::vector<std::uint8_t> marks_;
-  std::vector<bool> is_used_;
+  /// The values that an exit, or what a function returns, depends on.
+  std::vector<bool> steers_;
   unsigned whole_ = 0;
 };
 
