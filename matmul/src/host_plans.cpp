@@ -16,9 +16,11 @@ constexpr double vector_move = 0.6, lone_move = 2.5;
 constexpr double cycles_of_a_launch = 10'000;
 constexpr std::uint32_t blocks_per_thread = 8, least_split = 256;
 
-/// A quarter of the registers is left for the operands.
+/// Beside the sums there must be room for a row of B and a number of A, and a quarter stays free.
 std::uint32_t rows_in_registers(const DeviceProperties& device) {
-  return device.vector_registers * 3 / 4 * device.vector_bytes / (tile_side * sizeof(float));
+  const std::uint32_t for_a_row = tile_side * sizeof(float) / device.vector_bytes;
+  const std::uint32_t spare = std::max(device.vector_registers / 4, for_a_row + 1);
+  return std::max((device.vector_registers - spare) / for_a_row, 1U);
 }
 
 Blueprint host_blueprint(std::uint32_t tile_rows, TileSize block) {

@@ -158,7 +158,7 @@ Reduction plan_reduction(const Traversal& input, const Dims& output, std::option
   return reduction;
 }
 
-ReducePass::ReducePass(const Reduction& reduction, std::size_t line_width,
+ReducePass::ReducePass(const Reduction& reduction, std::size_t line_width, std::size_t total_size,
                        const DeviceProperties& device)
     : count(reduction.len),
       outer(reduction.outer),
@@ -170,9 +170,14 @@ ReducePass::ReducePass(const Reduction& reduction, std::size_t line_width,
       is_along_lines(reduction.inner == 1) {
   choose_team();
   if (device.is_host()) {
-    // A span is what the caches can stream at once, and the same for any number of threads.
-    constexpr std::size_t along = 1 << 16, across = 128;
-    if (!is_along_lines && inner >= plane_units) team = 1;
+    // A span is the same for any number of threads.
+    constexpr std::size_t along = 1 << 16, across = 256, swept_bytes = 8 << 10;
+    if (!is_along_lines && inner >= plane_units) {
+      team = 1;
+      units = plane_units;
+      const std::size_t room = std::max<std::size_t>(swept_bytes / (units * width * total_size), 1);
+      sweep = power_covering(inner / units, std::bit_floor(room));
+    }
     span = std::max(team == 1 ? across : along, divide_up(len, device.max_cube_count[1]));
     spans = std::max<std::size_t>(divide_up(len, span), 1);
     is_last = spans == 1;
@@ -206,7 +211,8 @@ ReducePass ReducePass::last_pass() const {
   last.spans = 1;
   last.is_first = false;
   last.is_last = true;
-  last.choose_team();
+  if (sweep == 1) last.choose_team();
+  last.span = last.len;
   return last;
 }
 
@@ -214,7 +220,9 @@ std::size_t ReducePass::partial_results() const {
   return is_last ? 0 : outer * spans * (is_along_lines ? 1 : inner * width);
 }
 
-CubeCount ReducePass::cubes() const { return {divide_up(outer * inner, units / team), spans}; }
+CubeCount ReducePass::cubes() const {
+  return {divide_up(outer * inner, sweep * units / team), spans};
+}
 
 SoftmaxPlan::SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t accumulator_size,
                          const DeviceProperties& device)
@@ -230,19 +238,21 @@ SoftmaxPlan::SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t
   is_one_chunk = groups <= team * most_steps;
   if (!is_one_chunk) team = std::max(largest_team / 2, plane_units);
   steps = is_one_chunk ? divide_up(groups, team) : divide_up(most_steps, 2);
-  if (device.is_host() && !is_one_chunk) {
-    const std::size_t half_of_registers = device.vector_bytes * device.vector_registers / 2;
-    steps = std::max<std::size_t>(half_of_registers / (team * width * accumulator_size), 4);
-  }
+  // Each chunk costs two more exponentials, which on a CPU count.
+  if (device.is_host() && !is_one_chunk) steps = divide_up(8U, width);
   chunks_are_whole = groups % (team * steps) == 0;
   if (!device.is_host() || is_one_chunk) return;
   const std::size_t room =
       device.max_shared_bytes / 2 / (team * (steps * width + 1) * accumulator_size);
-  if (groups <= room * team * steps) parked_chunks = room;
+  if (groups > room * team * steps) return;
+  parked_chunks = room;
+  constexpr std::size_t cubes_per_thread = 8, most_rows = 32;
+  rows_per_cube =
+      std::clamp<std::size_t>(rows / (cubes_per_thread * device.multiprocessors), 1, most_rows);
 }
 
 std::uint32_t SoftmaxPlan::units() const { return is_one_chunk ? std::max(team, 128U) : team; }
 
-CubeCount SoftmaxPlan::cubes() const { return divide_up(rows, units() / team); }
+CubeCount SoftmaxPlan::cubes() const { return divide_up(rows, rows_per_cube * units() / team); }
 
 }  // namespace cube::detail

@@ -155,4 +155,22 @@ TEST(Fast, FunctionsStayWithinTheirStatedErrors) {
   }
 }
 
+[[cube::kernel]] void powers_of_two(Array<float>& items) {
+  items[unit_pos()] = fast::exp2(items[unit_pos()]);
+}
+
+TEST(Fast, APowerOfTwoHoldsOverItsWholeRange) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  std::vector<float> in{std::nanf(""), -infinity, -1e30F,   -126.5F, 128,
+                        infinity,      -126,      127.999F, -1e-30F};
+  while (in.size() < 512) in.push_back(0.4937F * static_cast<float>(in.size()) - 126);
+  const auto items = test::array_of(in);
+  test::launch_cube<powers_of_two>(in.size(), items);
+  const std::vector<float> out = test::read(items);
+  EXPECT_THAT(std::vector(out.begin(), out.begin() + 6),
+              testing::ElementsAre(testing::IsNan(), 0, 0, 0, infinity, infinity));
+  for (std::size_t i = 6; i < in.size(); ++i)
+    ASSERT_NEAR(out[i] / std::exp2(double{in[i]}), 1, 0x1p-21) << in[i];
+}
+
 }  // namespace

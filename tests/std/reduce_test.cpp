@@ -62,6 +62,7 @@ TEST(Reduce, CutsLongAxesIntoSpans) {
   const std::size_t more = test::on_checker() ? 1 : 15;
   expect_sums_and_indices(random.compact<float>({2, 36'004 * more}), 1);
   expect_sums_and_indices(random.compact<float>({2, 301 * more, 132}), 1);
+  expect_sums_and_indices(random.compact<float>({1 + 20 * more, 150 * more + 1}), 0);
 }
 
 TEST(Reduce, HasEveryEverydayOperator) {
@@ -201,6 +202,13 @@ TEST(Softmax, AgreesWithTheHostOnRandomLayouts) {
     cube::softmax_into(client(), output, input);
     expect_softmax(output, elements_of(input), 2e-6);
   }
+}
+
+TEST(Softmax, WorksInPlaceOnManyLongRows) {
+  const auto tensor = test::RandomTensors(8).compact<float>({test::on_checker() ? 3 : 1031, 1500});
+  const std::vector<float> elements = read(tensor);
+  cube::softmax_into(client(), tensor, tensor);
+  expect_softmax(tensor, elements, 2e-6);
 }
 
 TEST(Softmax, WorksInPlaceOnNarrowFloats) {

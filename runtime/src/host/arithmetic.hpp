@@ -38,6 +38,7 @@ class Arithmetic {
   Term on_floats(Op op, Scalar scalar, const Terms& operands);
   Term approximate(Op op, const Term& x);
   Term exponential(const Term& x);
+  Term rough_power_of_two(const Term& x);
   Term call_library(std::string_view function, Scalar scalar, Terms operands);
 
   // narrow_floats.cpp

@@ -10,6 +10,10 @@ namespace {
 // Each counts simple instructions.
 constexpr double scalar_division = 6, vector_division = 16, scalar_math = 40, vector_math = 60;
 constexpr double vector_access = 3, gathered_lane = 6, lane_by_lane = 12;
+constexpr double shared_atomic = 2, contested_atomic = 20, taking_a_lane = 4;
+/// A unit that loops by itself over what it shares with its neighbours meets a new cache line at
+/// each step.
+constexpr double strided_access = 14;
 constexpr double turn = 20, masked_branch = 6, masked_call = 40;
 constexpr double usual_iterations = 8;
 /// How much longer a gang stays in a loop than its units need on average.
@@ -19,10 +23,11 @@ constexpr double crowding = 1.1;
 
 class Estimate {
  public:
-  Estimate(const Layout& layout, const Divergence& divergence)
+  Estimate(const Layout& layout, const Divergence& divergence, const Divergence& neighbours)
       : layout_(layout),
         kernel_(layout.kernel),
         divergence_(divergence),
+        neighbours_(neighbours),
         width_(divergence.width()),
         functions_(kernel_.functions.size()) {
     // The second pass finds what the functions call.
@@ -32,23 +37,23 @@ class Estimate {
     }
   }
 
-  [[nodiscard]] double of(const ir::Region& region) const {
+  [[nodiscard]] double of(const ir::Region& region, bool in_loop = false) const {
     double sum = 0;
-    for (const ir::Id id : region) sum += of(id);
+    for (const ir::Id id : region) sum += of(id, in_loop);
     return sum;
   }
 
  private:
-  [[nodiscard]] double of(ir::Id id) const {
+  [[nodiscard]] double of(ir::Id id, bool in_loop) const {
     const ir::Instruction& instruction = kernel_[id];
     switch (instruction.op) {
-      case Op::Block: return of(instruction.body);
+      case Op::Block: return of(instruction.body, in_loop);
       case Op::Loop:
         return usual_iterations * (divergence_[id].gathers_lanes ? straggling : 1) *
-               of(instruction.body);
+               of(instruction.body, true);
       case Op::If: {
-        const double one = of(instruction.body);
-        const double other = of(instruction.otherwise);
+        const double one = ir::is_seldom(instruction) ? 0 : of(instruction.body, in_loop);
+        const double other = of(instruction.otherwise, in_loop);
         return divergence_.varies_for(id, 0) ? masked_branch + one + other
                                              : 1 + std::max(one, other);
       }
@@ -58,12 +63,16 @@ class Estimate {
                    : masked_call + straggling * straggling * functions_[instruction.immediate];
       case Op::SyncCube: return kernel_.units() > width_ ? turn : 0;
       case Op::Load:
-      case Op::Store: return of_access(id);
+      case Op::Store: return of_access(id, in_loop);
       case Op::Assign: return divergence_[id].is_partial ? 1 : 0;
       case Op::Check: return width_ == 1 ? 0.5 : 2;
       default: break;
     }
-    if (ir::is_atomic(instruction.op)) return width_ == 1 ? 2 : width_ * lane_by_lane;
+    if (ir::is_atomic(instruction.op)) {
+      const bool is_shared = kernel_.memory(instruction.operands[0]).space == ir::Space::Shared;
+      const double each = is_shared ? shared_atomic : contested_atomic;
+      return width_ == 1 ? each : width_ * (each + taking_a_lane);
+    }
     const bool is_free = ir::has_flag(instruction.op, ir::OpInfo::Moves);
     return ir::is_pure(instruction.op) && !is_free ? of_arithmetic(id) : 0;
   }
@@ -74,16 +83,19 @@ class Estimate {
     return std::max(1.0, own) * (floats > 1 ? crowding : 1);
   }
 
-  [[nodiscard]] double of_access(ir::Id id) const {
+  [[nodiscard]] double of_access(ir::Id id, bool in_loop) const {
     const ir::Instruction& access = kernel_[id];
     const ir::Type item = item_of(kernel_, access);
     const ir::Id memory = access.operands[0];
     const ir::Space space = kernel_.memory(memory).space;
+    const auto adjacent = space == ir::Space::Anywhere ? item.size() : 1;
+    const bool is_far = space == ir::Space::Global || space == ir::Space::Anywhere;
+    if (width_ == 1 && in_loop && is_far && neighbours_.step_for(id, 1) == adjacent)
+      return strided_access;
     const auto step = divergence_.step_for(id, 1);
     if (width_ == 1 || (step == 0 && space != ir::Space::Local)) return 1;
-    const bool is_one_vector = space == ir::Space::Local
-                                   ? step == 0 && layout_.woven.contains(memory)
-                                   : step == (space == ir::Space::Anywhere ? item.size() : 1);
+    const bool is_one_vector =
+        space == ir::Space::Local ? step == 0 && layout_.woven.contains(memory) : step == adjacent;
     return is_one_vector ? vector_access * registers(item) : gathered_lane * width_ * item.lanes;
   }
 
@@ -112,15 +124,17 @@ class Estimate {
   const Layout& layout_;
   const ir::Kernel& kernel_;
   const Divergence& divergence_;
+  const Divergence& neighbours_;
   unsigned width_;
   std::vector<double> functions_;
 };
 
 }  // namespace
 
-double cost_of_cube(const Layout& layout, const Divergence& divergence) {
+double cost_of_cube(const Layout& layout, const Divergence& divergence,
+                    const Divergence& neighbours) {
   const unsigned gangs = (layout.kernel.units() + divergence.width() - 1) / divergence.width();
-  return gangs * Estimate(layout, divergence).of(layout.kernel.body);
+  return gangs * Estimate(layout, divergence, neighbours).of(layout.kernel.body);
 }
 
 }  // namespace cube::detail::host

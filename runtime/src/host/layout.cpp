@@ -47,11 +47,13 @@ unsigned choose_width(const Layout& layout, std::optional<unsigned> asked) {
 
   const unsigned widest = std::min(std::bit_ceil(kernel.units()), ir::plane_units);
   const unsigned floats = layout.processor.set.vector_bytes / sizeof(float);
+  const Divergence single(kernel, std::min(floats, widest));
+  const Divergence twice(kernel, std::min(2 * floats, widest));
   unsigned best = 1;
-  double least = cost_of_cube(layout, Divergence(kernel, 1));
-  for (const unsigned width : {std::min(floats, widest), std::min(2 * floats, widest)}) {
-    const double cost = cost_of_cube(layout, Divergence(kernel, width));
-    if (cost < least) std::tie(best, least) = std::pair(width, cost);
+  double least = cost_of_cube(layout, Divergence(kernel, 1), single);
+  for (const Divergence* lanes : {&single, &twice}) {
+    const double cost = cost_of_cube(layout, *lanes, single);
+    if (cost < least) std::tie(best, least) = std::pair(lanes->width(), cost);
   }
   return best;
 }

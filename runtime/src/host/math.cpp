@@ -79,7 +79,7 @@ Term Arithmetic::on_floats(Op op, Scalar scalar, const Terms& operands) {
                           : call_library(function, scalar, operands);
 }
 
-/// The one function that is written out, since a call would cost a softmax all its registers.
+/// Exponentials are written out, since a call would cost a softmax all its registers.
 /// It is 2^n times Taylor's series of what remains, and is within two units in the last place.
 Term Arithmetic::exponential(const Term& x) {
   const auto number = [&](double value) { return real(x.kind, value); };
@@ -89,8 +89,8 @@ Term Arithmetic::exponential(const Term& x) {
   // Beyond these the result is zero or infinity. A NaN passes.
   Term clamped = code_.select(code_.compare("ogt", number(-104), x), number(-104), x);
   clamped = code_.select(code_.compare("olt", number(89), clamped), number(89), clamped);
-  // Adding this rounds to a whole number, which then stands in the low bits.
-  const Term shifter = number(0x1.8p23);
+  // Adding this rounds to a whole number, which stands in the low bits with two exponents' biases.
+  const Term shifter = number(0x1.8p23 + 2 * (FLT_MAX_EXP - 1));
   const Term shifted = fused(clamped, number(std::numbers::log2e), shifter);
   const Term n = code_.apply("fsub", shifted, shifter);
   constexpr double ln2_head = static_cast<float>(std::numbers::ln2);
@@ -105,14 +105,34 @@ Term Arithmetic::exponential(const Term& x) {
   Term series = code_.apply("fadd", fused(higher, square, rest), number(1));
 
   // In two factors, since 2^n may be no normal float.
-  const Term power = code_.apply("sub", code_.bits_of(shifted), code_.bits_of(shifter));
-  const Term half = code_.apply("ashr", power, 1);
+  const Term power = code_.bits_of(shifted);
+  const Term half = code_.apply("lshr", power, 1);
   for (const Term& part : {half, code_.apply("sub", power, half)}) {
-    const Term bits =
-        code_.apply("shl", code_.apply("add", part, FLT_MAX_EXP - 1), FLT_MANT_DIG - 1);
+    const Term bits = code_.apply("shl", part, FLT_MANT_DIG - 1);
     series = code_.apply("fmul", series, code_.convert("bitcast", bits, "float"));
   }
   return series;
+}
+
+/// Within 2^-22 of the result, and zero where that is subnormal.
+Term Arithmetic::rough_power_of_two(const Term& x) {
+  const auto number = [&](double value) { return real(x.kind, value); };
+  const auto fused = [&](const Term& a, const Term& b, const Term& c) {
+    return code_.intrinsic("fma", {a, b, c});
+  };
+  // At these two the exponent's bits are those of zero and of infinity.
+  Term clamped = code_.select(code_.compare("ogt", number(-127), x), number(-127), x);
+  clamped = code_.select(code_.compare("olt", number(128), clamped), number(128), clamped);
+  const Term whole = code_.intrinsic("floor", {clamped});
+  const Term rest = code_.apply("fsub", clamped, whole);
+  // The polynomial of the least relative error from 0 to 1, among those that are exact at 0.
+  const Term square = code_.apply("fmul", rest, rest);
+  const Term higher = fused(fused(number(0x1.e974fcp-10), rest, number(0x1.277854p-7)), square,
+                            fused(number(0x1.c91ce6p-5), rest, number(0x1.ebdb56p-3)));
+  const Term series = fused(higher, square, fused(number(0x1.62e4bap-1), rest, number(1)));
+  const Term biased = code_.apply("fadd", whole, number(0x1p23 + FLT_MAX_EXP - 1));
+  const Term bits = code_.apply("shl", code_.bits_of(biased), FLT_MANT_DIG - 1);
+  return code_.apply("fmul", series, code_.convert("bitcast", bits, "float"));
 }
 
 /// Subnormal numbers are flushed where a GPU flushes them.
@@ -130,7 +150,7 @@ Term Arithmetic::approximate(Op op, const Term& x) {
     return call_library(library_function(op), Scalar::F32, {number});
   };
   switch (op) {
-    case Op::FastExp2: return flush(call(x));
+    case Op::FastExp2: return processor_.set.has_fma ? rough_power_of_two(x) : flush(call(x));
     case Op::FastSqrt: return code_.intrinsic("sqrt", {flush(x)});
     case Op::FastRsqrt: return invert(code_.intrinsic("sqrt", {flush(x)}));
     case Op::FastReciprocal: return flush(invert(flush(x)));

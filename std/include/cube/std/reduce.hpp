@@ -1,6 +1,7 @@
 // Reductions along one axis, or over all. On one device, the same input gives the same bits.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -56,11 +57,18 @@ template <class Operator>
   requires requires { typename Operator::Result; }
 struct ResultOf<Operator> : std::type_identity<typename Operator::Result> {};
 
-/// Combines one unit's share of a span into `totals`, which has one item for each lane.
-template <class Operator, class T, class Total>
+/// Where this cube's span begins and ends.
+inline std::pair<std::size_t, std::size_t> own_span(const ReducePass& pass) {
+  const std::size_t begin = cube_pos_y() * pass.span;
+  return {begin, begin + pass.span < pass.len ? begin + pass.span : pass.len};
+}
+
+/// Combines one unit's share of a column into `totals`, which has one item for each lane. `range()`
+/// says where that begins and ends.
+template <class Operator, class T, class Total, class Range>
 void accumulate(const ReducePass& pass, const Operator& op, const View<Line<T>>& input,
                 const Slice<Total>& partials, std::size_t column, std::uint32_t member,
-                LocalArray<Total>& totals) {
+                const Range& range, LocalArray<Total>& totals) {
   const std::size_t stride = pass.is_along_lines ? 1 : pass.inner;
   const std::size_t start = column / stride * pass.len * stride + column % stride;
   const auto take = [&](std::size_t first, [[cube::comptime]] std::uint32_t lines) {
@@ -81,8 +89,7 @@ void accumulate(const ReducePass& pass, const Operator& op, const View<Line<T>>&
       totals[i % pass.width] = op.combine(totals[i % pass.width], taken[i]);
     }
   };
-  const std::size_t begin = cube_pos_y() * pass.span;
-  const std::size_t end = begin + pass.span < pass.len ? begin + pass.span : pass.len;
+  const auto [begin, end] = range();
   std::size_t k = begin + member;
 #pragma nounroll
   for (; k + (ReducePass::batch - 1) * pass.team < end; k += ReducePass::batch * pass.team) {
@@ -92,30 +99,12 @@ void accumulate(const ReducePass& pass, const Operator& op, const View<Line<T>>&
   for (; k < end; k += pass.team) take(k, 1);
 }
 
-/// The first pass reads `input`, and the last writes `output`. Between two, totals go through
-/// `partials`, which is `[outer, spans, inner]`.
-template <class Operator, class Out, class T>
-[[cube::kernel]] void reduce_columns(const ReducePass& pass, const Operator& op,
-                                     const ViewMut<Line<Out>>& output, const View<Line<T>>& input,
-                                     Array<TotalOf<Operator>>& partials) {
-  using Total = TotalOf<Operator>;
-  // Neighbouring units read neighbouring lines: of one column, or of the columns side by side.
-  const std::uint32_t teams = pass.units / pass.team;
-  Team<Total> team(pass.team, pass.is_along_lines ? 1 : teams);
-  const std::size_t column = std::size_t{cube_pos_x()} * teams + team.index();
-  const bool has_column = column < pass.outer * pass.inner;
-
-  LocalArray<Total> totals(pass.width);
-  for (const std::uint32_t lane : unroll(pass.width)) totals[lane] = op.identity();
-  if (has_column) accumulate(pass, op, input, partials, column, team.member(), totals);
-
+/// The last pass writes `output`. Any other leaves its totals in `partials`, which is
+/// `[outer, spans, inner]`.
+template <class Operator, class Out, class Total>
+void deliver(const ReducePass& pass, const Operator& op, const ViewMut<Line<Out>>& output,
+             Array<Total>& partials, std::size_t column, const LocalArray<Total>& totals) {
   const std::uint32_t results = pass.is_along_lines ? 1 : pass.width;
-  for (const std::uint32_t lane : unroll(results, pass.width)) {
-    totals[0] = op.combine(totals[0], totals[lane]);
-  }
-  for (const std::uint32_t lane : unroll(results)) totals[lane] = team.all_reduce(totals[lane], op);
-  if (!has_column || team.member() != 0) return;
-
   for (const std::uint32_t lane : unroll(results)) {
     if (pass.is_last) {
       output.write(column * results + lane,
@@ -125,6 +114,62 @@ template <class Operator, class Out, class T>
       partials[(row * pass.inner + column % pass.inner) * results + lane] = totals[lane];
     }
   }
+}
+
+/// For a CPU. Each unit has `sweep` columns, whose totals wait in shared memory between turns.
+template <class Operator, class Out, class T, class Total>
+void sweep_columns(const ReducePass& pass, const Operator& op, const ViewMut<Line<Out>>& output,
+                   const View<Line<T>>& input, Array<Total>& partials) {
+  constexpr std::size_t rows_at_once = 2 * ReducePass::batch;
+  const auto [begin, end] = own_span(pass);
+  const std::uint32_t columns = pass.sweep * pass.units;
+  SharedMemory<Total> waiting(columns * pass.width);
+  std::size_t k = begin;
+  do {
+    const std::size_t next = std::min(k + rows_at_once, end);
+    for (std::uint32_t passed = 0; passed < columns; passed += pass.units) {
+      const std::uint32_t own = passed + unit_pos();
+      const std::size_t column = std::size_t{cube_pos_x()} * columns + own;
+      if (column >= pass.outer * pass.inner) continue;
+      LocalArray<Total> totals(pass.width);
+      for (const std::uint32_t lane : unroll(pass.width))
+        totals[lane] = k == begin ? op.identity() : waiting[lane * columns + own];
+      accumulate(pass, op, input, partials, column, 0, [&] { return std::pair(k, next); }, totals);
+      for (const std::uint32_t lane : unroll(pass.width))
+        waiting[lane * columns + own] = totals[lane];
+      if (next == end) deliver(pass, op, output, partials, column, totals);
+    }
+    // This keeps the plane one gang, which then reads each row with no gaps.
+    sync_plane();
+    k = next;
+  } while (k < end);
+}
+
+/// The first pass reads `input`, and a second reads what that left in `partials`.
+template <class Operator, class Out, class T>
+[[cube::kernel]] void reduce_columns(const ReducePass& pass, const Operator& op,
+                                     const ViewMut<Line<Out>>& output, const View<Line<T>>& input,
+                                     Array<TotalOf<Operator>>& partials) {
+  if (pass.sweep != 1) return sweep_columns(pass, op, output, input, partials);
+  using Total = TotalOf<Operator>;
+  // Neighbouring units read neighbouring lines: of one column, or of the columns side by side.
+  const std::uint32_t teams = pass.units / pass.team;
+  Team<Total> team(pass.team, pass.is_along_lines ? 1 : teams);
+  const std::size_t column = std::size_t{cube_pos_x()} * teams + team.index();
+  const bool has_column = column < pass.outer * pass.inner;
+
+  LocalArray<Total> totals(pass.width);
+  for (const std::uint32_t lane : unroll(pass.width)) totals[lane] = op.identity();
+  const auto range = [&] { return own_span(pass); };
+  if (has_column) accumulate(pass, op, input, partials, column, team.member(), range, totals);
+
+  const std::uint32_t results = pass.is_along_lines ? 1 : pass.width;
+  for (const std::uint32_t lane : unroll(results, pass.width)) {
+    totals[0] = op.combine(totals[0], totals[lane]);
+  }
+  for (const std::uint32_t lane : unroll(results)) totals[lane] = team.all_reduce(totals[lane], op);
+  if (!has_column || team.member() != 0) return;
+  deliver(pass, op, output, partials, column, totals);
 }
 
 template <class Output, class Operator, class Input>
@@ -152,7 +197,8 @@ void reduce_operand(const Client& client, const Output& output, const Operator& 
   const View<Line<T>> lines = lines_of(
       input, traversal,
       lines_for(client.properties(), reduction.inner == 1 ? reduction.len : reduction.inner));
-  const ReducePass first(reduction, lines.vector_size(), client.properties());
+  const ReducePass first(reduction, lines.vector_size(), sizeof(TotalOf<Operator>),
+                         client.properties());
   const auto partials = client.empty<TotalOf<Operator>>(first.partial_results());
   const auto run = [&](const ReducePass& pass) {
     cube::launch<reduce_columns<Operator, ElementOf<Output>, T>>(

@@ -1,15 +1,17 @@
 // Softmax along the last axis.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <numeric>
-#include <optional>
 #include <type_traits>
+#include <utility>
 
 #include "cube/detail/caller.hpp"
+#include "cube/fast.hpp"
 #include "cube/launch.hpp"
 #include "cube/std/detail/operands.hpp"
 #include "cube/std/detail/team.hpp"
@@ -17,6 +19,20 @@
 
 namespace cube {
 namespace detail {
+
+/// On a CPU the precise one would take longer than the memory does. This one's error grows with the
+/// distance from the peak, as that of the subtraction before it does.
+template <class T>
+T softmax_exp(const T& below_peak) {
+  if constexpr (std::is_same_v<Lane<T>, float>) {
+    if (device_properties().is_host()) return fast::exp(below_peak);
+  }
+  if constexpr (is_line<T>) {
+    return cube::exp(below_peak);
+  } else {
+    return std::exp(below_peak);
+  }
+}
 
 /// The groups of a row that one unit holds at a time.
 template <class Real>
@@ -43,7 +59,13 @@ class SoftmaxChunk {
   /// It passes over a NaN, which then spoils the sum.
   [[nodiscard]] Real greatest(Real so_far) const {
     for (const std::uint32_t i : unroll(plan_.steps * plan_.width)) {
-      so_far = std::fmax(so_far, values_[i / plan_.width][i % plan_.width]);
+      const Real value = values_[i / plan_.width][i % plan_.width];
+      // Each of these is one instruction there, and three on the other.
+      if (device_properties().is_host()) {
+        so_far = value > so_far ? value : so_far;
+      } else {
+        so_far = std::fmax(so_far, value);
+      }
     }
     return so_far;
   }
@@ -52,7 +74,7 @@ class SoftmaxChunk {
   Real exponentiate(Real peak) {
     Line<Real> sums = Real{0};
     for (const std::uint32_t step : unroll(plan_.steps)) {
-      values_[step] = cube::exp(values_[step] - peak);
+      values_[step] = softmax_exp(values_[step] - peak);
       sums += values_[step];
     }
     Real total = 0;
@@ -103,57 +125,95 @@ class SoftmaxChunk {
 };
 
 /// Each unit sums against the peak of its own elements, so that it need not wait for the others.
+template <class Real>
+struct RunningSum {
+  /// Leaves the chunk relative to the new peak.
+  void add(SoftmaxChunk<Real>& chunk, [[cube::comptime]] bool is_first = false) {
+    const Real higher = chunk.greatest(peak);
+    const Real earlier = is_first ? 0 : total * softmax_exp(peak - higher);
+    total = earlier + chunk.exponentiate(higher);
+    peak = higher;
+  }
+
+  /// Makes it the whole row's, and gives the weight of what is relative to the peak before.
+  Real join(Team<Real>& team) {
+    const Real own_peak = std::exchange(peak, team.all_reduce(peak, Max<Real>{}));
+    const Real weight = std::exp(own_peak - peak);
+    total = team.all_reduce(total * weight, Sum<Real>{});
+    return weight;
+  }
+
+  /// It is finite, so that a unit with only minus infinities has a sum of 0, and not NaN.
+  Real peak = std::numeric_limits<Real>::lowest();
+  Real total = 0;
+};
+
+/// For a CPU, whose cache holds a row. Each row is written while the next is worked out, so that
+/// memory and arithmetic are busy at once.
+template <class Real, class Out, class T>
+void softmax_by_shelf(const SoftmaxPlan& plan, const ViewMut<Line<Out>>& output,
+                      const View<Line<T>>& input) {
+  Team<Real> team(plan.team, 1);
+  const std::size_t stride = plan.team * plan.steps;
+  SharedMemory<Real> shelf(plan.parked_chunks * (stride * plan.width + plan.team));
+  const std::size_t first = cube_pos() * plan.rows_per_cube;
+  const std::size_t end = std::min(first + plan.rows_per_cube, plan.rows);
+  RunningSum<Real> before;
+  for (std::size_t row = first; row <= end; ++row) {
+    RunningSum<Real> sum;
+    const Real scale = 1 / before.total;
+    for (std::size_t i = 0; i * stride < plan.groups; ++i) {
+      if (row != first) {
+        SoftmaxChunk<Real> parked(plan, row - 1, i * stride + team.member());
+        const Real own_peak = parked.fetch(shelf, i);
+        parked.store(output, softmax_exp(own_peak - before.peak) * scale);
+      }
+      if (row == end) continue;
+      SoftmaxChunk<Real> chunk(plan, row, i * stride + team.member());
+      chunk.load(input);
+      sum.add(chunk);
+      chunk.park(shelf, i, sum.peak);
+    }
+    sum.join(team);
+    before = sum;
+  }
+}
+
 template <class Real, class Out, class T>
 [[cube::kernel]] void softmax_rows(const SoftmaxPlan& plan, const ViewMut<Line<Out>>& output,
                                    const View<Line<T>>& input) {
+  if (plan.parked_chunks != 0) return softmax_by_shelf<Real>(plan, output, input);
   Team<Real> team(plan.team, 1);
   const std::uint32_t teams = cube_dim() / plan.team;
   const std::size_t row = cube_pos() * teams + team.index();
   const bool has_row = teams == 1 || row < plan.rows;
   const std::size_t stride = plan.team * plan.steps;
 
-  // The peak is finite, so that a unit with only minus infinities has a sum of 0, and not NaN.
-  Real peak = std::numeric_limits<Real>::lowest();
-  Real total = 0;
+  RunningSum<Real> sum;
   const auto add = [&](SoftmaxChunk<Real>& chunk) {
     chunk.load(input);
-    const Real higher = chunk.greatest(peak);
-    const Real earlier = plan.is_one_chunk ? 0 : total * std::exp(peak - higher);
-    total = earlier + chunk.exponentiate(higher);
-    peak = higher;
+    sum.add(chunk, plan.is_one_chunk);
   };
   SoftmaxChunk<Real> kept(plan, row, team.member());
-  std::optional<SharedMemory<Real>> shelf;
-  if (plan.parked_chunks != 0)
-    shelf.emplace(plan.parked_chunks * (stride * plan.width + plan.team));
   if (plan.is_one_chunk) {
     if (has_row) add(kept);
   } else {
     for (std::size_t i = 0; i * stride < plan.groups; ++i) {
       SoftmaxChunk<Real> chunk(plan, row, i * stride + team.member());
       add(chunk);
-      if (shelf) chunk.park(*shelf, i, peak);
     }
   }
-
-  const Real row_peak = team.all_reduce(peak, Max<Real>{});
-  const Real weight = std::exp(peak - row_peak);
-  const Real row_total = team.all_reduce(total * weight, Sum<Real>{});
+  const Real weight = sum.join(team);
 
   if (plan.is_one_chunk) {
-    if (has_row) kept.store(output, weight / row_total);
+    if (has_row) kept.store(output, weight / sum.total);
     return;
   }
   for (std::size_t i = 0; i * stride < plan.groups; ++i) {
     SoftmaxChunk<Real> chunk(plan, row, i * stride + team.member());
-    if (shelf) {
-      const Real own_peak = chunk.fetch(*shelf, i);
-      chunk.store(output, std::exp(own_peak - row_peak) / row_total);
-      continue;
-    }
     chunk.load(input);
-    chunk.exponentiate(row_peak);
-    chunk.store(output, 1 / row_total);
+    chunk.exponentiate(sum.peak);
+    chunk.store(output, 1 / sum.total);
   }
 }
 

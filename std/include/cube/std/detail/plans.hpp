@@ -93,7 +93,8 @@ Reduction plan_reduction(const Traversal& input, const Dims& output, std::option
 /// One launch of a reduction. A team of units takes a span of one column of lines.
 struct ReducePass {
   /// The first pass, over lines of `line_width`.
-  ReducePass(const Reduction& reduction, std::size_t line_width, const DeviceProperties& device);
+  ReducePass(const Reduction& reduction, std::size_t line_width, std::size_t total_size,
+             const DeviceProperties& device);
 
   /// The pass that combines what this one leaves for each span.
   [[nodiscard]] ReducePass last_pass() const;
@@ -114,6 +115,8 @@ struct ReducePass {
   [[cube::comptime]] bool is_along_lines;
   [[cube::comptime]] bool is_first = true;
   [[cube::comptime]] bool is_last = true;
+  /// How many columns a unit takes in turn, a few rows of each, so that a CPU reads along the rows.
+  [[cube::comptime]] std::uint32_t sweep = 1;
 
  private:
   void choose_team();
@@ -137,6 +140,8 @@ struct SoftmaxPlan {
   /// On the host exponentials cost more than the cache does, so a row of up to so many chunks waits
   /// in shared memory and is read once.
   [[cube::comptime]] std::uint32_t parked_chunks = 0;
+  /// The most that a team takes in turn.
+  std::size_t rows_per_cube = 1;
 };
 
 }  // namespace cube::detail
