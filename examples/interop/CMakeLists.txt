@@ -14,13 +14,3 @@ if(CUDAToolkit_FOUND)
     cube_gpu_example(nccl_ranks CUDA::cudart_static ${CUBE_NCCL_LIBRARY})
   endif()
 endif()
-
-find_path(CUBE_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
-if(CUBE_DLPACK_INCLUDE_DIR)
-  add_library(example_swiglu MODULE swiglu.cpp)
-  cube_enable(example_swiglu)
-  target_include_directories(example_swiglu SYSTEM PRIVATE ${CUBE_DLPACK_INCLUDE_DIR})
-  # Keeps this library's copy of the runtime to itself.
-  target_link_options(example_swiglu PRIVATE LINKER:--exclude-libs,ALL)
-  set_target_properties(example_swiglu PROPERTIES CXX_VISIBILITY_PRESET hidden)
-endif()

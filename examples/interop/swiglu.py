@@ -1,79 +1,71 @@
-"""Calls a Cube kernel on PyTorch tensors, eagerly and in a CUDA graph, with no copy.
+"""A kernel as an operation of PyTorch's, with a gradient, under torch.compile.
 
-Usage: python3 swiglu.py build/lib/libexample_swiglu.so
+It runs on a GPU if there is one, and otherwise on the host.
 """
 
-import argparse
-import ctypes
-from pathlib import Path
-
+import cube
 import torch
-from torch.utils.dlpack import from_dlpack, to_dlpack
 
-CAPSULE_NAME = b"dltensor"
-capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
+MODULE = cube.compile("""
+#include <cmath>
+
+float sigmoid(float x) { return 1 / (1 + std::exp(-x)); }
+
+template <class T>
+[[cube::kernel]] void forward(const cube::Array<T>& gate, const cube::Array<T>& up,
+                              cube::Array<T>& out) {
+  const std::size_t i = cube::absolute_pos();
+  if (i >= out.len()) return;
+  const float z = gate[i];
+  out[i] = T(z * sigmoid(z) * float(up[i]));
+}
+
+template <class T>
+[[cube::kernel]] void backward(const cube::Array<T>& grad, const cube::Array<T>& gate,
+                               const cube::Array<T>& up, cube::Array<T>& of_gate,
+                               cube::Array<T>& of_up) {
+  const std::size_t i = cube::absolute_pos();
+  if (i >= grad.len()) return;
+  const float g = grad[i], z = gate[i], s = sigmoid(z);
+  of_gate[i] = T(g * float(up[i]) * s * (1 + z * (1 - s)));
+  of_up[i] = T(g * z * s);
+}
+""")
+
+
+def grid(gate: torch.Tensor) -> tuple[int, int]:
+    return (gate.numel() + 255) // 256, 256
+
+
+def like_gate(gate: torch.Tensor) -> torch.Tensor:
+    return torch.empty_like(gate)
+
+
+gradients = cube.torch_op(
+    "example::swiglu_backward",
+    MODULE.backward,
+    grid=grid,
+    outputs={"of_gate": like_gate, "of_up": like_gate},
 )
-new_capsule = ctypes.PYFUNCTYPE(
-    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
-)(("PyCapsule_New", ctypes.pythonapi))
-
-
-class Swiglu:
-    """silu(gate) * up, on PyTorch's current stream."""
-
-    def __init__(self, path: Path) -> None:
-        self._library = ctypes.CDLL(str(path.resolve()))
-
-    def into(self, gate: torch.Tensor, up: torch.Tensor, out: torch.Tensor) -> None:
-        self._call("swiglu_into", [gate, up, out])
-
-    def new(self, gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
-        result = ctypes.c_void_p()
-        self._call("swiglu_new", [gate, up], ctypes.addressof(result))
-        return from_dlpack(new_capsule(result, CAPSULE_NAME, None))
-
-    def _call(self, name: str, tensors: list[torch.Tensor], *others: int) -> None:
-        # The library only borrows the tensors. PyTorch reuses their memory in the stream's order.
-        capsules = [to_dlpack(tensor) for tensor in tensors]
-        pointers = [capsule_pointer(capsule, CAPSULE_NAME) for capsule in capsules]
-        stream = torch.cuda.current_stream(tensors[0].device).cuda_stream
-        function = self._library[name]
-        function.restype = ctypes.c_char_p
-        problem = function(*map(ctypes.c_void_p, [*pointers, *others, stream]))
-        if problem is not None:
-            raise RuntimeError(problem.decode())
-
-
-def reference(both: torch.Tensor) -> torch.Tensor:
-    gate, up = both.chunk(2, dim=1)
-    return torch.nn.functional.silu(gate) * up
+swiglu = cube.torch_op(
+    "example::swiglu",
+    MODULE.forward,
+    grid=grid,
+    outputs={"out": like_gate},
+    backward=lambda grad, gate, up: gradients(grad, gate, up),
+)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", type=Path)
-    swiglu = Swiglu(parser.parse_args().library)
-
-    torch.manual_seed(1)
-    both = torch.randn(1000, 2 * 777, device="cuda")
-    out = torch.empty(1000, 777, device="cuda")
-
-    # Nothing has been launched yet: the kernel is compiled during the capture.
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        gate, up = (2 * both).chunk(2, dim=1)
-        swiglu.into(gate, up, out)
-        total = out + swiglu.new(gate, up)
-    for _ in range(3):
-        both.normal_()
-        graph.replay()
-        torch.testing.assert_close(total, 2 * reference(2 * both))
-    print("In a CUDA graph, Cube matches PyTorch")
-
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    both = torch.randn(100, 2 * 777, device=device, requires_grad=True)
+    ours = torch.compile(lambda x: swiglu(*x.chunk(2, dim=1)), fullgraph=True)(both)
     gate, up = both.chunk(2, dim=1)
-    torch.testing.assert_close(swiglu.new(gate.T, up.T), reference(both).T)
-    print("Eagerly, on transposed views, Cube matches PyTorch")
+    theirs = torch.nn.functional.silu(gate) * up
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), both) for y in (ours, theirs)))
+    cube.sync()
+    print(f"The result and its gradient match PyTorch's, on {device}")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ namespace {
 
 constexpr const char* kernel_name = "cube::kernel";
 constexpr const char* comptime_name = "cube::comptime";
+constexpr const char* export_name = "cube::export";
 constexpr const char* same_on_host_name = "cube::same_on_host";
 
 bool has_annotation(const Decl* declaration, StringRef name) {
@@ -68,6 +69,20 @@ struct ComptimeAttribute final : Annotation {
   }
 };
 
+struct ExportAttribute final : Annotation {
+  ExportAttribute() : Annotation(export_name) {}
+
+  bool diagAppertainsToDecl(Sema& sema, const ParsedAttr& attribute,
+                            const Decl* declaration) const override {
+    const auto* function = dyn_cast<FunctionDecl>(declaration);
+    const auto* method = dyn_cast<CXXMethodDecl>(declaration);
+    const bool needs_object = method != nullptr && !method->isOutOfLine() && !method->isStatic();
+    return require(function != nullptr && !needs_object, sema, attribute,
+                   "only a function or a static method can be exported") &&
+           require(!function->isVariadic(), sema, attribute, "an export cannot take '...'");
+  }
+};
+
 struct SameOnHostAttribute final : Annotation {
   SameOnHostAttribute() : Annotation(same_on_host_name) {}
 };
@@ -80,6 +95,7 @@ struct PresenceAttribute final : ParsedAttrInfo {
 
 const ParsedAttrInfoRegistry::Add<KernelAttribute> add_kernel(kernel_name, "");
 const ParsedAttrInfoRegistry::Add<ComptimeAttribute> add_comptime(comptime_name, "");
+const ParsedAttrInfoRegistry::Add<ExportAttribute> add_export(export_name, "");
 const ParsedAttrInfoRegistry::Add<SameOnHostAttribute> add_same_on_host(same_on_host_name, "");
 const ParsedAttrInfoRegistry::Add<PresenceAttribute> add_presence("cube_plugin", "");
 
@@ -87,6 +103,10 @@ const ParsedAttrInfoRegistry::Add<PresenceAttribute> add_presence("cube_plugin",
 
 bool is_kernel(const FunctionDecl* function) {
   return has_annotation(function->getMostRecentDecl(), kernel_name);
+}
+
+bool is_for_python(const FunctionDecl* function) {
+  return is_kernel(function) || has_annotation(function->getMostRecentDecl(), export_name);
 }
 
 bool is_comptime(const Decl* declaration) { return has_annotation(declaration, comptime_name); }

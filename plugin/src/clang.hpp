@@ -26,6 +26,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSet.h>
 #include <llvm/ADT/StringSwitch.h>
+#include <llvm/Support/JSON.h>
 #include <llvm/Support/LEB128.h>
 #include <llvm/Support/SaveAndRestore.h>
 #include <llvm/Support/xxhash.h>

@@ -15,6 +15,8 @@ class Entries {
   /// The text for all that has been asked since the last call. Compiling it may ask for more.
   std::string next_round();
 
+  Unit& unit() { return unit_; }
+
  private:
   void for_each_new_request(StringRef tag, function_ref<void(const TemplateArgument&)> answer);
   void export_kernels(const DeclContext* context);

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include "entries.hpp"
+#include "python/module.hpp"
 #include "queries.hpp"
 
 namespace cube::plugin {
@@ -14,13 +15,21 @@ constexpr unsigned twin_bracket_depth = 4096;
 /// finished with all that came before. The assertion keeps the `;` from mending a user's mistake.
 constexpr StringRef end_of_round = "static_assert(true);\n;\n";
 
+struct Options {
+  bool prints = false;
+  /// Whether to make a Python module, and if it is of one instance of a template, which.
+  std::optional<std::string> python;
+};
+
 /// Replaces the end-of-file token with more text, for as long as there is more to generate.
 ///
 /// The user's own text is left as it is, and so are clang's messages about it.
 class Appender final : public ASTConsumer {
  public:
-  Appender(CompilerInstance& compiler, bool prints)
-      : compiler_(compiler), preprocessor_(compiler.getPreprocessor()), prints_(prints) {
+  Appender(CompilerInstance& compiler, Options options)
+      : compiler_(compiler),
+        preprocessor_(compiler.getPreprocessor()),
+        options_(std::move(options)) {
     // Source coverage asks for the tokens of directives too, which are not the parser's.
     preprocessor_.setPreprocessToken(false);
     // The token is the parser's own, and is not const there.
@@ -49,9 +58,11 @@ class Appender final : public ASTConsumer {
   std::string next_text() {
     if (compiler_.getDiagnostics().hasUncompilableErrorOccurred()) return "";
     if (!entries_) return start();
+    if (const std::string text = python_ ? python_->next_round() : ""; !text.empty())
+      return concat(undefine_macros_in(text + " static_assert true"), text, end_of_round);
     const std::string twins = entries_->next_round();
     if (twins.empty()) return "";
-    if (prints_) llvm::outs() << twins;
+    if (options_.prints) llvm::outs() << twins;
     // Twins run once, and optimising them would take most of the build.
     return concat(undefine_macros_in(twins + " static_assert true"), "#pragma clang optimize off\n",
                   twins, "#pragma clang optimize on\n", end_of_round);
@@ -62,7 +73,8 @@ class Appender final : public ASTConsumer {
         find<NamespaceDecl>(compiler_.getASTContext().getTranslationUnitDecl(), "cube");
     const auto* detail = find<NamespaceDecl>(cube, "detail");
     if (find<NamespaceDecl>(detail, "host") == nullptr) return "";
-    entries_.emplace(compiler_.getSema(), detail, prints_);
+    entries_.emplace(compiler_.getSema(), detail, options_.prints);
+    if (options_.python) python_.emplace(entries_->unit(), *options_.python);
     compiler_.getLangOpts().BracketDepth =
         std::max<unsigned>(compiler_.getLangOpts().BracketDepth, twin_bracket_depth);
     depend_on_plugin();
@@ -99,8 +111,9 @@ class Appender final : public ASTConsumer {
 
   CompilerInstance& compiler_;
   Preprocessor& preprocessor_;
-  bool prints_;
+  Options options_;
   std::optional<Entries> entries_;
+  std::optional<PythonModule> python_;
   int open_brackets_ = 0;
   tok::TokenKind previous_ = tok::semi;
   bool is_done_ = false;
@@ -113,7 +126,11 @@ class Action final : public PluginASTAction {
   bool ParseArgs(const CompilerInstance& compiler,
                  const std::vector<std::string>& arguments) override {
     return llvm::all_of(arguments, [&](const std::string& argument) {
-      if (argument == "emit-twins") return prints_ = true;
+      if (argument == "emit-twins") return options_.prints = true;
+      if (const auto [name, instance] = StringRef(argument).split('='); name == "python") {
+        options_.python = instance.str();
+        return true;
+      }
       DiagnosticsEngine& diagnostics = compiler.getDiagnostics();
       diagnostics.Report(diagnostics.getCustomDiagID(
           DiagnosticsEngine::Error, "the cube plugin takes 'emit-twins', and was given '%0'"))
@@ -132,11 +149,11 @@ class Action final : public PluginASTAction {
         !is_source) {
       return std::make_unique<ASTConsumer>();
     }
-    return std::make_unique<Appender>(compiler, prints_);
+    return std::make_unique<Appender>(compiler, options_);
   }
 
  private:
-  bool prints_ = false;
+  Options options_;
 };
 
 const FrontendPluginRegistry::Add<Action> add_action("cube", "generates the twins of kernels");

@@ -65,7 +65,8 @@ void may_change(const Queue& queue, const BufferView& view, std::size_t lane_siz
 }
 
 void will_change(const Queue& queue, const BufferView& view, std::size_t lane_size) {
-  if (detail::is_read_only(view)) throw Error("cannot write to a tensor that is read-only");
+  if (detail::is_read_only(view))
+    throw detail::ReadOnlyError("cannot write to a tensor that is read-only", view);
   may_change(queue, view, lane_size);
 }
 
@@ -126,8 +127,11 @@ void Client::trim_memory() const {
 }
 
 BufferView Client::allocate(std::size_t len, std::size_t item_size) const {
-  return len == 0 ? View{}
-                  : view_of_new(*queue_, queue_->allocate(size_in_bytes(len, item_size)), len);
+  if (len == 0) return {};
+  const std::size_t size = size_in_bytes(len, item_size);
+  detail::Lender* lender = queue_->device().thread_state().lender;
+  Queue::Handle lent = lender == nullptr ? nullptr : lender->lend(*queue_, size);
+  return view_of_new(*queue_, lent != nullptr ? std::move(lent) : queue_->allocate(size), len);
 }
 
 BufferView Client::allocate_pinned(std::size_t len, std::size_t item_size) const {
@@ -140,8 +144,7 @@ BufferView Client::adopt(const void* items, std::size_t len, std::size_t item_si
                          std::shared_ptr<const void> owner) const {
   if (len == 0) return {};
   if (items == nullptr) throw Error(fmt::format("cannot wrap {} items at a null pointer", len));
-  // Kernels move an item in the widest pieces that its size allows.
-  const std::size_t alignment = std::min<std::size_t>(item_size & (0 - item_size), 16);
+  const std::size_t alignment = detail::item_alignment(item_size);
   const auto address = std::bit_cast<std::uintptr_t>(items);
   if (address % alignment != 0) {
     throw Error(fmt::format("cannot wrap {}: items of {} bytes must start at a multiple of {}",

@@ -1,8 +1,10 @@
 // What the client needs from a device. Every function may be called from any thread.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -12,6 +14,7 @@
 #include "client/rankings.hpp"
 #include "client/target.hpp"
 #include "cube/client.hpp"
+#include "cube/error.hpp"
 #include "expand/host_inputs.hpp"
 #include "ir/ir.hpp"
 
@@ -28,12 +31,14 @@ class Executable {
 };
 
 class Journal;
+class Lender;
 struct Preparation;
 
 /// What a thread is within, which changes what its calls do.
 struct ThreadState {
   Preparation* preparation = nullptr;
   Journal* journal = nullptr;
+  Lender* lender = nullptr;
   CallSite call_site = {};
 };
 
@@ -57,6 +62,11 @@ class Device : public AddressSpace, public std::enable_shared_from_this<Device> 
   virtual std::shared_ptr<Queue> new_queue() = 0;
   virtual std::shared_ptr<Queue> queue_on(void* native_stream) = 0;
   virtual std::unique_ptr<Executable> compile(std::shared_ptr<const ir::Kernel> kernel) = 0;
+
+  /// Waits for all that any library has queued on the device, and touches no stream of theirs.
+  virtual void sync_borrowed() {}
+  /// A check that is known by now to have failed on such a stream, or in such a library's graph.
+  virtual std::optional<std::string> take_borrowed_failure() { return std::nullopt; }
 
   /// Virtual, so that shared libraries with their own copies of the runtime all get the same one.
   [[nodiscard]] virtual ThreadState& thread_state() const;
@@ -93,6 +103,20 @@ class Allocation {
   std::uint64_t address_;
   mutable bool is_read_only_ = false;
 };
+
+class ReadOnlyError : public Error {
+ public:
+  ReadOnlyError(const std::string& message, const BufferView& view)
+      : Error(message), allocation(view.allocation.get()) {}
+
+  /// Only to compare.
+  const Allocation* allocation;
+};
+
+/// What an item must start at a multiple of: kernels move it in the widest pieces that fit.
+constexpr std::size_t item_alignment(std::size_t size) {
+  return std::min<std::size_t>(size & (0 - size), 16);
+}
 
 /// The message for a `Check` that failed with these two numbers.
 std::string describe_failure(const ir::Kernel& kernel, ir::Id check, std::uint64_t first,

@@ -92,7 +92,7 @@ class File {
 /// Whether it is an entry, or the part of one that a writer left. Nothing else is ever removed.
 bool is_ours(const fs::directory_entry& file) {
   constexpr const char* pattern =
-      "+([0-9a-f]).@(cubin|spare|tune|+([0-9a-z]).o)?(.+([0-9a-f]).tmp)";
+      "+([0-9a-f]).@(cubin|spare|tune|module|+([0-9a-z]).o)?(.+([0-9a-f]).tmp)";
   const std::string name = file.path().filename();
   return name.find('.') == name_digits && fnmatch(pattern, name.c_str(), FNM_EXTMATCH) == 0;
 }

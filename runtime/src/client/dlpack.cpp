@@ -24,16 +24,6 @@ enum Code : unsigned {
 };
 enum DeviceType : int { Cpu = 1, Cuda = 2, CudaHost = 3, CudaManaged = 13 };
 
-std::string name_of(DlpackType type) {
-  constexpr std::array names{"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
-  const std::string lanes = type.lanes == 1 ? "" : fmt::format("x{}", type.lanes);
-  if (type.code == E4m3) return "float8_e4m3fn" + lanes;
-  if (type.code == E5m2) return "float8_e5m2" + lanes;
-  return type.code < names.size()
-             ? fmt::format("{}{}{}", names[type.code], type.bits, lanes)
-             : fmt::format("type {} of {}{} bits", type.code, type.bits, lanes);
-}
-
 Dims dims_of(std::span<const std::int64_t> numbers, std::string_view what) {
   if (std::ranges::any_of(numbers, [](std::int64_t number) { return number < 0; })) {
     throw Error(fmt::format("the DLPack tensor has a negative number in its {} [{}]", what,
@@ -59,10 +49,21 @@ DlpackType dlpack_type(Scalar scalar) {
   }
 }
 
+std::string dlpack_name(DlpackType type) {
+  constexpr std::array names{"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
+  const std::string lanes = type.lanes == 1 ? "" : fmt::format("x{}", type.lanes);
+  if (type.code == Boolean && type.bits == 8) return "bool" + lanes;
+  if (type.code == E4m3) return "float8_e4m3fn" + lanes;
+  if (type.code == E5m2) return "float8_e5m2" + lanes;
+  return type.code < names.size()
+             ? fmt::format("{}{}{}", names[type.code], type.bits, lanes)
+             : fmt::format("type {} of {}{} bits", type.code, type.bits, lanes);
+}
+
 void require_dlpack_type(DlpackType found, Scalar wanted) {
   if (found == dlpack_type(wanted)) return;
-  throw Error(fmt::format("the DLPack tensor holds {}, and {} was asked for", name_of(found),
-                          name_of(dlpack_type(wanted))));
+  throw Error(fmt::format("the DLPack tensor holds {}, and {} was asked for", dlpack_name(found),
+                          dlpack_name(dlpack_type(wanted))));
 }
 
 void require_dlpack_device(const Client& client, int type, int id) {

@@ -87,7 +87,7 @@ class Flattener {
     if (device_ != nullptr && view.allocation != nullptr && view.allocation->device() != device_) {
       refuse(type, "belongs to another client");
     }
-    if (view.allocation != nullptr) flat_.arrays.push_back(&view);
+    if (view.allocation != nullptr) flat_.add_allocation(view, flat_.slots.size());
     if (flat_.journal != nullptr) flat_.journal->save(view, type.item_size);
     add_array(view.address, view.len, view.len * view.width * type.item_size);
     flat_.add_to_key(

@@ -39,7 +39,7 @@ void pass_globals(Queue& queue, const KernelInfo& kernel, const HostInputs& inpu
     std::uint64_t* slot = flat.slots.data() + input.slot;
     if (input.kind == Kind::Table) {
       const Queue::Handle copy = queue.upload({input.address, input.size});
-      flat.arrays.push_back(&tables.emplace_back(copy, copy->address(), input.size));
+      flat.add_allocation(tables.emplace_back(copy, copy->address(), input.size), input.slot);
       *slot = copy->address();
     } else if (input.kind == Kind::Array) {
       const auto& view = *reinterpret_cast<const BufferView*>(input.address);
@@ -47,7 +47,7 @@ void pass_globals(Queue& queue, const KernelInfo& kernel, const HostInputs& inpu
       slot[1] = view.len;
       if (view.allocation == nullptr) continue;
       require(view.allocation->device() == &queue.device(), "belongs to another client");
-      flat.arrays.push_back(&view);
+      flat.add_allocation(view, input.slot);
       if (flat.journal != nullptr) flat.journal->save(view, input.size);
     } else {
       std::memcpy(slot, input.address, input.size);

@@ -60,15 +60,13 @@ void require_whole_clusters(const KernelInfo& kernel, const Grid& cubes, const G
   }
 }
 
-void require_writable(const KernelInfo& kernel, const Launch& launch,
+void require_writable(const KernelInfo& kernel, const FlatArguments& flat,
                       const CompiledKernel& compiled) {
-  for (const BufferView* array : launch.arrays) {
-    const auto is_array = [&](std::uint64_t slot) { return launch.slots[slot] == array->address; };
-    if (array->allocation->is_read_only() &&
-        std::ranges::any_of(compiled.written_slots, is_array)) {
-      throw Error(
-          fmt::format("kernel '{}' writes to a tensor that is read-only", kernel.source.function));
-    }
+  for (const auto& [slot, array] : flat.read_only) {
+    if (std::ranges::count(compiled.written_slots, slot) == 0) continue;
+    throw ReadOnlyError(
+        fmt::format("kernel '{}' writes to a tensor that is read-only", kernel.source.function),
+        *array);
   }
 }
 
@@ -131,7 +129,7 @@ void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, cons
   if (!compiled->inputs.passed.empty()) pass_globals(queue, kernel, compiled->inputs, flat, tables);
   if (!compiled->computed_slots.empty()) add_computed_slots(*compiled, flat);
   const Launch launch{*compiled->executable, cubes, flat.slots, flat.arrays, site};
-  require_writable(kernel, launch, *compiled);
+  require_writable(kernel, flat, *compiled);
   if (compiled->profile == nullptr) {
     queue.launch(launch);
   } else {

@@ -59,6 +59,12 @@ class Queue {
   virtual Handle upload(std::span<const std::byte> bytes) = 0;
   virtual Handle adopt(std::uint64_t address, std::size_t size,
                        std::shared_ptr<const void> owner) = 0;
+  /// As `adopt`, with no check, for memory that another library vouches for and keeps.
+  virtual Handle borrow(std::uint64_t address, std::size_t size) {
+    return adopt(address, size, nullptr);
+  }
+  /// Frees what finished work and destroyed graphs held, as every allocation does first.
+  virtual void release_finished() {}
   /// Notes that work which is not Cube's will use the array on this queue.
   virtual void expose(const BufferView& view) = 0;
   virtual void trim_memory() = 0;
@@ -82,6 +88,16 @@ class Queue {
  private:
   Device& device_;
   LaunchTimes launch_times_;
+};
+
+/// Another library's allocator, which a thread's new arrays come from.
+class Lender {
+ public:
+  /// Null for a queue that it does not serve.
+  virtual Queue::Handle lend(Queue& queue, std::size_t size) = 0;
+
+ protected:
+  ~Lender() = default;
 };
 
 }  // namespace cube::detail

@@ -133,16 +133,46 @@ std::unique_ptr<Executable> Gpu::compile(std::shared_ptr<const ir::Kernel> kerne
   return loaded;
 }
 
+std::vector<std::shared_ptr<CudaQueue>> Gpu::borrowed_queues() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<CudaQueue>> queues;
+  for (const auto& [stream, queue] : borrowed_queues_) queues.push_back(queue);
+  return queues;
+}
+
+void Gpu::keep_failure(std::optional<std::string> failure) {
+  const std::scoped_lock lock(mutex_);
+  if (!foreign_failure_) foreign_failure_ = std::move(failure);
+}
+
+void Gpu::sync_borrowed() {
+  const DriverScope scope(context_);
+  const auto queues = borrowed_queues();
+  std::vector<CudaQueue::Progress> so_far;
+  for (const auto& queue : queues) so_far.push_back(queue->progress());
+  driver().CtxSynchronize();
+  for (std::size_t i = 0; i < queues.size(); ++i) {
+    keep_failure(queues[i]->take_failure(so_far[i]));
+    queues[i]->launch_times().collect();
+  }
+  forget_destroyed_graphs();
+  reclaimer_.release(Reclaimer::Effort::All);
+}
+
+std::optional<std::string> Gpu::take_borrowed_failure() {
+  if (records_->is_any_set()) {
+    for (const auto& queue : borrowed_queues()) keep_failure(queue->take_failure({}));
+    keep_failure(take_foreign_failure());
+  }
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(foreign_failure_, std::nullopt);
+}
+
 void Gpu::release_dropped() {
   const DriverScope scope(context_);
   forget_destroyed_graphs();
-  std::vector<std::shared_ptr<CudaQueue>> queues;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (const auto& [stream, queue] : borrowed_queues_) queues.push_back(queue);
-  }
   std::vector<Owner> dropped;
-  for (const auto& queue : queues) queue->take_dropped(dropped);
+  for (const auto& queue : borrowed_queues()) queue->take_dropped(dropped);
   if (!dropped.empty()) driver().CtxSynchronize();
   reclaimer_.release(Reclaimer::Effort::Wait);
 }
@@ -174,7 +204,8 @@ Recording& Gpu::recording_for(std::uint64_t id, GraphHandle graph) {
 std::optional<std::string> Gpu::take_foreign_failure() {
   const std::scoped_lock lock(mutex_);
   for (ForeignGraph& graph : foreign_graphs_) {
-    if (!foreign_failure_) foreign_failure_ = graph.recording.take_failure();
+    auto failure = graph.recording.take_failure();
+    if (!foreign_failure_) foreign_failure_ = std::move(failure);
   }
   return std::exchange(foreign_failure_, std::nullopt);
 }

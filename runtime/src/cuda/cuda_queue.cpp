@@ -146,6 +146,15 @@ Queue::Handle CudaQueue::adopt(std::uint64_t address, std::size_t size, Owner ow
   return std::make_shared<CudaAllocation>(handle(), address, std::move(owner));
 }
 
+Queue::Handle CudaQueue::borrow(std::uint64_t address, std::size_t /*size*/) {
+  return std::make_shared<CudaAllocation>(handle(), address, Owner());
+}
+
+void CudaQueue::release_finished() {
+  const DriverScope scope(gpu_.context());
+  tidy();
+}
+
 /// A kernel that touched such an address would end the context, for every library in the process.
 void CudaQueue::require_reachable(Address address) const {
   const Whereabouts place(address);
@@ -317,27 +326,33 @@ void CudaQueue::wait_until_idle() {
   naming_kernels([&] { api_.StreamSynchronize(stream_); });
 }
 
+CudaQueue::Progress CudaQueue::progress() {
+  const std::scoped_lock lock(mutex_);
+  return {failures_.launch_count(), replay_count_};
+}
+
+std::optional<std::string> CudaQueue::take_failure(Progress finished) {
+  std::unique_lock lock(mutex_);
+  std::optional<std::string> first = failures_.take_failure();
+  failures_.forget(finished.launches);
+  const auto replayed = replayed_;
+  std::erase_if(replayed_, [&](const auto& graph) { return graph.second <= finished.replays; });
+  lock.unlock();
+
+  for (const auto& [recording, number] : replayed) {
+    auto failure = recording->take_failure();
+    if (!first) first = std::move(failure);
+  }
+  return first;
+}
+
 void CudaQueue::sync() {
   const DriverScope scope(gpu_.context());
   queue_dropped();
   // Other threads may go on launching during the wait, and their launches stay watched.
-  std::unique_lock lock(mutex_);
-  const std::uint64_t launches = failures_.launch_count();
-  const std::uint64_t replays = replay_count_;
-  lock.unlock();
+  const Progress so_far = progress();
   wait_until_idle();
-
-  lock.lock();
-  std::optional<std::string> first = failures_.take_failure();
-  failures_.forget(launches);
-  auto replayed = replayed_;
-  std::erase_if(replayed_, [&](const auto& graph) { return graph.second <= replays; });
-  lock.unlock();
-
-  for (const auto& [recording, number] : std::exchange(replayed, {})) {
-    auto failure = recording->take_failure();
-    if (!first) first = std::move(failure);
-  }
+  std::optional<std::string> first = take_failure(so_far);
   gpu_.forget_destroyed_graphs();
   if (!first) first = gpu_.take_foreign_failure();
   gpu_.reclaimer().release(Effort::All);

@@ -23,6 +23,8 @@ class CudaQueue final : public Queue, public std::enable_shared_from_this<CudaQu
   Handle allocate_pinned(std::size_t size) override;
   Handle upload(std::span<const std::byte> bytes) override;
   Handle adopt(std::uint64_t address, std::size_t size, Owner owner) override;
+  Handle borrow(std::uint64_t address, std::size_t size) override;
+  void release_finished() override;
   void expose(const BufferView& view) override;
   void trim_memory() override;
   void launch(const Launch& launch) override;
@@ -41,6 +43,13 @@ class CudaQueue final : public Queue, public std::enable_shared_from_this<CudaQu
   [[nodiscard]] Stream stream() const { return stream_; }
   /// Keeps this queue and its device alive.
   std::shared_ptr<CudaQueue> handle();
+
+  struct Progress {
+    std::uint64_t launches = 0, replays = 0;
+  };
+  [[nodiscard]] Progress progress();
+  /// The first check that has failed. What is `finished` is watched no longer.
+  std::optional<std::string> take_failure(Progress finished);
 
   /// Waits for the work so far, and ignores its failures.
   void finish() noexcept;

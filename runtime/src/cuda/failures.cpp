@@ -19,7 +19,9 @@ std::span<FailureRecord> RecordStore::take(std::size_t count) {
       const std::size_t size = std::max(count, slab_records);
       slabs_.push_back(pinned_memory(context_, size * sizeof(FailureRecord)));
       unused_ = {static_cast<FailureRecord*>(slabs_.back().get()), size};
+      used_.push_back(unused_.first(0));
     }
+    used_.back() = {used_.back().data(), used_.back().size() + count};
     records = std::exchange(unused_, unused_.subspan(count)).first(count);
   }
   std::ranges::fill(records, FailureRecord{});
@@ -28,7 +30,17 @@ std::span<FailureRecord> RecordStore::take(std::size_t count) {
 
 void RecordStore::give_back(std::span<FailureRecord> records) {
   const std::scoped_lock lock(mutex_);
+  std::ranges::fill(records, FailureRecord{});
   if (!records.empty()) returned_.emplace(records.size(), records.data());
+}
+
+bool RecordStore::is_any_set() {
+  const std::scoped_lock lock(mutex_);
+  std::uint64_t bits = 0;
+  for (const std::span<FailureRecord> records : used_) {
+    for (const FailureRecord& record : records) bits |= record.inverted_second;
+  }
+  return bits != 0;
 }
 
 FailureLog::~FailureLog() {

@@ -20,11 +20,15 @@ class RecordStore {
 
   std::span<FailureRecord> take(std::size_t count);
   void give_back(std::span<FailureRecord> records);
+  /// Quicker than asking each log.
+  [[nodiscard]] bool is_any_set();
 
  private:
   Context context_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<void>> slabs_;
+  /// The part of each slab that has been handed out.
+  std::vector<std::span<FailureRecord>> used_;
   std::span<FailureRecord> unused_;
   std::multimap<std::size_t, FailureRecord*> returned_;
 };

@@ -40,6 +40,8 @@ class Gpu final : public Device {
   std::shared_ptr<Queue> new_queue() override;
   std::shared_ptr<Queue> queue_on(void* native_stream) override;
   std::unique_ptr<Executable> compile(std::shared_ptr<const ir::Kernel> kernel) override;
+  void sync_borrowed() override;
+  std::optional<std::string> take_borrowed_failure() override;
 
   [[nodiscard]] Context context() const { return context_; }
   [[nodiscard]] std::size_t total_bytes() const { return total_bytes_; }
@@ -74,6 +76,8 @@ class Gpu final : public Device {
     std::atomic<bool> is_destroyed = false;
   };
 
+  std::vector<std::shared_ptr<CudaQueue>> borrowed_queues();
+  void keep_failure(std::optional<std::string> failure);
   void count_queue(const std::shared_ptr<CudaQueue>& queue);
 
   int index_;
@@ -92,7 +96,7 @@ class Gpu final : public Device {
   std::map<Stream, std::shared_ptr<CudaQueue>> borrowed_queues_;
   std::map<std::uint64_t, Recording*> captures_;
   std::list<ForeignGraph> foreign_graphs_;
-  /// Of one that is gone.
+  /// Of one that is gone, or from `sync_borrowed`.
   std::optional<std::string> foreign_failure_;
 };
 

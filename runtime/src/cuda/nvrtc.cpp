@@ -40,6 +40,8 @@ SharedLibrary open_nvrtc() {
   }
   std::vector<std::string> names;
   for (const unsigned major : majors_by_preference()) {
+    for (const std::string& folder : extra_nvrtc_folders())
+      names.push_back(fmt::format("{}/libnvrtc.so.{}", folder, major));
     names.push_back(fmt::format("libnvrtc.so.{}", major));
     names.push_back(fmt::format("/usr/local/cuda-{0}/lib64/libnvrtc.so.{0}", major));
     names.push_back(fmt::format("/usr/local/cuda/lib64/libnvrtc.so.{}", major));
@@ -172,6 +174,11 @@ Binary compile_or_throw(const Source& source, std::string_view architecture, boo
 }  // namespace
 
 std::uint32_t nvrtc_version() { return nvrtc().version; }
+
+std::vector<std::string>& extra_nvrtc_folders() {
+  static std::vector<std::string> folders;
+  return folders;
+}
 
 bool nvrtc_knows(unsigned capability) {
   return std::ranges::count(nvrtc().architectures, static_cast<int>(capability)) != 0;

@@ -29,4 +29,7 @@ unsigned architecture_number(std::string_view name);
 
 bool nvrtc_knows(unsigned capability);
 
+/// Where to look first for NVRTC. It counts only before the first use.
+std::vector<std::string>& extra_nvrtc_folders();
+
 }  // namespace cube::detail::cuda

@@ -21,6 +21,8 @@ struct DlpackLayout {
 };
 
 DlpackType dlpack_type(Scalar scalar);
+/// As NumPy and PyTorch spell it.
+std::string dlpack_name(DlpackType type);
 void require_dlpack_type(DlpackType found, Scalar wanted);
 void require_dlpack_device(const Client& client, int type, int id);
 DlpackLayout dlpack_layout(int rank, const std::int64_t* shape, const std::int64_t* strides);

@@ -1,0 +1,25 @@
+// What the operations share. Their errors are Python's, and name the parameter.
+#pragma once
+
+#include <cube/python/module.hpp>
+#include <cube/std.hpp>
+#include <stdexcept>
+#include <string>
+#include <variant>
+
+template <class... Numbers>
+using TensorOf = std::variant<cube::Tensor<Numbers>...>;
+
+[[noreturn]] inline void refuse(const std::string& function, const std::string& problem) {
+  throw std::invalid_argument(function + "(): " + problem);
+}
+
+/// A negative `axis` counts from the end.
+inline std::size_t axis_of(const char* function, const cube::Dims& shape, int axis) {
+  const auto rank = static_cast<int>(shape.size());
+  if (axis < -rank || axis >= rank) {
+    refuse(function,
+           "'axis' is " + std::to_string(axis) + ", and 'x' has the shape " + shape.to_string());
+  }
+  return axis < 0 ? axis + rank : axis;
+}
