@@ -37,6 +37,8 @@ class TemplateParameter:
     held_by: list[int]
     #: Of those that are of this type themselves.
     type_of: list[int]
+    #: The name of its type, if it is a value of an enum.
+    enum: str | None
 
 
 @dataclass(frozen=True)

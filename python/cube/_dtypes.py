@@ -2,6 +2,8 @@
 
 CPP_TYPES = {
     "bool": "bool",
+    "complex128": "std::complex<double>",
+    "complex64": "std::complex<float>",
     "float64": "double",
     "float32": "float",
     "float16": "cube::f16",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from ._description import Declaration, Parameter
 
@@ -42,6 +42,9 @@ class Function(_Member):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._entry(*args, **kwargs)
+
+    def __getitem__(self, geometry: object) -> NoReturn:
+        raise TypeError(f"{self.__name__} is no kernel: call it as {self.__name__}(...)")
 
 
 class Kernel(_Member):

@@ -15,6 +15,8 @@ _HOST, _CUDA, _CUDA_MANAGED = 1, 2, 13
 _DEFAULT_STREAM = 1
 # DLPack's codes for the types that NumPy has only through ml_dtypes.
 _NARROW_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
+# The code for opaque items, here for the bytes of a structured array.
+_RECORDS_CODE = 3
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,12 @@ class Library:
         wanted = own if stream is None else stream
         return _capsule_of(tensor, stream=wanted or _DEFAULT_STREAM), own
 
-    def allocate(self, like: Any, size: int) -> tuple[object, int]:
-        """Bytes on the device of `like` that are reused in its stream's order, and their address."""
-        raise NotImplementedError
+    def allocate(self, like: Any, size: int) -> tuple[object, int] | None:
+        """Bytes on the device of `like` that are reused in its stream's order, and their address.
+
+        With None, they come from Cube's pool.
+        """
+        return None
 
     def receive(self, like: Any, fields: tuple[Any, ...]) -> Any:
         return self.tensor_of(like, Result(*fields))
@@ -113,7 +118,7 @@ class _NumPy(Library):
     def export(self, tensor: Any, stream: int | None) -> tuple[Any, ...]:
         dtype = tensor.dtype
         if dtype.names is not None:
-            return _capsule_of(tensor[..., None].view("uint8")), None
+            return _capsule_of(tensor[..., None].view("uint8")), None, _RECORDS_CODE
         code = _NARROW_CODES.get(dtype.type.__name__)
         if code is not None:
             return _capsule_of(tensor.view(f"u{dtype.itemsize}")), None, code
@@ -128,6 +133,23 @@ class _NumPy(Library):
         if result.address == 0:
             return numpy.empty(result.shape, dtype)
         return numpy.asarray(_ArrayInterface(result, dtype.itemsize)).view(dtype)
+
+
+def _numbers_in(dtype: Any, offset: int = 0) -> list[tuple[int, str]]:
+    if dtype.names is not None:
+        parts = [dtype.fields[name][:2] for name in dtype.names]
+    elif dtype.subdtype is not None:
+        parts = [(dtype.base, at) for at in range(0, dtype.itemsize, dtype.base.itemsize)]
+    else:
+        return [(offset, str(dtype))]
+    return sorted(number for part, at in parts for number in _numbers_in(part, offset + at))
+
+
+def records_fit(array: Any, numbers: list[tuple[int, str]], offsets: dict[str, int]) -> bool:
+    """Whether a structured array has a struct's numbers, and no field where its namesake is not."""
+    fields = array.dtype.fields
+    agree = all(offsets.get(name, field[1]) == field[1] for name, field in fields.items())
+    return agree and _numbers_in(array.dtype) == sorted(numbers)
 
 
 class _Torch(Library):
@@ -171,8 +193,11 @@ class _CuPy(Library):
     def current_stream(self, gpu: int) -> int:
         return int(self._cupy.cuda.get_current_stream(gpu).ptr)
 
-    def allocate(self, like: Any, size: int) -> tuple[object, int]:
+    def allocate(self, like: Any, size: int) -> tuple[object, int] | None:
         with like.device:
+            # Unlike PyTorch, CuPy would reuse the memory while the graph still has its address.
+            if self._cupy.cuda.get_current_stream().is_capturing():
+                return None
             memory = self._cupy.cuda.alloc(size)
         return memory, memory.ptr
 
@@ -183,6 +208,13 @@ class _CuPy(Library):
 
 class _Jax(Library):
     is_immutable = True
+
+    def tensor_of(self, like: Any, result: Result) -> Any:
+        view = super().tensor_of(like, result)
+        if result.gpu < 0:
+            return view
+        # JAX hands foreign memory back while its own work on that is still queued.
+        return like.__array_namespace__().array(view, copy=True).block_until_ready()
 
 
 NUMPY = _NumPy()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import enum
 import os
+import types
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 from . import _archive, _core
 from ._build import build
 from ._description import Declaration, NativeLibrary, library_from, refusing
+from ._errors import CompileError
 from ._functions import Function, Kernel
 from ._source import AnyPath, Source
 from ._templates import Template
@@ -21,7 +23,8 @@ from ._templates import Template
 class Module:
     """Its attributes are the kernels, the exported functions and their enums.
 
-    `module["physics::step"]` tells apart those of one name in several namespaces.
+    One in a namespace is `module.physics.step` or `module["physics::step"]`, and `module.step` too
+    unless it has a namesake.
     """
 
     def __init__(self, source: Source, builds: dict[str, bytes]) -> None:
@@ -34,11 +37,23 @@ class Module:
         self._members: dict[str, Any] = {
             name: self._member(library, family) for name, family in families.items()
         }
-        self._members.update({name: _enum(name, values) for name, values in library.enums.items()})
+        self._members.update({name: self._enum(name, one) for name, one in library.enums.items()})
+        for name, member in self._members.items():
+            *path, last = name.split("::")
+            scope: Any = self
+            for part in path:
+                scope = vars(scope).setdefault(part, types.SimpleNamespace())
+            vars(scope).setdefault(last, member)
         uses = collections.Counter(map(_unqualified, self._members))
         for name, member in self._members.items():
-            if uses[_unqualified(name)] == 1 or name == _unqualified(name):
+            if uses[_unqualified(name)] == 1:
                 vars(self).setdefault(_unqualified(name), member)
+
+    def _enum(self, name: str, values: dict[str, int]) -> Any:
+        create: Any = enum.IntEnum
+        made = create(_unqualified(name), values, qualname=name)
+        made.__reduce_ex__ = lambda member, _: (_enumerator, (self, name, member.name))
+        return made
 
     def _member(self, library: NativeLibrary, family: list[Declaration]) -> Kernel | Function:
         declaration, *overloads = [one for one in family if one.template_arguments is None]
@@ -53,12 +68,18 @@ class Module:
                 for one in family
                 if one.template_arguments is not None
             }
-            entry = Template(declaration, instances, self._instantiate)
+            entry = Template(declaration, instances, self._instantiate, library.enums)
         return (Kernel if declaration.is_kernel else Function)(self, declaration, entry)
 
     def _instantiate(self, instance: str) -> Callable[..., Any]:
         if instance not in self._builds:
-            self._builds[instance] = build(self._source, instance).code
+            try:
+                self._builds[instance] = build(self._source, instance).code
+            except CompileError as error:
+                if "<overloaded function type>" not in str(error):
+                    raise
+                reason = "a constraint fails, or an argument is of the wrong kind or out of range"
+                raise CompileError(f"there is no {instance}: {reason}") from None
         library = library_from(self._builds[instance])
         return library.bind(library.declarations[0])
 
@@ -98,9 +119,8 @@ def _unqualified(name: str) -> str:
     return name.rpartition("::")[2]
 
 
-def _enum(name: str, values: dict[str, int]) -> Any:
-    create: Any = enum.IntEnum
-    return create(_unqualified(name), values, qualname=name)
+def _enumerator(module: Module, enumeration: str, name: str) -> Any:
+    return module[enumeration][name]
 
 
 def _module_of(source: Source) -> Module:

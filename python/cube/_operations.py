@@ -24,14 +24,18 @@ def _is_traced(*tensors: object) -> bool:
     torch = sys.modules.get("torch")
     if torch is None:
         return False
+    is_traced = False
     for tensor in tensors:
-        if isinstance(tensor, torch.Tensor) and (
-            torch.compiler.is_compiling()
-            or (tensor.requires_grad and torch.is_grad_enabled())
-            or type(tensor) not in (torch.Tensor, torch.nn.Parameter)
-        ):
+        if not isinstance(tensor, torch.Tensor):
+            continue
+        if torch.compiler.is_compiling():
             return True
-    return False
+        if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+            raise NotImplementedError("Cube's operations have no forward-mode derivatives")
+        is_traced |= tensor.requires_grad and torch.is_grad_enabled()
+        is_traced |= type(tensor) not in (torch.Tensor, torch.nn.Parameter)
+        is_traced |= torch._C._are_functorch_transforms_active()
+    return is_traced
 
 
 def matmul(
@@ -63,6 +67,8 @@ def matmul(
         result = _torch_operations.traced_matmul(a, b, out, name, alpha, beta, *options)
     else:
         result = native("matmul")["matmul"](a, b, out, name, alpha, beta, *options)
+        if hasattr(out, "requires_grad"):
+            sys.modules["torch"].autograd.graph.increment_version(out)
     return result if out is None else out
 
 
@@ -77,37 +83,37 @@ def _reduce(name: str, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
     return result
 
 
-def sum(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def sum(x: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The sum along `axis`, or of all. Integers give int64, but for uint64 itself."""
     return _reduce("sum", x, axis, keepdims)
 
 
-def product(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def product(x: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The product along `axis`, or of all. Its type is that of `sum`."""
     return _reduce("product", x, axis, keepdims)
 
 
-def mean(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def mean(x: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The mean along `axis`, or of all. Integers give float64."""
     return _reduce("mean", x, axis, keepdims)
 
 
-def min(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def min(x: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The least along `axis`, or of all. It is NaN if any is."""
     return _reduce("min", x, axis, keepdims)
 
 
-def max(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def max(x: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The greatest along `axis`, or of all. It is NaN if any is."""
     return _reduce("max", x, axis, keepdims)
 
 
-def argmin(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def argmin(x: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The int64 index of the first NaN or else the first least. Over all axes it is row-major."""
     return _reduce("argmin", x, axis, keepdims)
 
 
-def argmax(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def argmax(x: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The int64 index of the first NaN or else the first greatest. Over all axes it is row-major."""
     return _reduce("argmax", x, axis, keepdims)
 

@@ -28,7 +28,7 @@ class Source:
     ) -> Source:
         for name, value in (("include_dirs", include_dirs), ("flags", flags)):
             if isinstance(value, str | os.PathLike):
-                raise TypeError(f"'{name}' must be a list, as in [{os.fspath(value)!r}]")
+                raise TypeError(f"'{name}' must be a list, with an item for each")
         includes = [f"-I{Path(folder).resolve()}" for folder in include_dirs]
         folder = os.getcwd() if flags else ""
         return Source(os.fspath(path), (*includes, *flags), folder, {os.fspath(path): content})

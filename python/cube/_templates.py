@@ -25,7 +25,9 @@ class Template:
         declaration: Declaration,
         instances: dict[tuple[str, ...], Callable[..., Any]],
         instantiate: Callable[[str], Callable[..., Any]],
+        enums: dict[str, dict[str, int]],
     ) -> None:
+        self._enums = enums
         self._declaration = declaration
         self._instances = instances
         self._instantiate = instantiate
@@ -44,7 +46,7 @@ class Template:
         """Takes the template's own out of `kwargs`."""
         parameters = self._declaration.template or []
         spelled = [
-            self._spell(one.name, kwargs.pop(one.name))
+            self._spell(one, kwargs.pop(one.name))
             if one.name in kwargs
             else self._deduce(one, args, kwargs)
             for one in parameters
@@ -95,10 +97,22 @@ class Template:
             raise TypeError(f"{self._declaration.name}(): '{name}' holds {dtype}, which Cube lacks")
         return CPP_TYPES[dtype] if dtype else ""
 
-    def _spell(self, name: str, value: Any) -> str:
+    def _spell_enumerator(self, name: str, enumeration: str, value: Any) -> str:
+        enumerators = self._enums.get(enumeration, {})
+        given = value.name if isinstance(value, enum.Enum) else value
+        for enumerator, number in enumerators.items():
+            if given in (enumerator, number, f"{enumeration}::{enumerator}"):
+                return f"{enumeration}::{enumerator}"
+        problem = f"'{name}' is {value!r}, and must be one of {', '.join(enumerators)}"
+        raise ValueError(f"{self._declaration.name}(): {problem}")
+
+    def _spell(self, parameter: TemplateParameter, value: Any) -> str:
         """Only a number or a name reaches the C++."""
-        if isinstance(value, enum.Enum):
-            value = f"{type(value).__qualname__}::{value.name}"
+        name = parameter.name
+        if parameter.enum is not None:
+            return self._spell_enumerator(name, parameter.enum, value)
+        if isinstance(value, type) and value in _NUMBER_TYPES:
+            return _NUMBER_TYPES[value]
         if isinstance(value, bool):
             return "true" if value else "false"
         if hasattr(type(value), "__index__"):

@@ -27,8 +27,9 @@ def torch_op(
     name: str,
     function: Kernel | Function,
     *,
-    grid: Callable[..., Any] | None = None,
+    grid: object = None,
     outputs: Mapping[str, Callable[..., Any]] | None = None,
+    arguments: Mapping[str, object] | None = None,
     fake: Callable[..., Any] | None = None,
     backward: Callable[..., Any] | None = None,
     mutates: Collection[str] | None = None,
@@ -40,6 +41,8 @@ def torch_op(
 
     grid: for a kernel, gives `(count, dim)`.
     outputs: for each parameter that the operation allocates, gives an empty tensor.
+    arguments: gives what the C++ gets for these parameters, those of a template too. The operation
+        still takes such a parameter if its callable names it.
     fake: for a function that returns tensors, gives empty ones like them. They come first among
         the results, and `backward` knows them as `result`.
     backward: first takes the gradient of each result. It gives one for each tensor among the
@@ -48,7 +51,7 @@ def torch_op(
     """
     import torch
 
-    operation = _Operation(function, grid, outputs or {}, fake, mutates)
+    operation = _Operation(function, grid, arguments or {}, outputs or {}, fake, mutates)
     registered = torch.library.custom_op(
         name, operation.run, mutates_args=operation.mutated, schema=operation.schema()
     )
@@ -60,15 +63,30 @@ def torch_op(
     return result
 
 
-class _ByName:
-    """A callable of the user's, with the names that it asks for after its `leading` parameters."""
+def _is_function(value: object) -> bool:
+    return callable(value) and not isinstance(value, type)
 
-    def __init__(
-        self, role: str, function: Callable[..., Any], known: list[str], leading: int = 0
-    ) -> None:
-        self._function = function
+
+def _parameters_of(value: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(value).parameters.values()) if _is_function(value) else []
+
+
+def _contiguous(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_contiguous(item) for item in value]
+    return None if value is None else value.contiguous()
+
+
+class _ByName:
+    """A callable of the user's, with the names that it asks for after its `leading` parameters.
+
+    Anything else stands for itself.
+    """
+
+    def __init__(self, role: str, function: Any, known: list[str], leading: int = 0) -> None:
+        self._function = function if _is_function(function) else lambda *_: function
         self.names = []
-        for parameter in list(inspect.signature(function).parameters.values())[leading:]:
+        for parameter in _parameters_of(function)[leading:]:
             if parameter.kind == parameter.VAR_KEYWORD:
                 self.names = known
             elif parameter.name in known:
@@ -95,20 +113,28 @@ class _Operation:
     def __init__(
         self,
         function: Kernel | Function,
-        grid: Callable[..., Any] | None,
+        grid: object,
+        arguments: Mapping[str, object],
         outputs: Mapping[str, Callable[..., Any]],
         fake: Callable[..., Any] | None,
         mutates: Collection[str] | None,
     ) -> None:
         declaration = function._declaration
         self._function = function
-        self.inputs = [one for one in declaration.parameters if one.name not in outputs]
+        given = {
+            name
+            for name, value in arguments.items()
+            if name not in [one.name for one in _parameters_of(value)]
+        }
+        self.inputs = [one for one in declaration.parameters if one.name not in {*outputs, *given}]
         self.input_names = [one.name for one in self.inputs]
+        self._flat = {one.name for one in declaration.parameters if _innermost(one.kind) == "array"}
         all_names = [one.name for one in declaration.parameters]
+        known = [*self.input_names, *outputs]
         written = [one.name for one in self.inputs if one.is_written]
         self.mutated = written if mutates is None else list(mutates)
-        for name in [*outputs, *self.mutated]:
-            if name not in all_names:
+        for name in [*outputs, *self.mutated, *arguments]:
+            if name not in [*all_names, *(one.name for one in declaration.template or [])]:
                 raise TypeError(f"{declaration.name}() has no parameter '{name}'")
 
         result = declaration.result
@@ -127,7 +153,11 @@ class _Operation:
             name: _ByName(f"the output '{name}'", make, self.input_names)
             for name, make in outputs.items()
         }
-        self._grid = grid and _ByName("'grid'", grid, all_names)
+        self._arguments = {
+            name: _ByName(f"the argument '{name}'", value, known)
+            for name, value in arguments.items()
+        }
+        self._grid = None if grid is None else _ByName("'grid'", grid, known)
         self._fake = fake and _ByName("'fake'", fake, self.input_names)
 
     def schema(self) -> str:
@@ -138,10 +168,13 @@ class _Operation:
     def _declare(self, parameter: Parameter, number: int) -> str:
         if _innermost(parameter.kind) not in _SCHEMA_TYPES:
             raise TypeError(
-                f"an operation cannot take '{parameter.name}', a {parameter.type}; call the kernel "
-                "from a function of your own, and give that to torch.library.custom_op"
+                f"an operation cannot take '{parameter.name}', a {parameter.type}; give it in "
+                "'arguments'"
             )
         spelled = _schema_type(parameter.kind, f"(a{number}!)" * (parameter.name in self.mutated))
+        if _innermost(parameter.kind) == "int" and not parameter.is_comptime:
+            # Else torch.compile would specialise on each value.
+            spelled = spelled.replace("int", "SymInt")
         if not parameter.has_default:
             return f"{spelled} {parameter.name}"
         if parameter.default is None:
@@ -150,11 +183,11 @@ class _Operation:
 
     def _values(self, args: tuple[Any, ...]) -> _Values:
         values = {one.name: one.default for one in self.inputs}
-        for parameter, value in zip(self.inputs, args, strict=False):
-            is_flat = _innermost(parameter.kind) == "array" and hasattr(value, "contiguous")
-            may_copy = is_flat and parameter.name not in self.mutated
-            values[parameter.name] = value.contiguous() if may_copy else value
-        return values | {name: make(values) for name, make in self.outputs.items()}
+        values.update(zip(self.input_names, args, strict=False))
+        for name in self._flat.intersection(values).difference(self.mutated):
+            values[name] = _contiguous(values[name])
+        made = {name: make(values) for name, make in self.outputs.items()}
+        return values | made | {name: _contiguous(made[name]) for name in self._flat & made.keys()}
 
     def _results(self, returned: Any, values: _Values) -> Any:
         results = [returned] if self.returned_count == 1 else list(returned or ())
@@ -165,6 +198,7 @@ class _Operation:
         values = self._values(args)
         left_out = {one.name for one in self.inputs if one.has_default and values[one.name] is None}
         given = {name: value for name, value in values.items() if name not in left_out}
+        given |= {name: make(values) for name, make in self._arguments.items()}
         function: Any = self._function
         call = function[tuple(self._grid(values))] if self._grid else function
         return self._results(call(**given), values)

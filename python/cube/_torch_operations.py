@@ -57,6 +57,9 @@ matmul.register_autograd(_matmul_gradients, setup_context=_save_matmul)
 def traced_matmul(
     a: Any, b: Any, out: Any, dtype: str | None, alpha: float, beta: float, *options: bool
 ) -> Any:
+    for name, value in (("a", a), ("b", b), ("out", a if out is None else out)):
+        if not isinstance(value, Tensor):
+            raise TypeError(f"matmul(): '{name}' must be PyTorch's, as PyTorch follows this call")
     if out is None:
         if beta != 0:
             raise ValueError("matmul(): 'beta' needs an 'out'")

@@ -106,7 +106,7 @@ Reference dtype_of(PyObject* arguments) {
   parse(arguments, "O", &object);
   const Library* library = library_of(object);
   if (library == nullptr) return shared(Py_None);
-  return string_of(dlpack_name(import_tensor(*library, object).type));
+  return string_of(name_of(import_tensor(*library, object).type));
 }
 
 Reference export_tensor(PyObject* arguments) {

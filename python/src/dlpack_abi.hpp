@@ -7,6 +7,8 @@ namespace cube::detail::python::dl {
 
 enum class DeviceType : std::int32_t { Cpu = 1, Cuda = 2, CudaHost = 3, CudaManaged = 13 };
 
+inline constexpr unsigned opaque_code = 3, complex_code = 5;
+
 struct Version {
   std::uint32_t major, minor;
 };

@@ -130,6 +130,10 @@ const Library& default_library() {
   return *library;
 }
 
+std::string name_of(DlpackType type) {
+  return type.code == dl::opaque_code ? "records" : dlpack_name(type);
+}
+
 std::uint64_t Imported::address() const {
   return std::bit_cast<std::uintptr_t>(tensor->data) + tensor->byte_offset;
 }
@@ -153,7 +157,8 @@ Imported import_tensor(const Library& library, PyObject* object,
   };
   if (library.exchange != nullptr && !is_vetoed())
     taken = import_directly(*library.exchange, object);
-  if (!taken || (stream && taken->stream != stream))
+  // A complex tensor may stand for its conjugate, which only that way looks for.
+  if (!taken || taken->type.code == dl::complex_code || (stream && taken->stream != stream))
     taken = import_through_python(library, object, stream);
   taken->is_read_only |= library.is_immutable;
   return *std::move(taken);

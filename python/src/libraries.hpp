@@ -29,6 +29,9 @@ const Library* library_of(PyObject* object);
 /// For the results of a call that has no tensor.
 const Library& default_library();
 
+/// A structured array holds "records".
+std::string name_of(DlpackType type);
+
 struct Imported {
   /// It owns the memory.
   std::shared_ptr<const dl::Tensor> tensor;

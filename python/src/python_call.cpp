@@ -102,7 +102,7 @@ void PythonCall::run(Body work) {
     const WithoutGil released;
     const ScopedValue lender(queue.device().thread_state().lender,
                              library_->has_allocator ? static_cast<Lender*>(this) : nullptr);
-    queue.release_finished();
+    queue.release_graphs();
     work();
   } catch (const ReadOnlyError& error) {
     finish();

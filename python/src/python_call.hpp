@@ -42,6 +42,7 @@ class PythonCall final : public Call, Lender {
   bool read_bool(const Argument& given) override;
   std::uint64_t read_integer(const Argument& given, Scalar type) override;
   double read_real(const Argument& given) override;
+  const char* read_c_string(const Argument& given) override;
   std::string_view read_string(const Argument& given) override;
   std::uint64_t read_enum(const Argument& given, Scalar type,
                           std::span<const Enumerator> enumerators) override;
@@ -87,6 +88,7 @@ class PythonCall final : public Call, Lender {
 
   Imported import_argument(const Argument& given);
   void settle_device(const Argument& given, const Imported& imported);
+  void require_type(const Argument& given, DlpackType found, const TypeInfo& lane) const;
   UntypedTensor layout_of(const Argument& given, const Imported& imported,
                           const TensorNeeds& needs) const;
   void make_lines(const Argument& given, UntypedTensor& tensor, std::size_t width,

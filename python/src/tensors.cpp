@@ -16,16 +16,42 @@ DlpackType type_for(Scalar scalar) {
   return dlpack_type(scalar == Scalar::TF32 ? Scalar::F32 : scalar);
 }
 
+bool is_complex(const TypeInfo& lane) {
+  const std::string_view name = lane.name;
+  return name == "std::complex<float>" || name == "std::complex<double>";
+}
+
+/// Whether an item is several of a tensor's numbers.
+bool takes_an_axis(const TypeInfo& lane) {
+  return lane.kind != TypeKind::Number && !is_complex(lane);
+}
+
 /// A number itself, or what a struct is wholly made of, or else bytes.
-Scalar number_in(const TypeInfo& lane) {
-  if (lane.kind == TypeKind::Number) return lane.scalar;
+DlpackType type_in(const TypeInfo& lane) {
+  if (lane.kind == TypeKind::Number) return type_for(lane.scalar);
+  if (is_complex(lane)) return {dl::complex_code, static_cast<unsigned>(8 * lane.size), 1};
   std::optional<Scalar> common;
   bool is_uniform = true;
   for_each_leaf(lane, [&](std::size_t /*offset*/, const TypeInfo& leaf) {
     if (!common) common = leaf.scalar;
     is_uniform = is_uniform && leaf.kind == TypeKind::Number && leaf.scalar == *common;
   });
-  return is_uniform ? common.value_or(Scalar::U8) : Scalar::U8;
+  return type_for(is_uniform ? common.value_or(Scalar::U8) : Scalar::U8);
+}
+
+bool records_fit(PyObject* array, const TypeInfo& lane) {
+  const Reference numbers = checked(PyList_New(0)), offsets = checked(PyDict_New());
+  for_each_leaf(lane, [&](std::size_t offset, const TypeInfo& leaf) {
+    const Scalar scalar = leaf.kind == TypeKind::Number ? leaf.scalar : Scalar::U64;
+    checked(PyObject_CallMethod(numbers.get(), "append", "((ks))", offset,
+                                name_of(type_for(scalar)).c_str()));
+  });
+  for (const FieldInfo& field : lane.fields)
+    checked(PyObject_CallMethod(offsets.get(), "setdefault", "sk", field.name, field.offset));
+  return is_true(
+      checked(PyObject_CallFunctionObjArgs(imported("cube._libraries", "records_fit").get(), array,
+                                           numbers.get(), offsets.get(), nullptr))
+          .get());
 }
 
 std::string device_name(int gpu) { return gpu < 0 ? "the host" : fmt::format("cuda:{}", gpu); }
@@ -114,23 +140,31 @@ std::size_t PythonCall::choose(const Argument& given, std::span<const Scalar> ty
   const auto found = std::ranges::find(types, chosen_->type, type_for);
   if (found != types.end()) return found - types.begin();
   std::vector<std::string> names;
-  for (const Scalar type : types) names.push_back(dlpack_name(type_for(type)));
+  for (const Scalar type : types) names.push_back(name_of(type_for(type)));
   refuse(PyExc_TypeError, given,
-         fmt::format("holds {}, and must hold one of {}", dlpack_name(chosen_->type),
+         fmt::format("holds {}, and must hold one of {}", name_of(chosen_->type),
                      fmt::join(names, ", ")));
+}
+
+void PythonCall::require_type(const Argument& given, DlpackType found, const TypeInfo& lane) const {
+  const DlpackType wanted = type_in(lane);
+  if (found == wanted || (takes_an_axis(lane) && found == type_for(Scalar::U8))) return;
+  if (found.code != dl::opaque_code || !takes_an_axis(lane)) {
+    refuse(PyExc_TypeError, given,
+           fmt::format("holds {}, and must hold {}", name_of(found), name_of(wanted)));
+  }
+  PyObject* array = to_python(given.object);
+  if (records_fit(array, lane)) return;
+  refuse(PyExc_TypeError, given,
+         fmt::format("holds {}, whose fields are not those of a {}",
+                     printed(attribute(array, "dtype").get()), lane.name));
 }
 
 /// The shape and strides in lanes, and a view that has only its address and length.
 UntypedTensor PythonCall::layout_of(const Argument& given, const Imported& imported,
                                     const TensorNeeds& needs) const {
   const TypeInfo& lane = *needs.lane;
-  const bool is_struct = lane.kind != TypeKind::Number;
-  const DlpackType wanted = type_for(number_in(lane));
-  if (imported.type != wanted && !(is_struct && imported.type == type_for(Scalar::U8))) {
-    refuse(
-        PyExc_TypeError, given,
-        fmt::format("holds {}, and must hold {}", dlpack_name(imported.type), dlpack_name(wanted)));
-  }
+  const bool is_struct = takes_an_axis(lane);
   const dl::Tensor& source = *imported.tensor;
   const auto rank = static_cast<std::size_t>(source.rank);
   if (rank > max_rank)
@@ -191,6 +225,7 @@ UntypedTensor PythonCall::read_tensor(const Argument& given, const TensorNeeds& 
   }
 
   Imported taken = chosen_ ? *std::exchange(chosen_, std::nullopt) : import_argument(given);
+  require_type(given, taken.type, *needs.lane);
   UntypedTensor tensor = layout_of(given, taken, needs);
   if (taken.is_read_only && needs.is_written)
     refuse(PyExc_ValueError, given, "is read-only, and its parameter is not const");
@@ -214,6 +249,7 @@ Queue::Handle PythonCall::lend(Queue& queue, std::size_t size) {
   const WithGil held;
   Reference memory = checked(PyObject_CallMethod(library_->object, "allocate", "On", first_tensor_,
                                                  static_cast<Py_ssize_t>(size)));
+  if (memory.get() == Py_None) return nullptr;
   PyObject* owner = nullptr;
   unsigned long long address = 0;
   if (PyArg_ParseTuple(memory.get(), "OK", &owner, &address) == 0) throw PythonError();
@@ -227,11 +263,11 @@ Queue::Handle PythonCall::lend(Queue& queue, std::size_t size) {
 }
 
 Object PythonCall::make_tensor(const UntypedTensor& tensor, const TypeInfo& lane) {
-  Exported exported{tensor, type_for(number_in(lane)), gpu_};
+  Exported exported{tensor, type_in(lane), gpu_};
   const auto& [view, shape, strides] = exported.tensor;
   if (view.allocation != nullptr && view.allocation->device() != &client_->__cube_queue().device())
     throw Error(fmt::format("{}() returns an array of another client", signature_.name));
-  if (lane.kind != TypeKind::Number) {
+  if (takes_an_axis(lane)) {
     const std::size_t count = 8 * lane.size / exported.type.bits;
     exported.tensor = {view, with_last(shape, 1, count), with_last(strides, count, 1)};
   }
@@ -245,7 +281,7 @@ Object PythonCall::make_tensor(const UntypedTensor& tensor, const TypeInfo& lane
   const std::shared_ptr<PyObject> loan = found == loans_.end() ? nullptr : found->second.lock();
   return kept(PyObject_CallMethod(
       library_->object, "receive", "O(OsOOiKOOK)", first_tensor_ ? first_tensor_ : Py_None,
-      hold(exported).get(), dlpack_name(exported.type).c_str(), tuple_of(shape), tuple_of(strides),
+      hold(exported).get(), name_of(exported.type).c_str(), tuple_of(shape), tuple_of(strides),
       gpu_, view.address, make_bool(is_read_only(view)), loan ? loan.get() : Py_None,
       view.address - start));
 }

@@ -72,6 +72,12 @@ double PythonCall::read_real(const Argument& given) {
   refuse_type(given, "a float");
 }
 
+const char* PythonCall::read_c_string(const Argument& given) {
+  const std::string_view text = read_string(given);
+  if (text.find('\0') != text.npos) refuse(PyExc_ValueError, given, "has a null character");
+  return text.data();
+}
+
 std::string_view PythonCall::read_string(const Argument& given) {
   if (!PyUnicode_Check(to_python(given.object))) refuse_type(given, "a str");
   return text_of(to_python(given.object));
@@ -80,12 +86,13 @@ std::string_view PythonCall::read_string(const Argument& given) {
 std::uint64_t PythonCall::read_enum(const Argument& given, Scalar type,
                                     std::span<const Enumerator> enumerators) {
   PyObject* object = to_python(given.object);
-  if (PyIndex_Check(object) != 0)
-    return type == Scalar::Bool ? read_bool(given) : read_integer(given, type);
-  // A member of one of Python's enums goes by its name.
+  // A member of one of Python's enums goes by its name, so that one of another enum is noticed.
   const Reference name(PyUnicode_Check(object) ? Py_NewRef(object)
                                                : attribute_if_any(object, "_name_"));
-  if (name == nullptr) refuse_type(given, "one of " + names_of(enumerators));
+  if (name == nullptr || !PyUnicode_Check(name.get())) {
+    if (PyIndex_Check(object) == 0) refuse_type(given, "one of " + names_of(enumerators));
+    return type == Scalar::Bool ? read_bool(given) : read_integer(given, type);
+  }
   const auto found = std::ranges::find(enumerators, text_of(name.get()), &Enumerator::name);
   if (found != enumerators.end()) return static_cast<std::uint64_t>(found->value);
   refuse(PyExc_ValueError, given,

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import textwrap
@@ -8,6 +9,8 @@ import numpy as np
 import pytest
 
 HERE = Path(__file__).parent
+# JAX would take most of a GPU for itself.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 class Library:
@@ -21,6 +24,8 @@ class Library:
             pytest.skip("there is no GPU")
 
     def array(self, values, dtype="float32"):
+        if self.name == "cupy" and dtype.startswith("float8"):
+            pytest.skip("CuPy's DLPack has no fp8")
         if dtype.startswith(("bfloat", "float8")):
             pytest.importorskip("ml_dtypes")
         if self.name == "torch":

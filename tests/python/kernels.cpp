@@ -1,4 +1,5 @@
 // The module that most of the Python tests call.
+#include <complex>
 #include <cube/cube.hpp>
 #include <cube/matmul.hpp>
 #include <cube/std.hpp>
@@ -62,6 +63,19 @@ struct Tagged {
   const Point point = points[cube::unit_pos()];
   out[cube::unit_pos()].weight += point.x + point.y * point.z;
   out[cube::unit_pos()].tag *= 2;
+}
+
+[[cube::export]] Array<std::complex<float>> squares(const cube::Client& client,
+                                                    const Array<std::complex<float>>& z) {
+  auto out = client.empty<std::complex<float>>(z.len());
+  cube::for_each(client, z.len(), [&](std::size_t i) { out[i] = z[i] * z[i]; });
+  return out;
+}
+
+[[cube::kernel]] void add_number(const Tensor<float>& x, int number,
+                                 Array<cube::Line<float>>& out) {
+  out[cube::unit_pos()] =
+      cube::Line<float>::filled(out.line_width(), x[0] + static_cast<float>(number));
 }
 
 enum class Mode : std::int8_t { Add = -1, Multiply = 5 };
@@ -136,6 +150,8 @@ template void scale<cube::e4m3>(Array<cube::e4m3>&, cube::e4m3);
                            const char* text, const Step& step, std::optional<double> maybe) {
   return std::tuple(small, large, flag, narrow, std::string(text), step, maybe);
 }
+
+[[cube::export]] void append(std::vector<int>& list) { list.push_back(1); }
 
 [[cube::export]] void fail(int kind) {
   if (kind == 0) throw std::invalid_argument("not that");

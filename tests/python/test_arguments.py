@@ -1,5 +1,7 @@
 import dataclasses
 import enum
+import http
+import pickle
 import re
 
 import cube
@@ -74,7 +76,7 @@ def test_structs_enums_lists_and_strings(kernels, step):
 
 def test_each_comptime_value_has_its_own_kernel(kernels):
     x = floats(0)
-    step = {"mode": kernels.Mode.Add, "operands": (1, 0)}
+    step = {"mode": pickle.loads(pickle.dumps(kernels.Mode.Add)), "operands": (1, 0)}
     kernels.apply[1, 1](x, step, [], "", bias=floats(0.5))
     kernels.apply[1, 1](x, step | {"repeats": 3}, range(4), "negate", None)
     assert x == -(1.5 + 3 + 6)
@@ -88,6 +90,7 @@ def test_a_wrong_part_is_named_by_its_path(kernels):
         (good | {"mode": "Sub"}, ValueError, "'step.mode' is 'Sub', and must be one of Add, Mul"),
         (good | {"hihg": 1}, TypeError, "'step' has no field 'hihg'"),
         ({"mode": "Add"}, TypeError, "'step' is missing the field 'operands'"),
+        (good | {"mode": http.HTTPStatus.OK}, ValueError, "'step.mode' is 'OK'"),
         (3, TypeError, "'step' must be a dict, a tuple or an object with the fields low, high"),
     ]:
         with raises(kind, text):
@@ -102,6 +105,10 @@ def test_values_come_back_as_they_went(kernels):
     for index, value in [(0, 128), (1, -1), (1, 2**64)]:
         with raises(ValueError, f"is {value}, and must be from"):
             kernels.echo(*given[:index], value, *given[index + 1 :])
+    with raises(ValueError, "'text' has a null character"):
+        kernels.echo(*given[:4], "a\0b", *given[5:])
+    with raises(TypeError, "could change 'list', which Python would not see"):
+        kernels.append([])
     with raises(TypeError, "'flag' must be a bool"):
         kernels.echo(0, 0, 2, *given[3:])
 
@@ -117,7 +124,7 @@ def test_exceptions_become_pythons(kernels):
 
 
 def test_namesakes_are_told_apart_by_their_namespaces(kernels):
-    assert (kernels["first::version"](), kernels["second::version"]()) == (42, 2)
+    assert (kernels["first::version"](), kernels.second.version()) == (42, 2)
     with raises(AttributeError, "module['first::version'] or module['second::version']"):
         kernels.version()
     with raises(AttributeError, "[[cube::export]]"):
@@ -139,8 +146,8 @@ def test_a_template_takes_its_types_from_tensors_and_the_rest_by_name(kernels):
     assert_array_equal(y, [0, 3, 6])
     with raises(TypeError, "'values' must be a tensor"):
         kernels.scale[1, 3]([1], 2)
-    with raises(TypeError, "'values' holds complex128"):
-        kernels.scale[1, 3](x * 1j, 2)
+    with raises(TypeError, "'values' holds records"):
+        kernels.scale[1, 3](x.view([("a", "float64")]), 2)
     with raises(TypeError, "'Times' must be an int, a bool, a dtype or a C++ name"):
         kernels.scale[1, 3](x, 2, Times="1>; int x = f<2")
 
@@ -157,13 +164,18 @@ def test_templates_of_other_forms():
           });
           return out;
         }
+        [[cube::export]] void whole(std::integral auto) {}
         [[cube::export]] void twice(int) {}
         [[cube::export]] void twice(float) {}
     """)
-    result = module.convert(floats(1, 2), 10, Out=np.int8, S="Sign::Minus")
+    result = module.convert(floats(1, 2), 10, Out=np.int8, S="Minus")
     assert (result.dtype, result.tolist()) == ("int8", [-8, -6])
     with raises(TypeError, "missing the template argument 'Out'"):
         module.convert(floats(1), 0)
+    with raises(ValueError, "'S' is 2, and must be one of Plus, Minus"):
+        module.convert(floats(1), 0, Out=float, S=2)
+    with raises(cube.CompileError, "there is no whole<double>: a constraint fails"):
+        module.whole(1.5)
     with raises(TypeError, "twice() is overloaded"):
         module.twice(1)
 

@@ -15,38 +15,53 @@ def test_a_tensor_on_another_device_is_named(kernels):
         kernels.add[1, 2](x, x.cpu(), x)
 
 
-def test_work_follows_pytorchs_side_stream(kernels):
-    x = torch.zeros(1000, device="cuda")
-    kernels.triple(x)
+def late_ones(count):
+    """They are ready only long after this returns, on the current stream."""
+    x = torch.zeros(count, device="cuda") + 1 - 1
     torch.cuda.synchronize()
+    torch.cuda._sleep(500_000_000)
+    x = x + 1
+    assert not torch.cuda.current_stream().query()
+    return x
+
+
+def test_work_follows_pytorchs_side_stream(kernels):
     with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(200_000_000)
-        x += 1
-        assert (kernels.triple(x) + 1).tolist() == [4] * 1000
+        # The first round compiles, which outlasts the delay.
+        for _ in range(2):
+            assert (kernels.triple(late_ones(1000)) + 1).tolist() == [4] * 1000
 
 
-def test_work_follows_cupys_stream_and_graph(kernels):
+def test_two_libraries_in_one_call_are_ordered(kernels):
+    cupy = pytest.importorskip("cupy")
+    for _ in range(2):
+        out = cupy.zeros(4, "float32")
+        with torch.cuda.stream(torch.cuda.Stream()):
+            x = late_ones(4)
+            kernels.add[1, 4](x, x, out)
+        assert out.tolist() == [2] * 4
+
+
+def test_a_cupy_graph_keeps_its_temporaries(kernels):
     cupy = pytest.importorskip("cupy")
     with cupy.cuda.Stream(non_blocking=True) as stream:
         x = cupy.full(4, 2, "float32")
         assert kernels.triple(x).tolist() == [6] * 4
         stream.begin_capture()
-        kernels.power[1, 4](x)
+        y = kernels.triple(x)
         graph = stream.end_capture()
-        assert x.tolist() == [2] * 4
+        others = [cupy.full(4, 7, "float32") for _ in range(4)]
+        x += 1
         graph.launch()
-        graph.launch()
-        assert x.tolist() == [16] * 4
+        assert (y.tolist(), [one.tolist() for one in others]) == ([9] * 4, [[7] * 4] * 4)
 
 
-def test_two_libraries_in_one_call_are_ordered(kernels):
-    cupy = pytest.importorskip("cupy")
-    out = cupy.zeros(4, "float32")
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(200_000_000)
-        x = torch.ones(4, device="cuda")
-        kernels.add[1, 4](x, x, out)
-    assert out.tolist() == [2] * 4
+def test_a_jax_result_outlasts_the_work_that_jax_queues_on_it(kernels):
+    jnp = pytest.importorskip("jax.numpy")
+    large = jnp.ones((8192, 8192))
+    inputs = [jnp.full(8192, i, "float32") for i in range(8)]
+    results = [(large @ large)[0] * kernels.triple(x) for x in inputs]
+    assert [float(y[0]) for y in results] == [8192 * 3 * i for i in range(8)]
 
 
 def test_a_graph_replays_and_reports_its_failures(kernels):

@@ -56,6 +56,20 @@ def test_structs_lie_along_the_last_axis(kernels):
         kernels.gather_items[1, 2](points.astype("int32"), out)
 
 
+@pytest.mark.parametrize("fields", ["x:i4 y:i4 z:i4", "z:f4 y:f4 x:f4", "x:>f4 y:>f4 z:>f4"])
+def test_a_structured_array_must_have_the_structs_fields(kernels, fields):
+    points = np.zeros(1, [tuple(field.split(":")) for field in fields.split()])
+    with raises(TypeError, "whose fields are not those of a Point"):
+        kernels.gather_items[1, 1](points, np.zeros((1, 8), "uint8"))
+    with raises(TypeError, "'x' holds records"):
+        cube.sum(points)
+    kernels.gather_items[1, 1](np.zeros(1, [("xyz", "f4", 3)]), np.zeros((1, 8), "uint8"))
+
+
+def test_complex_numbers_pass_both_ways(kernels):
+    assert kernels.squares(np.complex64([1j, 2 + 1j])).tolist() == [-1, 3 + 4j]
+
+
 def test_a_wrong_type_or_stride_names_the_parameter(kernels, library):
     x = library.array(np.zeros((2, 2)))
     with raises(TypeError, "add(): 'b' holds float16, and must hold float32"):

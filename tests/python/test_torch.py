@@ -105,6 +105,49 @@ def test_the_gradients_of_matmul_are_pytorchs(pytorch, shapes):
     assert_close(torch.autograd.grad(ours, inputs), torch.autograd.grad(theirs, inputs))
 
 
+def test_an_operation_with_given_arguments_compiles_once_for_any_size(kernels, pytorch):
+    operation = cube.torch_op(
+        f"tests::add_number_{pytorch.device}",
+        kernels.add_number,
+        grid=lambda out: (1, out.numel() // 2),
+        outputs={"out": lambda x: torch.empty_like(x)},
+        arguments={"out": lambda out: cube.Lines(out, 2)},
+    )
+    graphs = []
+
+    def count(graph, _):
+        graphs.append(graph)
+        return graph
+
+    compiled = torch.compile(lambda x: operation(x.T, len(x)), dynamic=True, backend=count)
+    for rows in (4, 6, 8):
+        x = torch.ones(rows, 3, device=pytorch.device)
+        assert compiled(x).tolist() == [[1 + rows] * rows] * 3
+    assert len(graphs) == 1
+
+
+def test_an_operation_takes_lists_and_fixed_structs(kernels, pytorch):
+    name = f"tests::{pytorch.device}"
+    add_all = cube.torch_op(f"{name}_add_all", kernels.add_all, grid=(1, 4))
+    fixed = {"step": {"mode": "Multiply", "operands": (1, 10)}, "offsets": [1]}
+    apply = cube.torch_op(f"{name}_apply", kernels.apply, grid=(1, 4), arguments=fixed)
+    x, out = pytorch.array([[1, 2], [3, 4]]), pytorch.array([0] * 4)
+    add_all([x, x.T], out)
+    apply(out, "negate")
+    assert out.tolist() == [-3, -51, -6, -81]
+
+
+def test_the_library_never_gives_a_wrong_derivative_in_silence(pytorch):
+    a, b = randoms(pytorch, (2, 2), (2, 2))
+    y = (a * b.clone().requires_grad_()).sum()
+    cube.matmul(b, b, out=a)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(cube.sum, (a,), (b,))
+    assert_close(torch.vmap(cube.sum)(a), a.sum(1))
+
+
 def test_a_wrong_registration_says_what_is_wrong(kernels):
     for function, options, text in [
         (kernels.add, {}, "give 'grid' for a kernel"),
@@ -128,6 +171,8 @@ def test_a_tensor_with_no_plain_memory_is_refused(kernels):
     for tensor in [torch.ones(3, device="meta"), torch.ones(3).to_sparse(), negated]:
         with pytest.raises(ValueError, match="'x' "):
             kernels.same(tensor)
+    with pytest.raises(ValueError, match="conjugate"):
+        kernels.squares(torch.ones(3, dtype=torch.complex64).conj())
 
 
 def test_the_example_of_an_operation_matches_pytorch(capsys):

@@ -56,6 +56,11 @@ bool has_default_argument(const NamedDecl* parameter) {
   return value != nullptr && value->hasDefaultArgument();
 }
 
+bool is_changed_in_vain(QualType type, const Shape& shape) {
+  return type->isLValueReferenceType() && !type.getNonReferenceType().isConstQualified() &&
+         !type->isDependentType() && !shape.is_memory() && !shape.is_written;
+}
+
 std::string in_namespace(const Lines& lines) {
   return concat("namespace cube::detail::python { namespace {\n", indented(lines), "} }\n");
 }
@@ -152,8 +157,7 @@ Code PythonModule::default_of(const ParmVarDecl* parameter) {
   return concat("host::", name, "()");
 }
 
-json::Array PythonModule::describe_template(const FunctionDecl* function,
-                                            ArrayRef<Shape> shapes) const {
+json::Array PythonModule::describe_template(const FunctionDecl* function, ArrayRef<Shape> shapes) {
   json::Array described;
   const TemplateParameterList* parameters = function->getDescribedTemplateParams();
   for (const auto& [index, parameter] : llvm::enumerate(*parameters)) {
@@ -165,7 +169,14 @@ json::Array PythonModule::describe_template(const FunctionDecl* function,
       if (is_it(number_parameter_in(shape))) held_by.push_back(position);
       if (is_it(dyn_cast<TemplateTypeParmType>(shape.type))) type_of.push_back(position);
     }
+    json::Value enumeration = nullptr;
+    const auto* value = dyn_cast<NonTypeTemplateParmDecl>(parameter);
+    if (value != nullptr && value->getType()->isEnumeralType()) {
+      converters_.of(shape_of(unit_.sema, value->getType()));
+      enumeration = qualified_name_of(value->getType()->getAsTagDecl());
+    }
     described.push_back(json::Object{{"name", parameter->getName()},
+                                     {"enum", std::move(enumeration)},
                                      {"has_default", has_default_argument(parameter)},
                                      {"held_by", std::move(held_by)},
                                      {"type_of", std::move(type_of)}});
@@ -204,9 +215,14 @@ json::Object PythonModule::describe_function(const FunctionDecl* function) {
       arguments.push_back(fallback);
       if (defaulted == nullptr) {
         refusal = concat("takes '", name, "', a ", describe(context, shape.type),
-                         ", which Python cannot give; call it from an exported function");
+                         ", which Python cannot give",
+                         is_launched ? "; launch it from an exported function" : "");
       }
       continue;
+    }
+    if (!is_launched && is_changed_in_vain(parameter->getType(), shape)) {
+      refusal = concat("could change '", name,
+                       "', which Python would not see; make it const, and return any result");
     }
     if (!is_pattern) {
       arguments.push_back(concat("take<", converters_.of(shape), ">(call, ", parameters.size(),

@@ -24,8 +24,7 @@ class PythonModule {
   std::string define_module();
 
   llvm::json::Object describe_function(const FunctionDecl* function);
-  [[nodiscard]] llvm::json::Array describe_template(const FunctionDecl* function,
-                                                    ArrayRef<Shape> shapes) const;
+  llvm::json::Array describe_template(const FunctionDecl* function, ArrayRef<Shape> shapes);
   Code default_of(const ParmVarDecl* parameter);
 
   Unit& unit_;

@@ -13,6 +13,7 @@
 #include "client/queue.hpp"
 #include "cube/detail/dlpack_layout.hpp"
 #include "cube/error.hpp"
+#include "scoped_value.hpp"
 
 namespace cube {
 namespace {
@@ -248,6 +249,8 @@ double Client::time(detail::Body work) const {
 
 Graph Client::capture(detail::Body work) const {
   require_no_capture(*queue_, "start another capture");
+  // The graph must own its temporaries.
+  const detail::ScopedValue own_memory(queue_->device().thread_state().lender, nullptr);
   return Graph(queue_->capture(work));
 }
 

@@ -63,8 +63,8 @@ class Queue {
   virtual Handle borrow(std::uint64_t address, std::size_t size) {
     return adopt(address, size, nullptr);
   }
-  /// Frees what finished work and destroyed graphs held, as every allocation does first.
-  virtual void release_finished() {}
+  /// Frees what another library's destroyed graphs held, as every allocation does first.
+  virtual void release_graphs() {}
   /// Notes that work which is not Cube's will use the array on this queue.
   virtual void expose(const BufferView& view) = 0;
   virtual void trim_memory() = 0;

@@ -156,11 +156,12 @@ void Gpu::sync_borrowed() {
     queues[i]->launch_times().collect();
   }
   forget_destroyed_graphs();
+  keep_failure(take_foreign_failure());
   reclaimer_.release(Reclaimer::Effort::All);
 }
 
 std::optional<std::string> Gpu::take_borrowed_failure() {
-  if (records_->is_any_set()) {
+  if (records_->shows_failure()) {
     for (const auto& queue : borrowed_queues()) keep_failure(queue->take_failure({}));
     keep_failure(take_foreign_failure());
   }
@@ -192,11 +193,14 @@ Recording& Gpu::recording_for(std::uint64_t id, GraphHandle graph) {
   if (const auto found = captures_.find(id); found != captures_.end()) return *found->second;
 
   // The driver calls this on a thread that may not call the driver, so the next sync tidies up.
-  const auto on_destroy = [](void* flag) { *static_cast<std::atomic<bool>*>(flag) = true; };
+  const auto on_destroy = [](void* destroyed) {
+    auto& foreign = *static_cast<ForeignGraph*>(destroyed);
+    static_cast<Gpu&>(*foreign.device).has_destroyed_graphs_ = true;
+    foreign.is_destroyed = true;
+  };
   ForeignGraph& foreign = foreign_graphs_.emplace_back(id, *this);
   UserObject object = nullptr;
-  driver().UserObjectCreate(&object, &foreign.is_destroyed, on_destroy, 1,
-                            user_object_no_destructor_sync);
+  driver().UserObjectCreate(&object, &foreign, on_destroy, 1, user_object_no_destructor_sync);
   driver().GraphRetainUserObject(graph, object, 1, graph_user_object_move);
   return *(captures_[id] = &foreign.recording);
 }
@@ -213,6 +217,7 @@ std::optional<std::string> Gpu::take_foreign_failure() {
 void Gpu::forget_destroyed_graphs() {
   std::list<ForeignGraph> destroyed;  // After the lock, since owners may run the user's code.
   const std::scoped_lock lock(mutex_);
+  has_destroyed_graphs_ = false;
   for (auto next = foreign_graphs_.begin(); next != foreign_graphs_.end();) {
     const auto graph = next++;
     if (!graph->is_destroyed) continue;

@@ -150,7 +150,8 @@ Queue::Handle CudaQueue::borrow(std::uint64_t address, std::size_t /*size*/) {
   return std::make_shared<CudaAllocation>(handle(), address, Owner());
 }
 
-void CudaQueue::release_finished() {
+void CudaQueue::release_graphs() {
+  if (!gpu_.has_destroyed_graphs()) return;
   const DriverScope scope(gpu_.context());
   tidy();
 }

@@ -24,7 +24,7 @@ class CudaQueue final : public Queue, public std::enable_shared_from_this<CudaQu
   Handle upload(std::span<const std::byte> bytes) override;
   Handle adopt(std::uint64_t address, std::size_t size, Owner owner) override;
   Handle borrow(std::uint64_t address, std::size_t size) override;
-  void release_finished() override;
+  void release_graphs() override;
   void expose(const BufferView& view) override;
   void trim_memory() override;
   void launch(const Launch& launch) override;

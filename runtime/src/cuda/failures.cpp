@@ -34,8 +34,18 @@ void RecordStore::give_back(std::span<FailureRecord> records) {
   if (!records.empty()) returned_.emplace(records.size(), records.data());
 }
 
-bool RecordStore::is_any_set() {
+bool RecordStore::shows_failure() {
+  constexpr std::size_t few_records = 512;
+  // Some fifty times what looking at one takes.
+  constexpr std::chrono::nanoseconds rest_for_each{16};
   const std::scoped_lock lock(mutex_);
+  std::size_t count = 0;
+  for (const std::span<FailureRecord> records : used_) count += records.size();
+  if (count > few_records) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_look_) return false;
+    next_look_ = now + rest_for_each * static_cast<std::int64_t>(count);
+  }
   std::uint64_t bits = 0;
   for (const std::span<FailureRecord> records : used_) {
     for (const FailureRecord& record : records) bits |= record.inverted_second;

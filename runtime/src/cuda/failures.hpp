@@ -2,6 +2,7 @@
 // which the next sync looks at. So a sync copies nothing, and a check that holds costs nothing.
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -20,8 +21,9 @@ class RecordStore {
 
   std::span<FailureRecord> take(std::size_t count);
   void give_back(std::span<FailureRecord> records);
-  /// Quicker than asking each log.
-  [[nodiscard]] bool is_any_set();
+  /// Quicker than asking each log. Where records are many, it looks only every so many
+  /// microseconds.
+  [[nodiscard]] bool shows_failure();
 
  private:
   Context context_;
@@ -30,6 +32,7 @@ class RecordStore {
   /// The part of each slab that has been handed out.
   std::vector<std::span<FailureRecord>> used_;
   std::span<FailureRecord> unused_;
+  std::chrono::steady_clock::time_point next_look_;
   std::multimap<std::size_t, FailureRecord*> returned_;
 };
 

@@ -63,6 +63,7 @@ class Gpu final : public Device {
   std::optional<std::string> take_foreign_failure();
   /// Releases the arrays of those that are gone.
   void forget_destroyed_graphs();
+  [[nodiscard]] bool has_destroyed_graphs() const { return has_destroyed_graphs_; }
 
  private:
   struct ForeignGraph {
@@ -96,6 +97,7 @@ class Gpu final : public Device {
   std::map<Stream, std::shared_ptr<CudaQueue>> borrowed_queues_;
   std::map<std::uint64_t, Recording*> captures_;
   std::list<ForeignGraph> foreign_graphs_;
+  std::atomic<bool> has_destroyed_graphs_ = false;
   /// Of one that is gone, or from `sync_borrowed`.
   std::optional<std::string> foreign_failure_;
 };

@@ -78,7 +78,7 @@ class Call {
   /// Within the range of `type`. A negative one is in two's complement.
   virtual std::uint64_t read_integer(const Argument& given, Scalar type) = 0;
   virtual double read_real(const Argument& given) = 0;
-  /// A zero follows it.
+  virtual const char* read_c_string(const Argument& given) = 0;
   virtual std::string_view read_string(const Argument& given) = 0;
   virtual std::uint64_t read_enum(const Argument& given, Scalar type,
                                   std::span<const Enumerator> enumerators) = 0;

@@ -51,7 +51,7 @@ template <class T>
 struct AsString {
   static T read(Call& call, const Argument& given) {
     if constexpr (std::is_pointer_v<T>) {
-      return call.read_string(given).data();
+      return call.read_c_string(given);
     } else {
       return T(call.read_string(given));
     }
