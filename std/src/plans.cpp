@@ -238,14 +238,13 @@ SoftmaxPlan::SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t
   is_one_chunk = groups <= team * most_steps;
   if (!is_one_chunk) team = std::max(largest_team / 2, plane_units);
   steps = is_one_chunk ? divide_up(groups, team) : divide_up(most_steps, 2);
-  // Each chunk costs two more exponentials, which on a CPU count.
-  if (device.is_host() && !is_one_chunk) steps = divide_up(8U, width);
+  const std::size_t room = device.max_shared_bytes / 2 / (team * width * accumulator_size);
+  const bool parks = device.is_host() && !is_one_chunk && groups <= room * team;
+  // Without the shelf each chunk costs one more exponential, which on a CPU counts.
+  if (device.is_host() && !is_one_chunk) steps = divide_up(parks ? 2U : 8U, width);
   chunks_are_whole = groups % (team * steps) == 0;
-  if (!device.is_host() || is_one_chunk) return;
-  const std::size_t room =
-      device.max_shared_bytes / 2 / (team * (steps * width + 1) * accumulator_size);
-  if (groups > room * team * steps) return;
-  parked_chunks = room;
+  if (!parks) return;
+  parked_chunks = divide_up(room, steps);
   constexpr std::size_t cubes_per_thread = 8, most_rows = 32;
   rows_per_cube =
       std::clamp<std::size_t>(rows / (cubes_per_thread * device.multiprocessors), 1, most_rows);

@@ -21,6 +21,13 @@ constexpr double straggling = 2;
 /// Twice the lanes hide more latency, and then run short of registers.
 constexpr double crowding = 1.1;
 
+/// The loops around an instruction.
+struct Within {
+  bool is_loop;
+  /// A gang's lanes for each that is at work.
+  double idleness;
+};
+
 class Estimate {
  public:
   Estimate(const Layout& layout, const Divergence& divergence, const Divergence& neighbours)
@@ -37,23 +44,24 @@ class Estimate {
     }
   }
 
-  [[nodiscard]] double of(const ir::Region& region, bool in_loop = false) const {
+  [[nodiscard]] double of(const ir::Region& region, Within within = {false, 1}) const {
     double sum = 0;
-    for (const ir::Id id : region) sum += of(id, in_loop);
+    for (const ir::Id id : region) sum += of(id, within);
     return sum;
   }
 
  private:
-  [[nodiscard]] double of(ir::Id id, bool in_loop) const {
+  [[nodiscard]] double of(ir::Id id, Within within) const {
     const ir::Instruction& instruction = kernel_[id];
     switch (instruction.op) {
-      case Op::Block: return of(instruction.body, in_loop);
-      case Op::Loop:
-        return usual_iterations * (divergence_[id].gathers_lanes ? straggling : 1) *
-               of(instruction.body, true);
+      case Op::Block: return of(instruction.body, within);
+      case Op::Loop: {
+        const double longer = divergence_[id].gathers_lanes ? straggling : 1;
+        return usual_iterations * longer * of(instruction.body, {true, within.idleness * longer});
+      }
       case Op::If: {
-        const double one = ir::is_seldom(instruction) ? 0 : of(instruction.body, in_loop);
-        const double other = of(instruction.otherwise, in_loop);
+        const double one = ir::is_seldom(instruction) ? 0 : of(instruction.body, within);
+        const double other = of(instruction.otherwise, within);
         return divergence_.varies_for(id, 0) ? masked_branch + one + other
                                              : 1 + std::max(one, other);
       }
@@ -63,7 +71,7 @@ class Estimate {
                    : masked_call + straggling * straggling * functions_[instruction.immediate];
       case Op::SyncCube: return kernel_.units() > width_ ? turn : 0;
       case Op::Load:
-      case Op::Store: return of_access(id, in_loop);
+      case Op::Store: return of_access(id, within);
       case Op::Assign: return divergence_[id].is_partial ? 1 : 0;
       case Op::Check: return width_ == 1 ? 0.5 : 2;
       default: break;
@@ -71,7 +79,7 @@ class Estimate {
     if (ir::is_atomic(instruction.op)) {
       const bool is_shared = kernel_.memory(instruction.operands[0]).space == ir::Space::Shared;
       const double each = is_shared ? shared_atomic : contested_atomic;
-      return width_ == 1 ? each : width_ * (each + taking_a_lane);
+      return width_ == 1 ? each : width_ / within.idleness * (each + taking_a_lane);
     }
     const bool is_free = ir::has_flag(instruction.op, ir::OpInfo::Moves);
     return ir::is_pure(instruction.op) && !is_free ? of_arithmetic(id) : 0;
@@ -83,14 +91,14 @@ class Estimate {
     return std::max(1.0, own) * (floats > 1 ? crowding : 1);
   }
 
-  [[nodiscard]] double of_access(ir::Id id, bool in_loop) const {
+  [[nodiscard]] double of_access(ir::Id id, Within within) const {
     const ir::Instruction& access = kernel_[id];
     const ir::Type item = item_of(kernel_, access);
     const ir::Id memory = access.operands[0];
     const ir::Space space = kernel_.memory(memory).space;
     const auto adjacent = space == ir::Space::Anywhere ? item.size() : 1;
     const bool is_far = space == ir::Space::Global || space == ir::Space::Anywhere;
-    if (width_ == 1 && in_loop && is_far && neighbours_.step_for(id, 1) == adjacent)
+    if (width_ == 1 && within.is_loop && is_far && neighbours_.step_for(id, 1) == adjacent)
       return strided_access;
     const auto step = divergence_.step_for(id, 1);
     if (width_ == 1 || (step == 0 && space != ir::Space::Local)) return 1;

@@ -79,7 +79,7 @@ Term Arithmetic::on_floats(Op op, Scalar scalar, const Terms& operands) {
                           : call_library(function, scalar, operands);
 }
 
-/// Exponentials are written out, since a call would cost a softmax all its registers.
+/// Exponentials are written out, since a call would cost a loop all its registers.
 /// It is 2^n times Taylor's series of what remains, and is within two units in the last place.
 Term Arithmetic::exponential(const Term& x) {
   const auto number = [&](double value) { return real(x.kind, value); };

@@ -2,16 +2,16 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <numeric>
 #include <type_traits>
-#include <utility>
 
 #include "cube/detail/caller.hpp"
-#include "cube/fast.hpp"
 #include "cube/launch.hpp"
 #include "cube/std/detail/operands.hpp"
 #include "cube/std/detail/team.hpp"
@@ -20,18 +20,30 @@
 namespace cube {
 namespace detail {
 
-/// On a CPU the precise one would take longer than the memory does. This one's error grows with the
-/// distance from the peak, as that of the subtraction before it does.
-template <class T>
-T softmax_exp(const T& below_peak) {
-  if constexpr (std::is_same_v<Lane<T>, float>) {
-    if (device_properties().is_host()) return fast::exp(below_peak);
+/// `exp(x)` for an `x` that is not above 0, within three units in the last place. On a CPU it takes
+/// two thirds of the general one's time, which is more than that of the memory.
+inline float exp_below_zero(float x) {
+  // Adding this rounds to a whole n, and leaves in the low bits the exponent of 2^(n + 24), which
+  // is normal for every result and zero at the least x.
+  constexpr float shifter = 0x1.8p23F + 127 + 24, least = -104.6F;
+  x = least > x ? least : x;
+  const float shifted = x * std::numbers::log2e_v<float> + shifter;
+  const float n = shifted - shifter;
+  // ln 2 comes in two parts, so that the first product is exact.
+  const float r = (x - n * 0.693359375F) + n * 2.12194440e-4F;
+  const float square = r * r;
+  const float higher =
+      (0.00831252523F * r + 0.0418901145F) * square + (0.166671142F * r + 0.499992311F);
+  const float series = higher * square + (r + 1);
+  return series * std::bit_cast<float>(std::bit_cast<std::uint32_t>(shifted) << 23) * 0x1p-24F;
+}
+
+template <class Real>
+Real softmax_exp(Real below_peak) {
+  if constexpr (std::is_same_v<Real, float>) {
+    if (device_properties().is_host()) return exp_below_zero(below_peak);
   }
-  if constexpr (is_line<T>) {
-    return cube::exp(below_peak);
-  } else {
-    return std::exp(below_peak);
-  }
+  return std::exp(below_peak);
 }
 
 /// The groups of a row that one unit holds at a time.
@@ -74,7 +86,9 @@ class SoftmaxChunk {
   Real exponentiate(Real peak) {
     Line<Real> sums = Real{0};
     for (const std::uint32_t step : unroll(plan_.steps)) {
-      values_[step] = softmax_exp(values_[step] - peak);
+      Line<Real> line = values_[step] - peak;
+      for (const std::uint32_t lane : unroll(plan_.width)) line[lane] = softmax_exp(line[lane]);
+      values_[step] = line;
       sums += values_[step];
     }
     Real total = 0;
@@ -89,28 +103,25 @@ class SoftmaxChunk {
     }
   }
 
-  /// Keeps it as chunk `index` of the shelf, with the peak that it is relative to.
-  void park(SharedMemory<Real>& shelf, std::size_t index, Real peak) const {
+  /// Keeps it as chunk `index` of the shelf.
+  void park(SharedMemory<Real>& shelf, std::size_t index) const {
     drop_checks();
     for (const std::uint32_t i : unroll(numbers()))
       on_shelf(shelf, index, i) = values_[i / plan_.width][i % plan_.width];
-    on_shelf(shelf, index, numbers()) = peak;
   }
-  /// Gives the peak that it was parked with.
-  Real fetch(SharedMemory<Real>& shelf, std::size_t index) {
+  void fetch(SharedMemory<Real>& shelf, std::size_t index) {
     drop_checks();
     for (const std::uint32_t step : unroll(plan_.steps)) {
       values_[step] = Line<Real>::filled(plan_.width, 0);
       for (const std::uint32_t lane : unroll(plan_.width))
         values_[step][lane] = on_shelf(shelf, index, step * plan_.width + lane);
     }
-    return on_shelf(shelf, index, numbers());
   }
 
  private:
   [[nodiscard]] std::uint32_t numbers() const { return plan_.steps * plan_.width; }
   Real& on_shelf(SharedMemory<Real>& shelf, std::size_t index, std::uint32_t number) const {
-    return shelf[(index * (numbers() + 1) + number) * plan_.team + unit_pos()];
+    return shelf[(index * numbers() + number) * plan_.team + unit_pos()];
   }
   [[nodiscard]] bool has(std::uint32_t step) const {
     return plan_.chunks_are_whole || first_ + step * plan_.team < plan_.groups;
@@ -124,61 +135,46 @@ class SoftmaxChunk {
   LocalArray<Line<Real>> values_;
 };
 
-/// Each unit sums against the peak of its own elements, so that it need not wait for the others.
-template <class Real>
-struct RunningSum {
-  /// Leaves the chunk relative to the new peak.
-  void add(SoftmaxChunk<Real>& chunk, [[cube::comptime]] bool is_first = false) {
-    const Real higher = chunk.greatest(peak);
-    const Real earlier = is_first ? 0 : total * softmax_exp(peak - higher);
-    total = earlier + chunk.exponentiate(higher);
-    peak = higher;
-  }
-
-  /// Makes it the whole row's, and gives the weight of what is relative to the peak before.
-  Real join(Team<Real>& team) {
-    const Real own_peak = std::exchange(peak, team.all_reduce(peak, Max<Real>{}));
-    const Real weight = std::exp(own_peak - peak);
-    total = team.all_reduce(total * weight, Sum<Real>{});
-    return weight;
-  }
-
-  /// It is finite, so that a unit with only minus infinities has a sum of 0, and not NaN.
-  Real peak = std::numeric_limits<Real>::lowest();
-  Real total = 0;
-};
-
-/// For a CPU, whose cache holds a row. Each row is written while the next is worked out, so that
-/// memory and arithmetic are busy at once.
+/// For a CPU, whose cache holds a row. It finds the peak of one row while it exponentiates the one
+/// before and writes the one before that, so that memory and arithmetic are busy at once.
 template <class Real, class Out, class T>
 void softmax_by_shelf(const SoftmaxPlan& plan, const ViewMut<Line<Out>>& output,
                       const View<Line<T>>& input) {
   Team<Real> team(plan.team, 1);
   const std::size_t stride = plan.team * plan.steps;
-  SharedMemory<Real> shelf(plan.parked_chunks * (stride * plan.width + plan.team));
+  SharedMemory<Real> shelf(plan.parked_chunks * stride * plan.width);
   const std::size_t first = cube_pos() * plan.rows_per_cube;
-  const std::size_t end = std::min(first + plan.rows_per_cube, plan.rows);
-  RunningSum<Real> before;
-  for (std::size_t row = first; row <= end; ++row) {
-    RunningSum<Real> sum;
-    const Real scale = 1 / before.total;
+  const std::size_t rows = std::min(plan.rows_per_cube, plan.rows - first);
+  Real peak = 0, factor = 0;
+  for (std::size_t turn = 0; turn < rows + 2; ++turn) {
+    Real next_peak = std::numeric_limits<Real>::lowest(), total = 0;
     for (std::size_t i = 0; i * stride < plan.groups; ++i) {
-      if (row != first) {
-        SoftmaxChunk<Real> parked(plan, row - 1, i * stride + team.member());
-        const Real own_peak = parked.fetch(shelf, i);
-        parked.store(output, softmax_exp(own_peak - before.peak) * scale);
+      const auto chunk_of = [&](std::size_t lag) {
+        return SoftmaxChunk<Real>(plan, first + turn - lag, i * stride + team.member());
+      };
+      if (turn >= 2) {
+        SoftmaxChunk<Real> chunk = chunk_of(2);
+        chunk.fetch(shelf, i);
+        chunk.store(output, factor);
       }
-      if (row == end) continue;
-      SoftmaxChunk<Real> chunk(plan, row, i * stride + team.member());
-      chunk.load(input);
-      sum.add(chunk);
-      chunk.park(shelf, i, sum.peak);
+      if (turn >= 1 && turn <= rows) {
+        SoftmaxChunk<Real> chunk = chunk_of(1);
+        chunk.load(input);
+        total += chunk.exponentiate(peak);
+        chunk.park(shelf, i);
+      }
+      if (turn < rows) {
+        SoftmaxChunk<Real> chunk = chunk_of(0);
+        chunk.load(input);
+        next_peak = chunk.greatest(next_peak);
+      }
     }
-    sum.join(team);
-    before = sum;
+    peak = team.all_reduce(next_peak, Max<Real>{});
+    factor = 1 / team.all_reduce(total, Sum<Real>{});
   }
 }
 
+/// Each unit sums against the peak of its own elements, so that it need not wait for the others.
 template <class Real, class Out, class T>
 [[cube::kernel]] void softmax_rows(const SoftmaxPlan& plan, const ViewMut<Line<Out>>& output,
                                    const View<Line<T>>& input) {
@@ -189,10 +185,15 @@ template <class Real, class Out, class T>
   const bool has_row = teams == 1 || row < plan.rows;
   const std::size_t stride = plan.team * plan.steps;
 
-  RunningSum<Real> sum;
+  // The peak is finite, so that a unit with only minus infinities has a sum of 0, and not NaN.
+  Real peak = std::numeric_limits<Real>::lowest();
+  Real total = 0;
   const auto add = [&](SoftmaxChunk<Real>& chunk) {
     chunk.load(input);
-    sum.add(chunk, plan.is_one_chunk);
+    const Real higher = chunk.greatest(peak);
+    const Real earlier = plan.is_one_chunk ? 0 : total * std::exp(peak - higher);
+    total = earlier + chunk.exponentiate(higher);
+    peak = higher;
   };
   SoftmaxChunk<Real> kept(plan, row, team.member());
   if (plan.is_one_chunk) {
@@ -203,17 +204,20 @@ template <class Real, class Out, class T>
       add(chunk);
     }
   }
-  const Real weight = sum.join(team);
+
+  const Real row_peak = team.all_reduce(peak, Max<Real>{});
+  const Real weight = std::exp(peak - row_peak);
+  const Real row_total = team.all_reduce(total * weight, Sum<Real>{});
 
   if (plan.is_one_chunk) {
-    if (has_row) kept.store(output, weight / sum.total);
+    if (has_row) kept.store(output, weight / row_total);
     return;
   }
   for (std::size_t i = 0; i * stride < plan.groups; ++i) {
     SoftmaxChunk<Real> chunk(plan, row, i * stride + team.member());
     chunk.load(input);
-    chunk.exponentiate(sum.peak);
-    chunk.store(output, 1 / sum.total);
+    chunk.exponentiate(row_peak);
+    chunk.store(output, 1 / row_total);
   }
 }
 

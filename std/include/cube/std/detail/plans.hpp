@@ -137,8 +137,8 @@ struct SoftmaxPlan {
   /// A row of one chunk stays in registers, and a longer one is read twice.
   [[cube::comptime]] bool is_one_chunk;
   [[cube::comptime]] bool chunks_are_whole;
-  /// On the host exponentials cost more than the cache does, so a row of up to so many chunks waits
-  /// in shared memory and is read once.
+  /// On the host exponentials cost more than the cache does, so those of a row of up to so many
+  /// chunks wait in shared memory.
   [[cube::comptime]] std::uint32_t parked_chunks = 0;
   /// The most that a team takes in turn.
   std::size_t rows_per_cube = 1;
