@@ -54,9 +54,9 @@ Reference bind(PyObject* arguments) {
     bound->signature.parameters.push_back(
         {checked(PyUnicode_InternFromString(name)), name, has_default != 0, is_comptime != 0});
   }
-  static PyMethodDef definition{"entry",
-                                reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_entry)),
-                                METH_FASTCALL | METH_KEYWORDS, nullptr};
+  static PyMethodDef definition{
+      "entry", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_entry)),
+      METH_FASTCALL | METH_KEYWORDS, nullptr};
   const Reference self = checked(PyCapsule_New(bound.release(), nullptr, [](PyObject* owner) {
     delete static_cast<BoundEntry*>(PyCapsule_GetPointer(owner, nullptr));
   }));

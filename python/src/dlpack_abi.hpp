@@ -15,7 +15,7 @@ struct Version {
 
 struct Tensor {
   void* data;
-  DeviceType device_type;
+  DeviceType device_type = DeviceType::Cpu;
   std::int32_t device_id;
   std::int32_t rank;
   std::uint8_t code, bits;

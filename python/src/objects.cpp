@@ -66,6 +66,7 @@ std::string_view text_of(PyObject* string) {
 }
 
 Reference string_of(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size follows.
   return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
