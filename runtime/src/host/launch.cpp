@@ -64,7 +64,9 @@ void Run::take_part(Worker& worker) {
   for (void* frame : frames) std::free(frame);
 }
 
-void Run::run_cubes(Worker& worker, std::uint64_t first, std::uint64_t end) {
+// That sanitizer looks for a signature in the bytes before the code, where there may be no page.
+[[clang::no_sanitize("function")]] void Run::run_cubes(Worker& worker, std::uint64_t first,
+                                                       std::uint64_t end) {
   worker.failure = {};
   for (std::uint64_t cube = first; cube < end;) {
     const std::uint64_t row = cube / cubes_[0];

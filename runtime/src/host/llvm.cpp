@@ -70,7 +70,9 @@ struct Llvm {
   CUBE_LLVM(int, TargetMachineEmitToMemoryBuffer, Ref, Ref, int, char**, Ref*);
   CUBE_LLVM(Ref, OrcCreateLLJIT, Ref*, Ref);
   CUBE_LLVM(Ref, OrcLLJITGetMainJITDylib, Ref);
-  CUBE_LLVM(Ref, OrcCreateDynamicLibrarySearchGeneratorForPath, Ref*, Text, char, Ref, Ref);
+  CUBE_LLVM(Ref, OrcCreateDynamicLibrarySearchGeneratorForPath, Ref*, Text, char, int (*)(Ref, Ref),
+            Ref);
+  CUBE_LLVM(Text, OrcSymbolStringPoolEntryStr, Ref);
   CUBE_LLVM(void, OrcJITDylibAddGenerator, Ref, Ref);
   CUBE_LLVM(Ref, OrcLLJITAddObjectFile, Ref, Ref, Ref);
   CUBE_LLVM(Ref, OrcLLJITLookup, Ref, void**, Text);
@@ -144,10 +146,15 @@ void* start_linker() {
   start_back_end(Processor::named("").set.back_end);
   void* linker = nullptr;
   require_llvm(api.OrcCreateLLJIT(&linker, nullptr), "start its linker");
+  // These libraries lead on to libc's own allocator, which the program may have replaced.
+  const auto is_offered = [](void* /*context*/, void* symbol) -> int {
+    const std::string_view name = llvm().OrcSymbolStringPoolEntryStr(symbol);
+    return name != "aligned_alloc" && name != "free" ? 1 : 0;
+  };
   for (const char* library : {"libm.so.6", vector_math_library}) {
     void* symbols = nullptr;
-    void* error =
-        api.OrcCreateDynamicLibrarySearchGeneratorForPath(&symbols, library, 0, nullptr, nullptr);
+    void* error = api.OrcCreateDynamicLibrarySearchGeneratorForPath(&symbols, library, 0,
+                                                                    is_offered, nullptr);
     if (api.describe(error).empty())
       api.OrcJITDylibAddGenerator(api.OrcLLJITGetMainJITDylib(linker), symbols);
   }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 #include <chrono>
 
 #include "client/environment.hpp"
@@ -35,10 +36,15 @@ unsigned thread_count() {
 }
 
 Pool::~Pool() {
+  if (getpid() != process_) {
+    // After a fork their handles may be those of new threads, so they are forgotten.
+    for (std::thread& helper : helpers_) std::construct_at(&helper);
+    return;
+  }
   is_ending_ = true;
   ++jobs_;
   jobs_.notify_all();
-  for (std::thread& helper : helpers_) getpid() == process_ ? helper.join() : helper.detach();
+  for (std::thread& helper : helpers_) helper.join();
 }
 
 void Pool::run(Job job) {
