@@ -226,7 +226,7 @@ def library_for(kind: type) -> Library | None:
     def is_of(module: str, name: str) -> bool:
         return issubclass(kind, getattr(sys.modules.get(module), name, ()))
 
-    if not hasattr(kind, "__dlpack__"):
+    if not hasattr(kind, "__dlpack__") or is_of("numpy", "generic"):
         return None
     if is_of("numpy", "ndarray"):
         return NUMPY

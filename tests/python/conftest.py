@@ -13,6 +13,10 @@ HERE = Path(__file__).parent
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--saved", type=Path, help="load kernels.cpp from this file, or save it there")
+
+
 class Library:
     """Moves NumPy's arrays to a library and a device, and back."""
 
@@ -63,8 +67,12 @@ def pytorch(request):
 
 
 @pytest.fixture(scope="session")
-def kernels():
-    return cube.load(HERE / "kernels.cpp")
+def kernels(request):
+    saved = request.config.getoption("--saved")
+    module = cube.load(saved if saved and saved.exists() else HERE / "kernels.cpp")
+    yield module
+    if saved and not saved.exists():
+        module.save(saved)
 
 
 @pytest.fixture(autouse=True)
