@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 #include <chrono>
+#include <memory>
 
 #include "client/environment.hpp"
 
