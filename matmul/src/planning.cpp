@@ -140,13 +140,12 @@ bool needs_widening(Scalar element, const DeviceProperties& device) {
 Supply supply_of(StageIdent ident, const Problem& problem, const Blueprint& blueprint) {
   const bool is_lhs = ident == StageIdent::Lhs;
   const Storage& storage = is_lhs ? problem.lhs : problem.rhs;
+  const std::uint32_t rows = is_lhs ? blueprint.block_m() : blueprint.block_n();
   if (blueprint.family == Family::Host) {
-    const std::uint32_t rows = is_lhs ? blueprint.block_m() : blueprint.block_n();
     const std::uint32_t span = storage.order == MatrixOrder::RowMajor ? blueprint.block_k() : rows;
     // A view's lines must not straddle two blocks.
     return {storage.is_view && span % storage.line_width != 0, storage.order};
   }
-  const std::uint32_t rows = is_lhs ? blueprint.block_m() : blueprint.block_n();
   const std::size_t reads = is_lhs ? divide_up(problem.n, blueprint.block_n())
                                    : divide_up(problem.m, blueprint.block_m());
 

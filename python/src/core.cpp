@@ -51,8 +51,7 @@ Reference bind(PyObject* arguments) {
   for (Py_ssize_t i = 0; i < PyList_Size(parameters); ++i) {
     int has_default = 0, is_comptime = 0;
     parse(PyList_GetItem(parameters, i), "spp", &name, &has_default, &is_comptime);
-    bound->signature.parameters.push_back(
-        {checked(PyUnicode_InternFromString(name)), name, has_default != 0, is_comptime != 0});
+    bound->signature.parameters.push_back({name, has_default != 0, is_comptime != 0});
   }
   static PyMethodDef definition{
       "entry", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_entry)),

@@ -52,24 +52,22 @@ void PythonCall::bind(PyObject* const* arguments, std::size_t count, PyObject* k
     arguments_.push_back(i < count ? arguments[i] : nullptr);
 
   for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_Size(keywords); ++i) {
-    PyObject* name = PyTuple_GetItem(keywords, i);
-    auto found = std::ranges::find(parameters, name, [](auto& one) { return one.name.get(); });
-    if (found == parameters.end())
-      found = std::ranges::find(parameters, text_of(name), &Parameter::spelling);
-    if (found == parameters.end()) refuse_call(fmt::format("has no parameter '{}'", text_of(name)));
+    const std::string_view name = text_of(PyTuple_GetItem(keywords, i));
+    const auto found = std::ranges::find(parameters, name, &Parameter::name);
+    if (found == parameters.end()) refuse_call(fmt::format("has no parameter '{}'", name));
     PyObject*& slot = arguments_.data()[found - parameters.begin()];
-    if (slot != nullptr) refuse_call(fmt::format("was given '{}' twice", found->spelling));
+    if (slot != nullptr) refuse_call(fmt::format("was given '{}' twice", name));
     slot = arguments[count + i];
   }
   for (std::size_t i = count; i < parameters.size(); ++i) {
     if (arguments_.data()[i] == nullptr && !parameters[i].has_default)
-      refuse_call(fmt::format("is missing the argument '{}'", parameters[i].spelling));
+      refuse_call(fmt::format("is missing the argument '{}'", parameters[i].name));
   }
 }
 
 Argument PythonCall::argument(std::size_t index) const {
   const Parameter& parameter = signature_.parameters[index];
-  return {from_python(arguments_.data()[index]), nullptr, parameter.spelling.c_str(), 0,
+  return {from_python(arguments_.data()[index]), nullptr, parameter.name.c_str(), 0,
           parameter.is_comptime};
 }
 

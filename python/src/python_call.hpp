@@ -14,9 +14,7 @@ inline PyObject* to_python(Object object) { return reinterpret_cast<PyObject*>(o
 inline Object from_python(PyObject* object) { return reinterpret_cast<Object>(object); }
 
 struct Parameter {
-  /// Interned.
-  Reference name;
-  std::string spelling;
+  std::string name;
   bool has_default;
   bool is_comptime;
 };

@@ -60,7 +60,8 @@ TEST(SharedMemory, ReachesTheDevicesLimitAgainAfterFree) {
 }
 
 [[cube::kernel]] void misuse_shared([[cube::comptime]] int how, Array<int>& out) {
-  SharedMemory<int> first(how == 0 ? 400'000 : 8, AlignedTo(how == 1 ? 48 : 16));
+  const std::size_t too_many = cube::device_properties().is_host() ? 400'000 : 100'000;
+  SharedMemory<int> first(how == 0 ? too_many : 8, AlignedTo(how == 1 ? 48 : 16));
   if (how == 2 && unit_pos() == 0) first.free();
   first.free();
   out[0] = first[0];
@@ -72,9 +73,10 @@ TEST(SharedMemory, MisuseIsRefusedAtTheUsersLine) {
     return test::error_from([&] { test::launch_cube<misuse_shared>(2, how, test::zeros<int>(1)); });
   };
   const std::string limit = std::to_string(test::client().properties().max_shared_bytes);
+  const std::string asked = test::on_host() ? "1600000" : "400000";
   EXPECT_THAT(error(0),
               test::is_error_at(last_misuse - 3,
-                                "1600000 bytes of shared memory, and the device allows " + limit));
+                                asked + " bytes of shared memory, and the device allows " + limit));
   EXPECT_THAT(error(1), test::is_error_at(last_misuse - 3, "a power of two up to 1024, not 48"));
   EXPECT_THAT(error(2), test::is_error_at(last_misuse - 2, "under a device condition"));
   EXPECT_THAT(error(3), test::is_error_at(last_misuse, "has been freed"));

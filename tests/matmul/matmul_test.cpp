@@ -321,7 +321,7 @@ TEST(Selection, SplitsALongSumOverAFewBlocks) {
   const matmul::Problem problem{cube::Scalar::F32, 4,       4,       1,      64, 64,
                                 100'000,           aligned, aligned, aligned};
   cube::DeviceProperties device = client().properties();
-  device.multiprocessors = 128;
+  if (test::on_host()) device.multiprocessors = 128;
   EXPECT_GT(matmul::plans_for(problem, device)[0].splits, 16U);
 }
 

@@ -37,6 +37,9 @@ class Arithmetic {
   // math.cpp
   Term on_floats(Op op, Scalar scalar, const Terms& operands);
   Term approximate(Op op, const Term& x);
+  Term fused(const Term& a, const Term& b, const Term& c);
+  Term clamp(const Term& x, double least, double most);
+  Term scale(const Term& x, const Term& exponent);
   Term exponential(const Term& x);
   Term rough_power_of_two(const Term& x);
   Term call_library(std::string_view function, Scalar scalar, Terms operands);

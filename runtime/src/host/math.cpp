@@ -79,16 +79,29 @@ Term Arithmetic::on_floats(Op op, Scalar scalar, const Terms& operands) {
                           : call_library(function, scalar, operands);
 }
 
+Term Arithmetic::fused(const Term& a, const Term& b, const Term& c) {
+  return code_.intrinsic("fma", {a, b, c});
+}
+
+/// A NaN passes.
+Term Arithmetic::clamp(const Term& x, double least, double most) {
+  const Term low = real(x.kind, least), high = real(x.kind, most);
+  const Term raised = code_.select(code_.compare("ogt", low, x), low, x);
+  return code_.select(code_.compare("olt", high, raised), high, raised);
+}
+
+/// Times the power of two whose biased exponent stands in the low bits of `exponent`.
+Term Arithmetic::scale(const Term& x, const Term& exponent) {
+  const Term bits = code_.apply("shl", exponent, FLT_MANT_DIG - 1);
+  return code_.apply("fmul", x, code_.convert("bitcast", bits, "float"));
+}
+
 /// Exponentials are written out, since a call would cost a loop all its registers.
 /// It is 2^n times Taylor's series of what remains, and is within two units in the last place.
 Term Arithmetic::exponential(const Term& x) {
   const auto number = [&](double value) { return real(x.kind, value); };
-  const auto fused = [&](const Term& a, const Term& b, const Term& c) {
-    return code_.intrinsic("fma", {a, b, c});
-  };
-  // Beyond these the result is zero or infinity. A NaN passes.
-  Term clamped = code_.select(code_.compare("ogt", number(-104), x), number(-104), x);
-  clamped = code_.select(code_.compare("olt", number(89), clamped), number(89), clamped);
+  // Beyond these the result is zero or infinity.
+  const Term clamped = clamp(x, -104, 89);
   // Adding this rounds to a whole number, which stands in the low bits with two exponents' biases.
   const Term shifter = number(0x1.8p23 + 2 * (FLT_MAX_EXP - 1));
   const Term shifted = fused(clamped, number(std::numbers::log2e), shifter);
@@ -107,22 +120,15 @@ Term Arithmetic::exponential(const Term& x) {
   // In two factors, since 2^n may be no normal float.
   const Term power = code_.bits_of(shifted);
   const Term half = code_.apply("lshr", power, 1);
-  for (const Term& part : {half, code_.apply("sub", power, half)}) {
-    const Term bits = code_.apply("shl", part, FLT_MANT_DIG - 1);
-    series = code_.apply("fmul", series, code_.convert("bitcast", bits, "float"));
-  }
+  for (const Term& part : {half, code_.apply("sub", power, half)}) series = scale(series, part);
   return series;
 }
 
 /// Within 2^-22 of the result, and zero where that is subnormal.
 Term Arithmetic::rough_power_of_two(const Term& x) {
   const auto number = [&](double value) { return real(x.kind, value); };
-  const auto fused = [&](const Term& a, const Term& b, const Term& c) {
-    return code_.intrinsic("fma", {a, b, c});
-  };
   // At these two the exponent's bits are those of zero and of infinity.
-  Term clamped = code_.select(code_.compare("ogt", number(-127), x), number(-127), x);
-  clamped = code_.select(code_.compare("olt", number(128), clamped), number(128), clamped);
+  const Term clamped = clamp(x, -127, 128);
   const Term whole = code_.intrinsic("floor", {clamped});
   const Term rest = code_.apply("fsub", clamped, whole);
   // The polynomial of the least relative error from 0 to 1, among those that are exact at 0.
@@ -131,8 +137,7 @@ Term Arithmetic::rough_power_of_two(const Term& x) {
                             fused(number(0x1.c91ce6p-5), rest, number(0x1.ebdb56p-3)));
   const Term series = fused(higher, square, fused(number(0x1.62e4bap-1), rest, number(1)));
   const Term biased = code_.apply("fadd", whole, number(0x1p23 + FLT_MAX_EXP - 1));
-  const Term bits = code_.apply("shl", code_.bits_of(biased), FLT_MANT_DIG - 1);
-  return code_.apply("fmul", series, code_.convert("bitcast", bits, "float"));
+  return scale(series, code_.bits_of(biased));
 }
 
 /// Subnormal numbers are flushed where a GPU flushes them.
