@@ -61,8 +61,8 @@ function(cube_target_sources target)
   _cube_link_libraries(${target})
 endfunction()
 
-# Cube::matmul brings the others. The properties go with either signature of target_link_libraries.
+# Cube::attention brings the others. The properties go with either signature of target_link_libraries.
 function(_cube_link_libraries target)
-  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Cube::matmul)
-  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Cube::matmul)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Cube::attention)
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Cube::attention)
 endfunction()

@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 set(link_flags)
-foreach(library matmul std runtime)
+foreach(library attention matmul std runtime)
   set_target_properties(cube_${library} PROPERTIES EXPORT_NAME ${library})
   install(TARGETS cube_${library} EXPORT CubeTargets ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
   install(DIRECTORY ${library}/include/cube DESTINATION include)

@@ -5,9 +5,9 @@ find_package(fmt REQUIRED)
 # The one runtime that the extension and every module share.
 add_library(cube_shared SHARED shared_runtime.cpp)
 set_target_properties(cube_shared PROPERTIES OUTPUT_NAME cube)
-target_link_libraries(cube_shared PRIVATE cube_matmul)
+target_link_libraries(cube_shared PRIVATE cube_attention)
 set_property(TARGET cube_shared PROPERTY LINK_LIBRARY_OVERRIDE
-             WHOLE_ARCHIVE,cube_matmul,cube_std,cube_runtime)
+             WHOLE_ARCHIVE,cube_attention,cube_matmul,cube_std,cube_runtime)
 target_include_directories(cube_shared INTERFACE include ${PROJECT_BINARY_DIR}/include)
 target_link_options(cube_shared PRIVATE LINKER:-Bsymbolic-functions)
 install(TARGETS cube_shared LIBRARY DESTINATION lib)

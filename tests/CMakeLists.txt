@@ -69,5 +69,7 @@ string(JOIN ".*" twins " ViewMutExpand::__expand_slice_mut_method"
        " ErasedViewMutExpand::__expand_write_line_method")
 set_tests_properties(std.twins PROPERTIES PASS_REGULAR_EXPRESSION "${twins}")
 cube_add_tests(matmul)
+cube_add_tests(tiles)
+cube_add_tests(attention)
 add_subdirectory(runtime)
 add_subdirectory(machines)

@@ -15,13 +15,13 @@ constexpr std::size_t plane_units = 32;
 /// The batches of loads that make a unit of a reduction worth starting.
 constexpr std::size_t least_rounds = 4;
 
-using Numbers = std::vector<std::size_t>;
+using AxisNumbers = std::vector<std::size_t>;
 
 /// Merges the axes that both tensors can, in the output's order.
 std::pair<Axes, Axes> merged_together(const Axes& output, const Axes& input) {
-  Numbers shape;
-  Numbers to;
-  Numbers from;
+  AxisNumbers shape;
+  AxisNumbers to;
+  AxisNumbers from;
   for (const std::size_t axis : memory_order(output)) {
     const std::size_t extent = output.shape[axis];
     if (extent == 1) continue;
@@ -107,7 +107,7 @@ std::optional<Transposition> plan_transposition(const Axes& output, const Axes& 
   const auto tile_columns = power_covering(columns, tile_area / tile_rows);
   if (tile_rows * tile_columns < tile_area) return std::nullopt;
 
-  Numbers order;
+  AxisNumbers order;
   for (std::size_t axis = 0; axis < row_axis; ++axis) {
     if (axis != column_axis) order.push_back(axis);
   }
@@ -125,7 +125,7 @@ std::optional<Transposition> plan_transposition(const Axes& output, const Axes& 
 
 Dims reduced_shape(const Dims& shape, std::optional<int> axis) {
   if (!axis) return {};
-  Numbers rest(shape.begin(), shape.end());
+  AxisNumbers rest(shape.begin(), shape.end());
   rest.erase(rest.begin() + axis_index(shape, *axis));
   return rest;
 }
@@ -143,7 +143,7 @@ Reduction plan_reduction(const Traversal& input, const Dims& output, std::option
   const bool keeps_axis = output.size() == input.shape.size() && output[reduced] == 1 &&
                           reduced_shape(output, axis) == result;
   if (!keeps_axis) require_output_shape(output, result);
-  Numbers order;
+  AxisNumbers order;
   std::size_t* extent = &reduction.outer;
   for (const std::size_t next : input.order) {
     if (next == reduced) {

@@ -57,9 +57,10 @@ void tensor_load(const TensorMapFields* map, Barrier* barrier, void* shared,
                  const std::int32_t* position, std::uint32_t rank, std::uint32_t cubes);
 void __expand_tensor_load(Scope& scope, Value map, Value barrier, Value shared, Value position,
                           Value rank, Value cubes);
-void tensor_store(const TensorMapFields* map, const void* shared, const std::int32_t* position,
-                  std::uint32_t rank);
-void __expand_tensor_store(Scope& scope, Value map, Value shared, Value position, Value rank);
+void tensor_store(Op op, const TensorMapFields* map, const void* shared,
+                  const std::int32_t* position, std::uint32_t rank);
+void __expand_tensor_store(Scope& scope, Value op, Value map, Value shared, Value position,
+                           Value rank);
 void tensor_prefetch(const TensorMapFields* map);
 void __expand_tensor_prefetch(Scope& scope, Value map);
 
@@ -135,7 +136,15 @@ class TensorMap {
   template <class Item>
     requires std::same_as<Lane<Item>, T>
   void store(const Slice<Item>& shared, const BoxPosition& position) const {
-    detail::tensor_store(&fields_, shared.begin(), position.data(), position.rank());
+    detail::tensor_store(Op::TensorStore, &fields_, shared.begin(), position.data(),
+                         position.rank());
+  }
+
+  /// As `store`, but adds each float to the tensor's, atomically.
+  template <class Item>
+    requires std::same_as<Lane<Item>, T> && std::same_as<T, float>
+  void add(const Slice<Item>& shared, const BoxPosition& position) const {
+    detail::tensor_store(Op::TensorAdd, &fields_, shared.begin(), position.data(), position.rank());
   }
 
   /// Brings the map itself into the cache, so that the first copy starts sooner.

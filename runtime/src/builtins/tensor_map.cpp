@@ -198,19 +198,20 @@ void __expand_tensor_load(Scope& scope, Value fields, Value barrier, Value share
   });
 }
 
-void tensor_store(const TensorMapFields* /*map*/, const void* /*shared*/,
+void tensor_store(Op /*op*/, const TensorMapFields* /*map*/, const void* /*shared*/,
                   const std::int32_t* /*position*/, std::uint32_t /*rank*/) {
   device_only("TensorMap::store");
 }
 
-void __expand_tensor_store(Scope& scope, Value fields, Value shared, Value position, Value rank) {
+void __expand_tensor_store(Scope& scope, Value op, Value fields, Value shared, Value position,
+                           Value rank) {
   for_each_map(scope, fields, [&](const Map& map) {
     const Coordinates coordinates = read_position(scope, map, position, rank, true);
     branch_on_place(scope, shared, [&](const Place& box) {
       std::vector<ir::Id> operands = byte_access(scope, box, map.box(), coordinates.valid);
       operands.push_back(map.id);
       append_all(operands, coordinates.ids);
-      return perform(scope, Op::TensorStore, ir::no_type, std::move(operands));
+      return perform(scope, static_cast<Op>(op.bits), ir::no_type, std::move(operands));
     });
   });
 }

@@ -64,7 +64,7 @@ TimedExpansion expand_for(const CompileRequest& request, const DeviceProperties&
 std::vector<std::uint64_t> written_slots(const ir::Kernel& kernel) {
   std::set<std::uint64_t> slots;
   for (const ir::Instruction& instruction : kernel.instructions) {
-    const bool through_map = instruction.op == Op::TensorStore;
+    const bool through_map = instruction.op == Op::TensorStore || instruction.op == Op::TensorAdd;
     if (!through_map && !ir::has_flag(instruction.op, ir::OpInfo::Stores)) continue;
     const ir::Instruction& access = through_map ? kernel[instruction.operands[3]] : instruction;
     const ir::Memory& memory = kernel.memory(access.operands[0]);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "cpu/memory.hpp"
 #include "cpu/operations.hpp"
@@ -84,6 +85,10 @@ std::uint64_t round_to_tf32(std::uint64_t bits) {
   return is_finite ? (bits + spare / 2 + (bits >> 13 & 1)) & ~spare : bits;
 }
 
+std::uint64_t add_floats(std::uint32_t a, std::uint32_t b) {
+  return std::bit_cast<std::uint32_t>(std::bit_cast<float>(a) + std::bit_cast<float>(b));
+}
+
 void load_box_into(Unit& unit, const Box& box, Cube& cube) {
   BarrierState& barrier = barrier_at(unit, 3, &cube);
   const Stamp arrival{barrier.agent, barrier.phase + 1};
@@ -149,6 +154,7 @@ void store_box(Unit& unit) {
   const Stamp written = unit.timeline(Work::StoreWrites).stamp();
   const Address shared(unit, 0);
   shared.visit(read);
+  const bool adds = unit.instruction().op == Op::TensorAdd;
   const Scalar element = box.form.element;
   box.for_each_chunk(shared, [&](const Box::Chunk& chunk) {
     if (chunk.inside == 0) return;
@@ -158,11 +164,13 @@ void store_box(Unit& unit) {
     }
     chunk.shared.check(chunk_bytes, Kind::Read, unit, true);
     chunk.shared.record(chunk_bytes, Kind::Read, read);
-    chunk.global.check(chunk_bytes, Kind::Write, unit, true);
-    chunk.global.record(chunk_bytes, Kind::Write, written);
+    const Kind kind = adds ? Kind::AtomicWrite : Kind::Write;
+    chunk.global.check(chunk_bytes, kind, unit, true);
+    chunk.global.record(chunk_bytes, kind, written);
     for (std::uint64_t at = 0; at < chunk_bytes; at += ir::size_of(element)) {
-      const Number number = (chunk.shared + at).get(element);
+      Number number = (chunk.shared + at).get(element);
       if (at < chunk.inside) chunk.global.require_storable(number);
+      if (adds) number.bits = add_floats(number.bits, (chunk.global + at).get(element).bits);
       (chunk.global + at).set(element, number);
     }
   });

@@ -36,7 +36,8 @@ std::string_view asynchronous_name(Op op) {
   switch (op) {
     case Op::CopyAsync: return "copy_async";
     case Op::TensorLoad: return "tensor map load";
-    case Op::TensorStore: return "tensor map store";
+    case Op::TensorStore:
+    case Op::TensorAdd: return "tensor map store";
     case Op::GroupMma: return "wgmma";
     default: return "";
   }

@@ -90,7 +90,8 @@ constexpr UnitAction unit_action(Op op) {
     case Op::TensorPrefetch:
     case Op::AwaitPrevious: return [](Unit&) { return Outcome::Done; };
     case Op::TensorLoad: return act<load_box>;
-    case Op::TensorStore: return act<store_box>;
+    case Op::TensorStore:
+    case Op::TensorAdd: return act<store_box>;
     case Op::StoreCommit: return act<commit<Work::StoreReads, Work::StoreWrites>>;
     case Op::StoreWait:
     case Op::StoreWaitRead: return act<wait_for_stores>;

@@ -53,7 +53,8 @@ class InstructionText {
     switch (instruction_.op) {
       case Op::CopyAsync: return copy();
       case Op::TensorLoad: return tensor_load();
-      case Op::TensorStore: return tensor_store();
+      case Op::TensorStore:
+      case Op::TensorAdd: return tensor_store();
       case Op::MatrixLoad:
       case Op::MatrixStore: return matrices();
       case Op::PlaneMma: return plane_product();
@@ -188,11 +189,14 @@ class InstructionText {
 
   Text tensor_store() {
     constexpr std::size_t map = 3, coordinates = 4;
-    const std::string ptx = fmt::format("cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group",
-                                        texts_.size() - coordinates);
+    const bool adds = instruction_.op == Op::TensorAdd;
+    const std::string ptx =
+        fmt::format("cp{}.async.bulk.tensor.{}d.global.shared::cta{}.bulk_group",
+                    adds ? ".reduce" : "", texts_.size() - coordinates, adds ? ".add" : "");
     const std::vector<std::string> list{pass_position(map, coordinates),
                                         pass_address("box", address(0))};
-    return guarded(0, finish("tensor.store", asm_.statement(ptx, list, true)));
+    return guarded(0,
+                   finish(adds ? "tensor.add" : "tensor.store", asm_.statement(ptx, list, true)));
   }
 
   Text matrices() {

@@ -100,6 +100,7 @@ Spelling spelling_of(Op op) {  // NOLINT(readability-function-size): it is a tab
     case Op::CopyAsync:
     case Op::TensorLoad:
     case Op::TensorStore:
+    case Op::TensorAdd:
     case Op::FenceAsync:
     case Op::MatrixLoad:
     case Op::MatrixStore:

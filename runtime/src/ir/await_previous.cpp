@@ -9,6 +9,7 @@ bool must_follow_previous(const Kernel& kernel, const Instruction& instruction) 
   switch (instruction.op) {
     case Op::TensorLoad:
     case Op::TensorStore:
+    case Op::TensorAdd:
     case Op::InlinePtx:
     case Op::Call:
     case Op::Print: return true;

@@ -82,6 +82,8 @@ class Rules {
       case Op::TensorMap: return hold_for_tensor_map();
       case Op::TensorLoad: return space(3) == Space::Shared && fits_box(8);
       case Op::TensorStore: return fits_box(4);
+      case Op::TensorAdd:
+        return fits_box(4) && unpack<TensorMapForm>(operand(3)).element == Scalar::F32;
       case Op::MatrixLoad: return fits_matrices(type_);
       case Op::MatrixStore: return fits_matrices(operand(3).type);
       case Op::PlaneMma: return hold_for_plane_product();
@@ -112,7 +114,8 @@ class Rules {
   [[nodiscard]] std::size_t map_position() const {
     switch (instruction_.op) {
       case Op::TensorPrefetch: return 0;
-      case Op::TensorStore: return 3;
+      case Op::TensorStore:
+      case Op::TensorAdd: return 3;
       case Op::TensorLoad: return 6;
       default: return count_;
     }

@@ -65,7 +65,7 @@ class View {
                              layout_width_, vector_size_);
   }
 
-  /// For the library's own backings.
+  /// Over a `library::Backing`, whose items have the width `vector_size`.
   View(const Box<detail::Backing<E>>& backing, const C& shape, std::uint32_t vector_size)
       : backing_(backing), locator_(detail::BackingLocator<C>(shape)), vector_size_(vector_size) {}
 
@@ -242,6 +242,9 @@ class ViewMut {
 
   template <class S, Layout L>
   ViewMut(const ViewMut<E, S>& source, const L& layout) : view_(source.view_, layout) {}
+
+  ViewMut(const Box<detail::Backing<E>>& backing, const C& shape, std::uint32_t vector_size)
+      : view_(backing, shape, vector_size) {}
 
   ViewMut(detail::Writable /*tag*/, const View<E, C>& view) : view_(view) {}
 

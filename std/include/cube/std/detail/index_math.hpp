@@ -54,6 +54,16 @@ class Divisor {
     return (high + number) >> shift_;
   }
 
+  struct Division {
+    std::uint32_t quotient, remainder;
+  };
+
+  /// The same, with what is left.
+  [[nodiscard]] Division split(std::uint32_t number) const {
+    const std::uint32_t quotient = divide(number);
+    return {quotient, number - quotient * static_cast<std::uint32_t>(value_)};
+  }
+
  private:
   std::size_t value_ = 1;
   std::uint32_t multiplier_ = 1;

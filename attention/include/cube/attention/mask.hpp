@@ -1,0 +1,130 @@
+// Which keys each query attends to.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+#include "cube/box.hpp"
+#include "cube/std/library.hpp"
+
+namespace cube::attention {
+
+/// One query and one key, each counted from the start of its sequence. `head` is the query's.
+struct Position {
+  /// How many keys back this one is. The last query stands at the last key.
+  [[nodiscard]] int distance() const { return query + past - key; }
+
+  int batch, head, query, key;
+  /// How many more keys than queries the sequence has.
+  int past;
+};
+
+/// The positions of one batch whose head, query and key lie from `first`'s up to and including
+/// `last`'s.
+struct Block {
+  [[nodiscard]] int least_distance() const { return first.query + first.past - last.key; }
+  [[nodiscard]] int greatest_distance() const { return last.query + last.past - first.key; }
+
+  Position first, last;
+};
+
+/// How much of a block a mask keeps. `Some` is always a right answer.
+enum class Coverage : std::uint8_t { None, Some, All };
+
+/// What a mask looks at, besides the query, the key and `past`.
+enum class Reach : std::uint8_t { Nothing, Batch, Head };
+
+template <class Function>
+concept MaskFunction = std::is_invocable_r_v<bool, const Function&, Position> ||
+                       std::is_invocable_r_v<bool, const Function&, int, int>;
+
+/// A function that says whether to keep a position: `keeps(at)` or `keeps(query, key)`.
+///
+/// It is inlined, is called only with positions that exist, and may read what it captures.
+class Mask {
+ public:
+  /// Keeps everything.
+  Mask();
+
+  /// Each call first surveys such a mask, to learn which blocks to skip.
+  template <MaskFunction Keeps>
+    requires(!std::same_as<Keeps, Mask>)
+  Mask(const Keeps& keeps) : Mask(keeps, Unsure{}) {
+    knows_blocks_ = false;
+  }
+
+  /// `covers(block)` gives a `Coverage` that agrees with `keeps`, and takes the survey's place.
+  template <MaskFunction Keeps, std::invocable<Block> Covers>
+  Mask(const Keeps& keeps, const Covers& covers)
+      : functions_(Holder<Keeps, Covers>(keeps, covers)),
+        reach_(std::invocable<const Keeps&, Position> ? Reach::Head : Reach::Nothing) {
+    static_assert(library::is_passable<Keeps>() && library::is_passable<Covers>());
+  }
+
+  bool operator()(const Position& at) const { return functions_->keeps(at); }
+  [[nodiscard]] Coverage covers(const Block& block) const { return functions_->covers(block); }
+
+  /// The same mask, with a promise that lets a survey leave out the other heads or batches.
+  [[nodiscard]] Mask with_reach(Reach reach) const {
+    Mask other = *this;
+    other.reach_ = reach;
+    return other;
+  }
+
+  [[nodiscard]] Reach reach() const { return reach_; }
+  [[nodiscard]] bool knows_blocks() const { return knows_blocks_; }
+  [[nodiscard]] bool keeps_all() const { return keeps_all_; }
+
+  /// What both keep, and what either does.
+  friend Mask operator&(const Mask& a, const Mask& b);
+  friend Mask operator|(const Mask& a, const Mask& b);
+
+ private:
+  struct Unsure {
+    Coverage operator()(const Block& /*block*/) const { return Coverage::Some; }
+  };
+
+  struct Interface {
+    [[nodiscard]] virtual bool keeps(const Position& at) const = 0;
+    [[nodiscard]] virtual Coverage covers(const Block& block) const = 0;
+
+   protected:
+    ~Interface() = default;
+  };
+
+  template <class Keeps, class Covers>
+  struct Holder final : Interface {
+    Holder(const Keeps& one, const Covers& many) : for_one(one), for_many(many) {}
+
+    [[nodiscard]] bool keeps(const Position& at) const override {
+      if constexpr (std::invocable<const Keeps&, Position>) {
+        return for_one(at);
+      } else {
+        return for_one(at.query, at.key);
+      }
+    }
+    [[nodiscard]] Coverage covers(const Block& block) const override { return for_many(block); }
+
+    Keeps for_one;
+    Covers for_many;
+  };
+
+  [[nodiscard]] Mask made_from(const Mask& a, const Mask& b) const;
+
+  Box<Interface> functions_;
+  [[cube::comptime]] Reach reach_;
+  [[cube::comptime]] bool knows_blocks_ = true;
+  [[cube::comptime]] bool keeps_all_ = false;
+};
+
+/// No key after the query. With more keys than queries, the last query sees them all.
+Mask causal();
+
+/// The keys from `before` before the query to `after` after it. Either may be `INT_MAX`.
+Mask window(int before, int after = 0);
+
+/// The keys of the query's own document. `ids` is [keys] or [batch, keys].
+Mask documents(const Tensor<int>& ids);
+
+}  // namespace cube::attention

@@ -1,0 +1,95 @@
+// What happens to a score before the softmax.
+#pragma once
+
+#include <concepts>
+
+#include "cube/attention/mask.hpp"
+
+namespace cube::attention {
+
+template <class Function>
+concept ScoreFunction = std::is_invocable_r_v<float, const Function&, float, Position> ||
+                        std::is_invocable_r_v<float, const Function&, float>;
+
+/// `function(x, at)` or `function(x)`, where `x` is the scaled product of a query and a key.
+///
+/// It is inlined, is called only with positions that exist, and may read what it captures.
+class Score {
+ public:
+  /// Changes nothing.
+  Score();
+
+  /// For the forward pass alone.
+  template <ScoreFunction Function>
+    requires(!std::same_as<Function, Score>)
+  Score(const Function& function) : Score(function, One{}) {
+    has_derivative_ = false;
+  }
+
+  /// `derivative` takes the same arguments, and gives the slope of `function` at `x`.
+  template <ScoreFunction Function, ScoreFunction Derivative>
+  Score(const Function& function, const Derivative& derivative)
+      : functions_(Holder<Function, Derivative>(function, derivative)) {
+    static_assert(library::is_passable<Function>() && library::is_passable<Derivative>());
+  }
+
+  float operator()(float x, const Position& at) const { return functions_->value(x, at); }
+  [[nodiscard]] float derivative(float x, const Position& at) const {
+    return functions_->slope(x, at);
+  }
+
+  /// This function, and `next` of its result.
+  [[nodiscard]] Score then(const Score& next) const;
+
+  [[nodiscard]] bool has_derivative() const { return has_derivative_; }
+  [[nodiscard]] bool changes_nothing() const { return changes_nothing_; }
+
+ private:
+  struct One {
+    float operator()(float /*x*/) const { return 1; }
+  };
+
+  struct Interface {
+    [[nodiscard]] virtual float value(float x, const Position& at) const = 0;
+    [[nodiscard]] virtual float slope(float x, const Position& at) const = 0;
+
+   protected:
+    ~Interface() = default;
+  };
+
+  template <class Function>
+  static float call(const Function& function, float x, const Position& at) {
+    if constexpr (std::invocable<const Function&, float, Position>) {
+      return static_cast<float>(function(x, at));
+    } else {
+      return static_cast<float>(function(x));
+    }
+  }
+
+  template <class Function, class Derivative>
+  struct Holder final : Interface {
+    Holder(const Function& first, const Derivative& second) : function(first), derivative(second) {}
+
+    [[nodiscard]] float value(float x, const Position& at) const override {
+      return call(function, x, at);
+    }
+    [[nodiscard]] float slope(float x, const Position& at) const override {
+      return call(derivative, x, at);
+    }
+
+    Function function;
+    Derivative derivative;
+  };
+
+  Box<Interface> functions_;
+  [[cube::comptime]] bool has_derivative_ = true;
+  [[cube::comptime]] bool changes_nothing_ = false;
+};
+
+/// `x - slopes[head] * |distance|`.
+Score alibi(const Array<float>& slopes);
+
+/// `cap * tanh(x / cap)`.
+Score soft_cap(float cap);
+
+}  // namespace cube::attention

@@ -1,0 +1,88 @@
+// From the products of queries and keys to scores, through the mask and the score function.
+#pragma once
+
+#include <limits>
+
+#include "cube/std/tiles/register_tile.hpp"
+#include "problem.hpp"
+
+namespace cube::attention::detail {
+
+using Floats = tiles::RegisterTile<float>;
+using Ints = tiles::RegisterTile<int>;
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+/// The queries of a tile, or its keys: a row or a column of numbers.
+struct Indices {
+  Ints numbers;
+  int len;
+  /// Whether some may lie past the sequence's end.
+  [[cube::comptime]] bool may_overrun;
+};
+
+/// The positions of a tile.
+struct Positions {
+  /// The tile of `function(x, position, exists)`. Unless it `is_whole`, a position that does not
+  /// exist is replaced by one that does.
+  template <class Function>
+  [[nodiscard]] Floats map(const Floats& tile, bool is_whole, const Function& function) const {
+    const auto clip = [&](const Indices& axis, int& index) {
+      if (is_whole || !axis.may_overrun) return true;
+      const bool exists = index < axis.len;
+      index = std::min(index, axis.len - 1);
+      return exists;
+    };
+    const auto at = [&](float x, int head, int query, int key) {
+      const bool has_query = clip(queries, query), has_key = clip(keys, key);
+      return function(x, Position{batch, head, query, key, keys.len - queries.len}, has_query && has_key);
+    };
+    return tiles::map(at, tile, heads, queries.numbers, keys.numbers);
+  }
+
+  int batch;
+  Ints heads;
+  Indices queries, keys;
+};
+
+struct Scoring {
+  Scoring(const Mask& surveyed_mask, const Score& function, float factor)
+      : mask(surveyed_mask), score(function), scale(factor), is_scaled_first(!function.changes_nothing() || !(factor > 0)) {}
+
+  /// Minus infinity for what is masked. The rest are still to be multiplied by `remaining_scale`.
+  [[nodiscard]] Floats scores(const Floats& products, const Positions& positions, bool is_whole) const {
+    const auto scored = [&](float x, const Position& at, bool /*exists*/) {
+      return is_scaled_first ? score(x * scale, at) : x;
+    };
+    const auto masked = [&](float x, const Position& at, bool exists) {
+      const float kept = scored(x, at, exists);
+      return mask(at) && exists ? kept : -infinity;
+    };
+    const bool is_always_whole = mask.keeps_all() && !positions.queries.may_overrun && !positions.keys.may_overrun;
+    if (is_always_whole || is_whole) return positions.map(products, true, scored);
+    return positions.map(products, false, masked);
+  }
+
+  [[nodiscard]] float remaining_scale() const { return is_scaled_first ? 1 : scale; }
+
+  /// Of a block that is clipped to its sequence, and that `overruns` it if that took any away.
+  [[nodiscard]] Coverage coverage(const Block& block, bool overruns) const {
+    return std::min(mask.covers(block), overruns ? Coverage::Some : Coverage::All);
+  }
+
+  Mask mask;
+  Score score;
+  float scale;
+  /// Otherwise the scale goes into the exponential for free.
+  [[cube::comptime]] bool is_scaled_first;
+};
+
+/// Whether a tile of `rows` may reach past the end of a sequence.
+inline bool may_overrun(const Sequences& side, std::uint32_t rows) {
+  return side.is_on_device() || side.rows % rows != 0;
+}
+
+/// The mask itself if it knows its blocks.
+Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool checked);
+
+}  // namespace cube::attention::detail

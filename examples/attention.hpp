@@ -1,0 +1,97 @@
+// softmax(Q Kᵀ / √d) V on the tile layer, for bf16 tensors of shape [heads, length, 128].
+//
+// Each cube keeps a block of queries, while blocks of keys and values stream past. A group starts
+// the products for the next keys and the last values, and takes the softmax while they run.
+#pragma once
+
+#include <cmath>
+#include <cube/tiles.hpp>
+
+namespace example::attention {
+
+namespace tiles = cube::tiles;
+using cube::bf16;
+using Source = tiles::Source<bf16>;
+
+inline constexpr unsigned head_size = 128, block_queries = 2 * tiles::group_rows;
+
+[[cube::kernel]] inline void attend(const Source& q, const Source& k, const Source& v,
+                                    const tiles::Target<bf16>& out, const tiles::Schedule& schedule,
+                                    [[cube::comptime]] tiles::Crew crew,
+                                    [[cube::comptime]] bool is_causal) {
+  tiles::Pipeline<bf16> queries(crew, q, 1), keys(crew, k, 2), values(crew, v, 2);
+  const tiles::Writer<bf16> writer(crew, out);
+  const unsigned block_keys = k.layout().rows;
+  const unsigned length = k.index().shape()[1];
+  const auto blocks_of = [&](tiles::Cell cell) {
+    const unsigned end = is_causal ? std::min(length, (cell.column + 1) * block_queries) : length;
+    return cube::library::divide_up(end, block_keys);
+  };
+
+  const auto load = [&] {
+    for (const tiles::Cell cell : schedule) {
+      for (unsigned block = 0; block < blocks_of(cell); ++block) {
+        keys.load({cell.row, block * block_keys});
+        if (block == 0) queries.load({cell.row, cell.column * block_queries});
+        values.load({cell.row, block * block_keys});
+      }
+    }
+  };
+
+  const auto work = [&](const tiles::Group& group) {
+    for (const tiles::Cell cell : schedule) {
+      const unsigned first_query = cell.column * block_queries + group.first_row();
+      const auto own = queries.take().rows(group);
+      tiles::Accumulator scores(group, block_keys), sums(group, head_size);
+      tiles::OnlineSoftmax softmax(group, 1 / std::sqrt(float{head_size}));
+      const auto weigh = [&](unsigned first_key) {
+        keys.release();
+        auto products = scores.read();
+        if (first_key + block_keys > (is_causal ? first_query : length)) {
+          products.map([&](float x, tiles::Position at) {
+            return first_key + at.column < (is_causal ? first_query + at.row + 1 : length) ? x : -INFINITY;
+          });
+        }
+        return softmax.add(products);
+      };
+
+      scores.assign(own, keys.take().transposed());
+      group.wait();
+      tiles::RegisterTile<bf16> weights(weigh(0));
+      for (unsigned block = 1; block < blocks_of(cell); ++block) {
+        const auto next_keys = keys.take();
+        crew.in_turn(group, [&] {
+          scores.assign(own, next_keys.transposed());
+          sums.add(weights, values.take());
+        });
+        group.wait(1);
+        const auto next_weights = weigh(block * block_keys);
+        group.wait();
+        values.release();
+        weights = tiles::RegisterTile<bf16>(next_weights);
+        softmax.correct(sums);
+      }
+      queries.release();
+      sums.add(weights, values.take());
+      group.wait();
+      values.release();
+      writer.store(group, tiles::RegisterTile<bf16>(sums.read() * softmax.normaliser()), {cell.row, first_query});
+    }
+    writer.finish(group);
+  };
+  crew.run(load, work);
+}
+
+inline void launch(const cube::Client& client, const cube::Tensor<bf16>& q, const cube::Tensor<bf16>& k,
+                   const cube::Tensor<bf16>& v, const cube::Tensor<bf16>& out, bool is_causal) {
+  const tiles::Engine engine = tiles::best_engine(client.properties());
+  const tiles::Crew crew{.engine = engine, .takes_turns = true};
+  const tiles::Tiling keys{.rows = engine == tiles::Engine::Wgmma ? 128U : 32U};
+  const auto schedule = tiles::Schedule::triangle(
+      {.rows = q.shape(0), .columns = cube::library::divide_up(q.shape(1), block_queries)});
+  cube::launch<attend>(client, schedule.cubes(client.properties()), crew.units(),
+                       {engine, q, {.rows = block_queries}}, {engine, k, keys}, {engine, v, keys},
+                       {engine, out}, schedule, crew, is_causal);
+}
+
+}  // namespace example::attention

@@ -1,0 +1,80 @@
+// Between shared tiles and registers.
+#pragma once
+
+#include <cstdint>
+
+#include "cube/std/tiles/register_tile.hpp"
+
+namespace cube::tiles {
+
+/// In a square of 16 by 16, where the line starts that this unit names to `mma::load_matrices` or
+/// `store_matrices`. The square's quarters go down and then across, as an operand A has them, or
+/// else across first, as two operands B have them. `is_transposed` lines lie along the columns.
+inline Position quarter_line(bool goes_down, bool is_transposed) {
+  const std::uint32_t quarter = unit_pos_plane() / 8;
+  const std::uint32_t line = unit_pos_plane() % 8;
+  const std::uint32_t row = 8 * (goes_down ? quarter % 2 : quarter / 2);
+  const std::uint32_t column = 8 * (goes_down ? quarter / 2 : quarter % 2);
+  return is_transposed ? Position{row, column + line} : Position{row + line, column};
+}
+
+namespace detail {
+
+template <class T>
+bool moves_in_squares(Engine engine, const SharedTile<T>& tile) {
+  library::require_comptime(tile.rows() == group_rows, "a group holds 64 rows of a tile, not {}",
+                            tile.rows());
+  return engine != Engine::Plain && sizeof(T) == 2 && tile.columns() % 16 == 0;
+}
+
+/// This unit's line of the plane's square at `column`.
+template <class T>
+Line<T>& line_of_square(const SharedTile<T>& tile, std::uint32_t column) {
+  const Position at = quarter_line(true, tile.is_transposed());
+  return tile.line(plane_pos() % 4 * 16 + at.row, column + at.column, 8);
+}
+
+}  // namespace detail
+
+/// The numbers of a shared tile of 64 rows.
+template <class T>
+RegisterTile<T> load(const Group& group, const SharedTile<T>& shared) {
+  library::drop_checks();
+  const Spread spread{group.engine, group_rows, shared.columns()};
+  if (!detail::moves_in_squares(group.engine, shared)) {
+    return RegisterTile<T>::generated(spread, [&](Position at) { return shared.at(at.row, at.column); });
+  }
+  auto numbers = Line<T>::filled(spread.width(), T{});
+  for (const std::uint32_t square : unroll(shared.columns() / 16)) {
+    const Line<T> part =
+        mma::load_matrices(detail::line_of_square(shared, 16 * square), 4, shared.is_transposed());
+    for (const std::uint32_t lane : unroll(8U)) numbers[8 * square + lane] = part[lane];
+  }
+  return {spread, numbers};
+}
+
+/// The reverse. Other units see the numbers after a barrier, and `wgmma` or a tensor map only if
+/// `fence_async` comes before that.
+template <class T>
+void store(const RegisterTile<T>& tile, const SharedTile<T>& shared) {
+  library::drop_checks();
+  library::require_comptime(tile.rows() == group_rows && tile.columns() == shared.columns(),
+                            "a tile of {} columns cannot be stored in one of {}", tile.columns(), shared.columns());
+  const Spread& spread = tile.spread();
+  if (detail::moves_in_squares(spread.engine, shared) &&
+      device_properties().has(Feature::StoreMatrices)) {
+    for (const std::uint32_t square : unroll(tile.columns() / 16)) {
+      mma::store_matrices(detail::line_of_square(shared, 16 * square),
+                          mma::part(tile.numbers(), 8 * square, 8), shared.is_transposed());
+    }
+    return;
+  }
+  const std::uint32_t width = spread.is_plain() || shared.is_transposed() ? 1 : 2;
+  spread.for_each([&](std::uint32_t row, std::uint32_t column) {
+    if (column % width != 0) return;
+    shared.line(spread.row(row), spread.column(column), width) =
+        mma::part(tile.numbers(), spread.lane(row, column), width);
+  });
+}
+
+}  // namespace cube::tiles

@@ -1,0 +1,147 @@
+// From a group's registers to a tensor.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cube/atomic.hpp"
+#include "cube/std/tiles/matrices.hpp"
+#include "cube/std/tiles/transfers.hpp"
+
+namespace cube::tiles {
+
+/// Shared memory in which each group lays boxes out for a tensor map to store.
+template <Number T>
+class Outbox {
+ public:
+  /// `box` has one box. Each group gets `buffers` of them, 1 or 2.
+  Outbox([[cube::comptime]] std::uint32_t groups, [[cube::comptime]] const TileLayout& box,
+         [[cube::comptime]] std::uint32_t buffers = 2)
+      : boxes_(box, groups * buffers), buffers_(buffers) {}
+
+  /// For each of `count` boxes, the group calls `lay_out(i, tile)`, and its leader then starts a
+  /// store in `start(i, memory)`. One box is laid out while the one before leaves.
+  template <class LayOut, class Start>
+  void send(const Group& group, std::uint32_t count, const LayOut& lay_out,
+            const Start& start) const {
+    library::drop_checks();
+    const std::uint32_t together = count <= buffers_ ? count : 1;
+    const auto buffer = [&](std::uint32_t i) { return boxes_.buffer(group.index * buffers_ + i % buffers_); };
+    for (const std::uint32_t round : unroll(count / together)) {
+      const auto these = unroll(round * together, (round + 1) * together);
+      // The last call may have ended in either buffer.
+      if (group.leads()) wait_stores_read(round == 0 ? 0 : buffers_ - 1);
+      group.sync();
+      for (const std::uint32_t i : these) lay_out(i, buffer(i));
+      fence_async();
+      group.sync();
+      if (!group.leads()) continue;
+      for (const std::uint32_t i : these) start(i, buffer(i).box(0));
+      commit_stores();
+    }
+  }
+
+  /// Comes after the group's last `send`.
+  static void finish(const Group& group) {
+    if (group.leads()) wait_stores_read();
+  }
+
+ private:
+  SharedTile<T> boxes_;
+  [[cube::comptime]] std::uint32_t buffers_;
+};
+
+/// Stores the tiles of a crew's groups, and drops what lies outside the tensor.
+template <Number T>
+class Writer {
+ public:
+  /// With a tensor map, each group takes `buffers` boxes of shared memory, of up to 8 KiB.
+  Writer([[cube::comptime]] const Crew& crew, const Target<T>& target,
+         [[cube::comptime]] std::uint32_t buffers = 2)
+      : target_(target) {
+    if (!target.is_mapped()) return;
+    TileLayout box = target.layout();
+    box.columns = box.box_columns;
+    outbox_.emplace(crew.groups, box, std::min(buffers, target.layout().boxes()));
+  }
+
+  /// Stores the tile to the rows from `first` on.
+  void store(const Group& group, const RegisterTile<T>& tile, const BoxPosition& first) const {
+    store(group, tile, group_rows, [&](std::uint32_t row) { return rows_after(first, row); });
+  }
+
+  /// Stores only the first `count` rows, with row `i` going to `place(i)`.
+  template <class Place>
+  void store(const Group& group, const RegisterTile<T>& tile, std::uint32_t count,
+             const Place& place) const {
+    write<false>(group, tile, count, place, 0);
+  }
+
+  /// The same for floats, but adds each atomically, to the columns from `first_column` on.
+  template <class Place>
+  void add(const Group& group, const RegisterTile<T>& tile, std::uint32_t count, const Place& place,
+           std::uint32_t first_column = 0) const {
+    write<true>(group, tile, count, place, first_column);
+  }
+
+  /// Comes after the group's last tile.
+  void finish(const Group& group) const {
+    if (outbox_) Outbox<T>::finish(group);
+  }
+
+ private:
+  template <bool Adds, class Place>
+  void write(const Group& group, const RegisterTile<T>& tile, std::uint32_t count,
+             const Place& place, std::uint32_t first_column) const {
+    if (outbox_ && count >= group_rows) return write_boxes<Adds>(*outbox_, group, tile, place(0), first_column);
+    const Spread& spread = tile.spread();
+    for (const std::uint32_t slot : unroll(spread.row_slots())) {
+      const std::uint32_t row = spread.row(slot);
+      const std::size_t offset = row < count ? target_.index().offset(place(row)) : RowIndex::absent;
+      if (offset != RowIndex::absent) write_row<Adds>(tile, slot, offset, first_column);
+    }
+  }
+
+  template <bool Adds>
+  void write_boxes(const Outbox<T>& outbox, const Group& group, const RegisterTile<T>& tile,
+                   const BoxPosition& first, std::uint32_t first_column) const {
+    const std::uint32_t columns = target_.layout().box_columns;
+    library::require_comptime(target_.map().box_len() == group_rows * columns && tile.columns() % columns == 0,
+                              "a tile of {} columns does not fill boxes of 64 rows by {}", tile.columns(), columns);
+    outbox.send(
+        group, tile.columns() / columns,
+        [&](std::uint32_t i, const SharedTile<T>& box) { tiles::store(tile.columns(i * columns, columns), box); },
+        [&](std::uint32_t i, const Slice<T>& box) {
+          BoxPosition corner = first;
+          corner.push_back(static_cast<int>(first_column + i * columns));
+          if constexpr (Adds) {
+            target_.map().add(box, corner);
+          } else {
+            target_.map().store(box, corner);
+          }
+        });
+  }
+
+  template <bool Adds>
+  void write_row(const RegisterTile<T>& tile, std::uint32_t slot, std::size_t offset,
+                 std::uint32_t first_column) const {
+    library::drop_checks();
+    const Spread& spread = tile.spread();
+    const std::uint32_t width = Adds ? 1 : target_.lines().line_width();
+    for (const std::uint32_t i : unroll(spread.column_slots() / width)) {
+      const std::uint32_t column = first_column + spread.column(i * width);
+      if (column >= target_.index().columns()) continue;
+      if constexpr (Adds) {
+        atomic_add(target_.lines().as_scalars()[offset + column], tile.own(slot, i));
+      } else {
+        target_.lines()[offset / width + column / width] =
+            mma::part(tile.numbers(), spread.lane(slot, i * width), width);
+      }
+    }
+  }
+
+  const Target<T>& target_;
+  std::optional<Outbox<T>> outbox_;
+};
+
+}  // namespace cube::tiles
