@@ -1,7 +1,7 @@
 // softmax(Q Kᵀ / √d) V on the tile layer, for bf16 tensors of shape [heads, length, 128].
 //
-// Each cube keeps a block of queries, while blocks of keys and values stream past. A group starts
-// the products for the next keys and the last values, and takes the softmax while they run.
+// Each cube keeps a block of queries, while blocks of keys and values stream past. Its two groups take
+// turns: one starts the products for its next keys and last values, while the other does its softmax.
 #pragma once
 
 #include <cmath>
@@ -12,6 +12,7 @@ namespace example::attention {
 namespace tiles = cube::tiles;
 using cube::bf16;
 using Source = tiles::Source<bf16>;
+using Tile = tiles::RegisterTile<bf16>;
 
 inline constexpr unsigned head_size = 128, block_queries = 2 * tiles::group_rows;
 
@@ -29,6 +30,7 @@ inline constexpr unsigned head_size = 128, block_queries = 2 * tiles::group_rows
   };
 
   const auto load = [&] {
+    values.skip();  // The first step has no values before it.
     for (const tiles::Cell cell : schedule) {
       for (unsigned block = 0; block < blocks_of(cell); ++block) {
         keys.load({cell.row, block * block_keys});
@@ -36,47 +38,54 @@ inline constexpr unsigned head_size = 128, block_queries = 2 * tiles::group_rows
         values.load({cell.row, block * block_keys});
       }
     }
+    keys.skip();  // Nor has the last any keys after it.
   };
 
   const auto work = [&](const tiles::Group& group) {
-    for (const tiles::Cell cell : schedule) {
-      const unsigned first_query = cell.column * block_queries + group.first_row();
-      const auto own = queries.take().rows(group);
-      tiles::Accumulator scores(group, block_keys), sums(group, head_size);
-      tiles::OnlineSoftmax softmax(group, 1 / std::sqrt(float{head_size}));
-      const auto weigh = [&](unsigned first_key) {
-        keys.release();
-        auto products = scores.read();
-        if (first_key + block_keys > (is_causal ? first_query : length)) {
-          products.map([&](float x, tiles::Position at) {
-            return first_key + at.column < (is_causal ? first_query + at.row + 1 : length) ? x : -INFINITY;
-          });
-        }
-        return softmax.add(products);
-      };
+    tiles::Accumulator scores(group, block_keys), sums(group, head_size);
+    tiles::OnlineSoftmax softmax(group, 1 / std::sqrt(float{head_size}));
+    auto weights = Tile::filled(scores.spread(), bf16{});
+    unsigned head = 0, first_query = length;  // What is stored past the end is dropped.
+    const auto store = [&] {
+      writer.store(group, Tile(sums.read() * softmax.normaliser()), {head, first_query});
+      softmax.reset(sums);
+    };
 
-      scores.assign(own, keys.take().transposed());
-      group.wait();
-      tiles::RegisterTile<bf16> weights(weigh(0));
-      for (unsigned block = 1; block < blocks_of(cell); ++block) {
-        const auto next_keys = keys.take();
+    keys.take();
+    for (const tiles::Cell cell : schedule) {
+      const Tile own = tiles::load(group, queries.take().rows(group));
+      queries.release();
+      for (unsigned block = 0; block < blocks_of(cell); ++block) {
         crew.in_turn(group, [&] {
-          scores.assign(own, next_keys.transposed());
+          scores.assign(own, keys.last().transposed());
           sums.add(weights, values.take());
         });
         group.wait(1);
-        const auto next_weights = weigh(block * block_keys);
+        keys.release();
+        if (block == 0) {
+          group.wait();
+          store();
+          head = cell.row;
+          first_query = cell.column * block_queries + group.first_row();
+        }
+        auto products = scores.read();
+        const unsigned first_key = block * block_keys;
+        if (first_key + block_keys > (is_causal ? first_query : length)) {
+          products.map([&](float x, tiles::Position at) {
+            const unsigned end = is_causal ? first_query + at.row + 1 : length;
+            return first_key + at.column < end ? x : -INFINITY;
+          });
+        }
+        const auto exact = softmax.weigh(products);
+        keys.take();  // This also keeps the compiler from moving the next wait above the softmax.
         group.wait();
         values.release();
-        weights = tiles::RegisterTile<bf16>(next_weights);
-        softmax.correct(sums);
+        weights = softmax.settle<bf16>(exact, sums);
       }
-      queries.release();
-      sums.add(weights, values.take());
-      group.wait();
-      values.release();
-      writer.store(group, tiles::RegisterTile<bf16>(sums.read() * softmax.normaliser()), {cell.row, first_query});
     }
+    sums.add(weights, values.take());
+    group.wait();
+    store();
     writer.finish(group);
   };
   crew.run(load, work);

@@ -8,10 +8,10 @@ namespace {
 
 constexpr std::uint32_t preparing_units = 256;
 
-/// Takes the dot product of each result with its gradient, and clears the query's sums.
+/// Takes the dot product of each result with its gradient, less that of its log-sum-exp, and clears the query's sums.
 template <class T>
 [[cube::kernel]] void prepare(const tiles::Source<T>& out, const tiles::Source<T>& gradient,
-                              const Sequences& queries, Array<float>& overlaps,
+                              const Sequences& queries, const Statistics& of_log_sum_exp, Array<float>& overlaps,
                               Array<Line<float>>& query_sums, std::uint32_t sum_lines,
                               [[cube::comptime]] std::uint32_t members) {
   overlap_launches();
@@ -30,7 +30,9 @@ template <class T>
     for (std::uint32_t line = team.member(); line < sum_lines; line += members) query_sums[index * sum_lines + line] = 0.0F;
   }
   dot = team.all_reduce(dot, Sum<float>{});
-  if (index < overlaps.len() && team.member() == 0) overlaps[index] = dot;
+  if (index >= overlaps.len() || team.member() != 0) return;
+  const std::int32_t* at = place.data();
+  overlaps[index] = of_log_sum_exp.exists ? dot - of_log_sum_exp.read(at[0], at[1], at[2]) : dot;
 }
 
 /// A cube takes a head. A sink has a weight like any key's, and a value of zero.
@@ -50,13 +52,13 @@ template <class T>
 }
 
 void require_differentiable(const Options& options, const std::optional<Array<float>>& sink_gradients) {
-  if (!options.log_sum_exp) throw Error("attention's backward pass needs the log_sum_exp of the forward pass");
+  if (!options.log_sum_exp) throw ArgumentError("attention's backward pass needs the log_sum_exp of the forward pass");
   if (options.page_table || options.key_scale != 1 || options.value_scale != 1)
-    throw Error("attention's backward pass takes no pages, and no scale for keys or values");
+    throw ArgumentError("attention's backward pass takes no pages, and no scale for keys or values");
   if (!options.score.has_derivative())
-    throw Error("attention's backward pass needs the score's derivative: Score(function, derivative)");
+    throw ArgumentError("attention's backward pass needs the score's derivative: Score(function, derivative)");
   if (sink_gradients && (!options.sinks || options.sinks->len() != sink_gradients->len()))
-    throw Error("the gradient of the sinks must have one number for each sink");
+    throw ArgumentError("the gradient of the sinks must have one number for each sink");
 }
 
 }  // namespace
@@ -71,6 +73,11 @@ void backward(const Client& client, const Tensor<T>& q, const Tensor<T>& k, cons
   require_result_shape("a result", out.shape(), q.shape(), v.shape());
   require_result_shape("a gradient for the result", out_gradient.shape(), q.shape(), v.shape());
   require_statistics_shape(options.log_sum_exp->shape(), q.shape());
+  Statistics of_log_sum_exp;
+  if (const auto& given = options.log_sum_exp_gradient) {
+    require_statistics_shape(given->shape(), q.shape());
+    of_log_sum_exp = Statistics(by_heads(*given, queries));
+  }
   require_shape("a gradient for q", gradients.q.shape(), q.shape());
   require_shape("a gradient for k", gradients.k.shape(), k.shape());
   require_shape("a gradient for v", gradients.v.shape(), v.shape());
@@ -90,7 +97,7 @@ void backward(const Client& client, const Tensor<T>& q, const Tensor<T>& k, cons
   const std::uint32_t members = engine == tiles::Engine::Plain ? tiles::plane_units : std::bit_ceil(problem.value_size / 8);
   launch_unchecked<prepare<T>>(client, divide_up(overlaps.len(), preparing_units / members), preparing_units,
                                {engine == tiles::Engine::Plain ? engine : tiles::Engine::Mma, in_lines(client, out, queries)},
-                               {engine == tiles::Engine::Plain ? engine : tiles::Engine::Mma, of_queries[1]}, queries, overlaps, query_sums.as_lines(4),
+                               {engine == tiles::Engine::Plain ? engine : tiles::Engine::Mma, of_queries[1]}, queries, of_log_sum_exp, overlaps, query_sums.as_lines(4),
                                adds_queries ? problem.key_size / 4 : 0, members);
 
   const Statistics log_sum_exp(by_heads(*options.log_sum_exp, queries));

@@ -58,22 +58,23 @@ class Backward {
 
   void load(const Blocks& blocks) {
     blocks.for_each(pass_.crew, [&](const Work& work) { load(work); });
-    announce({.steps = Work::none_left});
-    own_first_.skip();
+    steps_.write(pass_.crew, other_first_, {.starts_block = true, .is_end = true});
+    other_first_.skip();
   }
 
   void compute(const tiles::Group& group) {
     const tiles::Writer<T> first(pass_.crew, job_.first, pass_.keeps_keys ? 1 : 2), second(pass_.crew, job_.second, 1);
     const tiles::Writer<float> query_sums(pass_.crew, job_.query_sums);
-    while (true) {
+    for (Step step = next_step(); !step.is_end;) {
       const Tile own_first = own_first_.take();
-      const Work work = work_[0];
-      if (work.steps == Work::none_left) break;
+      const Work work = work_.read(0);
       Visit visit{group, work, job_.own.sequences.of(work.batch), job_.other.sequences.of(work.batch),
                   own_first, own_second_.take(), {group, pass_.key_columns}, {group, pass_.value_columns}};
       const RowStatistics of_rows = statistics_of_rows(visit);
-#pragma nounroll
-      for (std::uint32_t i = 0; i < work.steps; ++i) take_step(visit, of_rows, query_sums);
+      do {
+        take_step(visit, step, of_rows, query_sums);
+        step = next_step();
+      } while (!step.starts_block);
       own_first_.release();
       own_second_.release();
 
@@ -128,7 +129,7 @@ class Backward {
 
   [[nodiscard]] RowStatistics statistics_of_rows(const Visit& visit) const {
     const Ints rows = tiles::row_numbers(visit.group, int(visit.work.first_row + visit.group.first_row()));
-    const auto base = [&](int row) { return pass_.keeps_keys ? 0 : base_of(visit.own, visit.work.head, row); };
+    const auto base = [&](int row) { return pass_.keeps_keys || visit.work.is_empty ? infinity : base_of(visit.own, visit.work.head, row); };
     const auto overlap = [&](int row) { return pass_.keeps_keys ? 0 : overlap_of(visit.own, visit.work.head, row); };
     return {tiles::map(base, rows), tiles::map(overlap, rows)};
   }
@@ -140,19 +141,21 @@ class Backward {
   }
   Floats statistics_of_columns(std::uint32_t kind) {
     const tiles::Spread spread{pass_.crew.engine, 1, pass_.step};
-    const std::uint32_t first = (2 * other_first_.taken() + kind) * pass_.step;
     library::drop_checks();
-    return Floats::generated(spread, [&](tiles::Position at) { return statistics_[first + at.column]; });
+    const std::uint32_t own = spread.column(0);
+    const std::uint32_t width = spread.is_plain() ? 1 : 2;
+    const std::size_t first = library::opaque((2 * other_first_.taken() * pass_.step + own) / width);
+    Floats row = Floats::filled(spread, 0);
+    for (const std::uint32_t slot : unroll(spread.column_slots())) {
+      const std::uint32_t passed = spread.column_step(slot) / width;
+      row.own(0, slot) = statistics_.as_lines(width)[first + (kind * pass_.step / width + passed)][slot % width];
+    }
+    return row;
   }
 
-  Step& step_at(std::uint32_t stage) {
-    library::drop_checks();
-    return steps_[stage];
-  }
-
-  void announce(const Work& work) {
-    own_first_.reserve();
-    if (pass_.crew.loader() == 0) work_[0] = work;
+  Step next_step() {
+    other_first_.take();
+    return steps_.read(other_first_.taken());
   }
 
   static void load_rows(tiles::Pipeline<T>& pipeline, const Side<T>& side, const Span& span,
@@ -167,9 +170,9 @@ class Backward {
     if (work.first_row >= own.room) return;
     const auto heads = static_cast<std::uint32_t>(pass_.keeps_keys ? job_.heads_per_key.value() : 1);
     const auto step_of = [&](std::uint32_t i) {
-      if (!pass_.keeps_keys) return Step{i * pass_.step, work.head, 0};
+      if (!pass_.keeps_keys) return Step{i * pass_.step, work.head};
       const auto [index, head] = job_.heads_per_key.split(i);
-      return Step{index * pass_.step, work.head * heads + head, 0};
+      return Step{index * pass_.step, work.head * heads + head};
     };
     const auto position = [&](const Step& step, std::uint32_t own_row, std::uint32_t other_row) {
       const int kept = int(std::min(work.first_row + own_row, own.len - 1));
@@ -178,31 +181,29 @@ class Backward {
       return pass_.keeps_keys ? Position{int(work.batch), int(step.head), met, kept, more}
                               : Position{int(work.batch), int(step.head), kept, met, -more};
     };
-    const auto coverage = [&](std::uint32_t i) {
+    const auto coverage_of = [&](std::uint32_t i) {
       const Step step = step_of(i);
       return job_.scoring.coverage({position(step, 0, 0), position(step, pass_.block() - 1, pass_.step - 1)},
           work.first_row + pass_.block() > own.len || step.first_row + pass_.step > other.len);
     };
-    const Sweep sweep{work.first_row < own.len ? divide_up(other.len, pass_.step) * heads : 0, coverage};
-    work.steps = sweep.count();
-
-    bool is_first = true;
-    sweep.for_each([&](std::uint32_t i, bool is_whole) {
-      Step step = step_of(i);
-      step.is_whole = is_whole;
+    const std::uint32_t steps = work.first_row < own.len ? divide_up(other.len, pass_.step) * heads : 0;
+    sweep(steps, coverage_of, [&](std::uint32_t i, Coverage coverage, bool is_first) {
+      Step step = step_of(coverage == Coverage::None ? 0 : i);
+      // Past the end, there are zeros.
+      if (coverage == Coverage::None) step.first_row = other.len;
+      step.coverage = coverage;
+      step.starts_block = is_first;
       load_step(step, other, pass_.keeps_keys ? step.head : job_.heads_per_key.divide(work.head));
-      if (!std::exchange(is_first, false)) return;
-      announce(work);
+      if (!is_first) return;
+      work.is_empty = coverage == Coverage::None;
+      work_.write(pass_.crew, own_first_, work);
       load_rows(own_first_, job_.own, own, work.head, work.first_row);
       load_rows(own_second_, job_.own, own, work.head, work.first_row);
     });
-    if (!is_first) return;
-    announce(work);
-    own_first_.skip();
-    own_second_.skip();
   }
 
   void load_step(const Step& step, const Span& span, std::uint32_t head) {
+    library::drop_checks();
     // These are on their way while the stage is still in use.
     Sequence<std::pair<float, float>> statistics;
     const std::uint32_t loaders = pass_.crew.loaders;
@@ -211,7 +212,7 @@ class Backward {
       statistics.push({base_of(span, head, query), overlap_of(span, head, query)});
     }
     const std::uint32_t stage = other_first_.reserve();
-    if (pass_.crew.loader() == 0) step_at(stage) = step;
+    steps_.write(pass_.crew, other_first_, step);
     for (const std::uint32_t turn : unroll(statistics.len())) {
       const std::uint32_t column = turn * loaders + pass_.crew.loader();
       if (column >= pass_.step) continue;
@@ -238,30 +239,29 @@ class Backward {
     return tiles::map(weight, scores, bases);
   }
 
-  void take_step(Visit& visit, const RowStatistics& of_rows, const tiles::Writer<float>& query_sums) {
+  void take_step(Visit& visit, const Step& step, const RowStatistics& of_rows, const tiles::Writer<float>& query_sums) {
     const tiles::Group& group = visit.group;
     const auto start_product = [&](tiles::Accumulator& product, const Tile& own, const Tile& other, std::uint32_t depth) {
       product.assign(own.rows(group).columns(0, depth), other.columns(0, depth).transposed());
     };
-    const Tile first = other_first_.take(), second = other_second_.take();
-    const Step step = step_at(other_first_.taken());
+    const Tile first = other_first_.last(), second = other_second_.take();
+    // Shared memory answers slowly once the products are reading it.
+    Floats bases = pass_.keeps_keys ? statistics_of_columns(0) : of_rows.bases;
     tiles::Accumulator products(group, pass_.step), weight_gradients(group, pass_.step);
     pass_.crew.in_turn(group, [&] {
       start_product(products, visit.first, first, pass_.key_depth);
       if (needs_slopes()) start_product(weight_gradients, visit.second, second, pass_.value_depth);
     });
 
-    const Floats bases = pass_.keeps_keys ? statistics_of_columns(0) : of_rows.bases;
+    if (pass_.keeps_keys && (pass_.variant & 16)) bases = statistics_of_columns(0);
     group.wait(needs_slopes() ? 1 : 0);
     const Positions positions = positions_of(visit, step);
     const Floats raw = products.read();
-    const Floats weights = weights_of(job_.scoring.scores(raw, positions, step.is_whole), bases);
+    const Floats weights = weights_of(job_.scoring.scores(raw, positions, step.coverage), bases);
     const Numbers rounded(weights);
     Numbers slopes = rounded;
     if (needs_slopes()) {
-      const Floats sloped = weights * positions.map(raw, false, [&](float x, const Position& at, bool /*exists*/) {
-        return job_.scoring.score.derivative(x * job_.scoring.scale, at);
-      });
+      const Floats sloped = weights * job_.scoring.slopes(raw, positions, step.coverage);
       const Floats overlaps = pass_.keeps_keys ? statistics_of_columns(1) : of_rows.overlaps;
       group.wait();
       slopes = Numbers(sloped * (weight_gradients.read() - overlaps));
@@ -280,7 +280,7 @@ class Backward {
       group.wait(1);
       other_second_.release();
       if (early) { other_first_.release(); group.wait(); }
-      tiles::arrive_as_plane(exchange_->ring.emptied(exchange_->ring.taken()));
+      exchange_->ring.release(exchange_->ring.taken());
       const tiles::Position corner = corner_of(group);
       const RowPlaces places{visit.other.matrix, step.head, visit.other.first, step.first_row + corner.row};
       if (!(pass_.variant & 4))
@@ -301,8 +301,8 @@ class Backward {
   static void share(Exchange& exchange, const tiles::Group& group, const Numbers& slopes) {
     library::drop_checks();
     tiles::store(slopes, exchange.tiles.buffer(exchange.ring.reserve()).rows(group));
-    fence_async();
-    tiles::arrive_as_plane(exchange.ring.fill());
+    fence_async_shared();
+    exchange.ring.publish();
   }
 
   void start_queries(Exchange& exchange, const Visit& visit, tiles::Accumulator& sums) const {
@@ -316,8 +316,8 @@ class Backward {
   [[cube::comptime]] Pass pass_;
   tiles::Pipeline<T> own_first_, own_second_, other_first_, other_second_;
   std::optional<Exchange> exchange_;
-  SharedMemory<Work> work_;
-  SharedMemory<Step> steps_;
+  Notes<Work> work_;
+  Notes<Step> steps_;
   SharedMemory<float> statistics_;
 };
 

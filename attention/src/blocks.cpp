@@ -13,7 +13,9 @@ namespace {
 tiles::Schedule schedule_for(const tiles::Grid& grid, bool are_uneven, const DeviceProperties& device) {
   if (!are_uneven || grid.rows == 0 || grid.columns == 0) return tiles::Schedule::plain(grid);
   const std::size_t height = divide_up(std::size_t{2} * device.multiprocessors, grid.columns);
-  return tiles::Schedule::banded(grid, divide_up(grid.rows, std::max<std::size_t>(grid.rows / height, 1)));
+  std::size_t rows = height;
+  while (rows < grid.rows && grid.rows % rows != 0 && grid.rows % rows < height) ++rows;
+  return tiles::Schedule::banded(grid, rows);
 }
 
 }  // namespace

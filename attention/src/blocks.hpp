@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <utility>
 
 #include "blueprint.hpp"
 #include "cube/tiles.hpp"
@@ -10,18 +11,44 @@ namespace cube::attention::detail {
 
 /// A block, as the loaders hand it to the groups.
 struct alignas(16) Work {
-  static constexpr std::uint32_t none_left = ~0U;
-
-  std::uint32_t batch, head, first_row, split;
-  std::uint32_t steps;
+  std::uint32_t batch, head, first_row;
+  std::uint32_t split : 31;
+  /// Whether the mask keeps none of it. It then has one step, of zeros.
+  bool is_empty : 1;
 };
 
-/// One step, likewise.
+/// One step, likewise. 
 struct alignas(8) Step {
   std::uint32_t first_row;
-  std::uint32_t head : 31;
-  /// Whether every position exists, and the mask keeps it.
-  std::uint32_t is_whole : 1;
+  std::uint32_t head : 24;
+  /// With `All`, every position exists too.
+  Coverage coverage : 2;
+  bool starts_block : 1;
+  /// It is no step, and says that there are no more.
+  bool is_end : 1;
+};
+
+/// What the loaders tell the groups about each stage of a pipeline.
+template <class Note>
+class Notes {
+ public:
+  explicit Notes([[cube::comptime]] std::uint32_t stages) : notes_(stages) {}
+
+  /// For the stage that the pipeline loads next.
+  template <class Pipeline>
+  void write(const tiles::Crew& crew, Pipeline& pipeline, const Note& note) {
+    library::drop_checks();
+    const std::uint32_t stage = pipeline.reserve();
+    if (crew.loader() == 0) notes_[stage] = note;
+  }
+
+  [[nodiscard]] Note read(std::uint32_t stage) const {
+    library::drop_checks();
+    return notes_[stage];
+  }
+
+ private:
+  SharedMemory<Note> notes_;
 };
 
 /// The blocks of one side, shared among the cubes.
@@ -39,14 +66,14 @@ class Blocks {
 
   [[nodiscard]] std::uint32_t cubes(const DeviceProperties& device) const { return schedule_.cubes(device); }
 
-  /// The loaders call `visit(work)` for each of this cube's blocks. Its steps are left to count.
+  /// The loaders call `visit(work)` for each of this cube's blocks.
   template <class Visit>
   void for_each(const tiles::Crew& crew, const Visit& visit) const {
     queue_.drain(crew, schedule_, [&](const tiles::Cell& cell) {
       const std::uint32_t column = is_reversed_ ? columns_ - 1 - cell.column : cell.column;
       const auto [matrix, head] = heads_.split(cell.row);
       const auto block = is_ragged_ ? ragged_.at(column) : tiles::RaggedBlocks::Block{matrix, column};
-      visit(Work{block.sequence, head, block.index * ragged_.block_rows, cell.layer, 0});
+      visit(Work{block.sequence, head, block.index * ragged_.block_rows, cell.layer});
     });
   }
 
@@ -59,45 +86,24 @@ class Blocks {
   [[cube::comptime]] bool is_ragged_, is_reversed_;
 };
 
-/// Some steps, of which those that `coverage(i)` does not rule out are to be taken. Each plane of
-/// loaders goes through them together, 32 at a time.
-template <class CoverageOf>
-struct Sweep {
-  [[nodiscard]] std::uint32_t count() const {
-    std::uint32_t found = 0;
-    for_each_batch([&](std::uint32_t /*first*/, Coverage own) {
-      found += std::popcount(plane_ballot(own != Coverage::None));
-    });
-    return found;
-  }
-
-  /// Calls `visit(i, is_whole)`.
-  template <class Visit>
-  void for_each(const Visit& visit) const {
-    for_each_batch([&](std::uint32_t first, Coverage own) {
-      const std::uint32_t whole = plane_ballot(own == Coverage::All);
+/// Calls `visit(i, coverage, is_first)` for each of `len` steps that `coverage_of(i)` does not rule
+/// out, or else once with `None`. Each plane of loaders looks at 32 together.
+template <class CoverageOf, class Visit>
+void sweep(std::uint32_t len, const CoverageOf& coverage_of, const Visit& visit) {
+  bool is_first = true;
 #pragma nounroll
-      for (std::uint32_t left = plane_ballot(own != Coverage::None); left != 0; left &= left - 1) {
-        const auto bit = static_cast<std::uint32_t>(std::countr_zero(left));
-        visit(first + bit, (whole >> bit & 1) != 0);
-      }
-    });
-  }
-
-  template <class Visit>
-  void for_each_batch(const Visit& visit) const {
+  for (std::uint32_t passed = 0; passed < len || is_first; passed += tiles::plane_units) {
+    const std::uint32_t own = passed + unit_pos_plane();
+    const Coverage coverage = own < len ? coverage_of(own) : Coverage::None;
+    const std::uint32_t whole = plane_ballot(coverage == Coverage::All);
+    const std::uint32_t kept = plane_ballot(coverage != Coverage::None);
 #pragma nounroll
-    for (std::uint32_t first = 0; first < len; first += tiles::plane_units) {
-      const std::uint32_t own = first + unit_pos_plane();
-      visit(first, own < len ? coverage(own) : Coverage::None);
+    for (std::uint32_t left = passed < len ? kept : 1; left != 0; left &= left - 1) {
+      const auto bit = static_cast<std::uint32_t>(std::countr_zero(left));
+      visit(passed + bit, Coverage((kept >> bit & 1) + (whole >> bit & 1)), std::exchange(is_first, false));
     }
   }
-
-  std::uint32_t len;
-  const CoverageOf& coverage;
-};
-template <class CoverageOf>
-Sweep(std::uint32_t, const CoverageOf&) -> Sweep<CoverageOf>;
+}
 
 /// Where the rows of a tile lie, if each row of the tensor makes one for each of `packed_heads`.
 struct RowPlaces {

@@ -20,7 +20,7 @@ constexpr std::uint32_t max_splits = 256;
 Engine engine_for(const Plan& wishes, const DeviceProperties& device) {
   if (wishes.groups > 3 || wishes.step % 16 != 0 || wishes.step > 256 || wishes.stages == 1 ||
       wishes.stages > 8 || wishes.splits > max_splits) {
-    throw Error(fmt::format("attention has no plan with {} groups, a step of {}, {} stages and {} splits",
+    throw ArgumentError(fmt::format("attention has no plan with {} groups, a step of {}, {} stages and {} splits",
                             wishes.groups, wishes.step, wishes.stages, wishes.splits));
   }
   return wishes.engine.value_or(tiles::best_engine(device));
@@ -101,15 +101,19 @@ ForwardPlan plan_forward(const Problem& problem, bool converts, const Plan& wish
   ForwardBlueprint b{outline(problem, engine, rows > group_rows && has_room_for_two ? 2 : 1,
                              forward_step(engine, problem.value_size), 32),
                      packed_heads};
-  if (b.crew.groups == 1 && engine != Engine::Plain) b.stages = 4;
-  fit(b, wishes, device, [&] {
-    const bool has_outbox = engine == Engine::Wgmma && packed_heads == 1;
-    return tile_bytes(b, b.key_columns) + (has_outbox ? 2 * b.crew.groups * box_bytes : 0);
-  });
+  const bool is_hopper = engine == Engine::Wgmma;
+  const auto bytes = [&] {
+    const bool has_outbox = is_hopper && packed_heads == 1;
+    return tile_bytes(b, b.block_stages * b.key_columns) + (has_outbox ? 2 * b.crew.groups * box_bytes : 0);
+  };
+  fit(b, wishes, device, bytes);
   b.holds_block = engine == Engine::Plain || (b.variant & 1) != 0;
+  if (!b.holds_block && (b.block_stages = 2, bytes() > device.max_shared_bytes)) b.block_stages = 1;
   if (b.variant & 2) b.crew.takes_turns = false;
+  if (b.variant & 32) b.crew.loader_registers = 24;
   if (b.crew.groups == 3) b.crew.loader_registers = 32;
-  if (engine == Engine::Wgmma && (converts || std::gcd(problem.page_size, b.step) % 8 != 0)) {
+  // One plane cannot start many small copies fast enough.
+  if (is_hopper && (converts || std::gcd(problem.page_size, b.step) < 64)) {
     b.crew.loaders = 128;
     b.crew.loader_registers = converts ? 88 : 56;
   }
@@ -139,7 +143,7 @@ std::vector<Pass> plan_backward(const Problem& problem, bool is_repeatable, cons
     fused.key_columns = size <= 64 ? 64 : 128;
     fused.variant = wishes.variant;
     if (fused.variant & 2) fused.crew.takes_turns = false;
-    if (fused.variant & 8) fused.crew.loader_registers = 24;
+    if (!(fused.variant & 8)) fused.crew.loader_registers = 24;
     return {fused};
   }
 

@@ -17,14 +17,15 @@ struct Blueprint {
   std::uint32_t key_columns, value_columns;
   /// How much of each a product needs.
   std::uint32_t key_depth, value_depth;
-  /// Whether the block's tiles are kept in registers.
-  bool holds_block = false;
   std::uint32_t variant = 0;
 };
 
 struct ForwardBlueprint : Blueprint {
   /// How many heads that share their keys share a block too, a row for each in turn.
   std::uint32_t packed_heads = 1;
+  /// Whether the queries are kept in registers.
+  bool holds_block = false;
+  std::uint32_t block_stages = 1;
 };
 
 struct ForwardPlan {

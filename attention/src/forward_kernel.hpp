@@ -44,49 +44,92 @@ class Forward {
   Forward(const ForwardJob<T>& job, [[cube::comptime]] const ForwardBlueprint& blueprint)
       : job_(job),
         blueprint_(blueprint),
-        queries_(blueprint.crew, job.q, 1),
+        queries_(blueprint.crew, job.q, blueprint.block_stages),
         keys_(blueprint.crew, job.k, blueprint.stages),
         values_(blueprint.crew, job.v, blueprint.stages),
-        work_(1),
+        work_(blueprint.block_stages),
         steps_(blueprint.stages) {}
 
   void load(const Blocks& blocks) {
+    // Each step multiplies the values of the one before. The first has none.
+    values_.skip();
     blocks.for_each(blueprint_.crew, [&](const Work& work) { load(work); });
-    announce({.steps = Work::none_left});
-    queries_.skip();
+    steps_.write(blueprint_.crew, keys_, {.is_end = true});
+    keys_.skip();
   }
 
+  /// A step starts two products: of its keys, and of the last step's values, which may be another
+  /// block's. So the tensor cores do not wait between blocks.
   void compute(const tiles::Group& group) {
-    const tiles::Writer<T> out(blueprint_.crew, job_.out);
-    const tiles::Writer<float> parts(blueprint_.crew, job_.parts);
-    while (true) {
-      const auto queries = queries_.take().rows(group).columns(0, blueprint_.key_depth);
-      const Work work = work_[0];
-      if (work.steps == Work::none_left) break;
-      const Span span = job_.queries.of(work.batch);
-      tiles::OnlineSoftmax softmax(group, job_.scoring.remaining_scale(), job_.scoring.is_scaled_first);
-      tiles::Accumulator sums(group, blueprint_.value_columns);
-      if (work.steps == 0) {
-        queries_.release();
-      } else {
-        accumulate(group, queries, work.steps, positions_of(group, work, span), softmax, sums);
-      }
+    const Writers writers{{blueprint_.crew, job_.out}, {blueprint_.crew, job_.parts}};
+    tiles::Accumulator products(group, blueprint_.step), sums(group, blueprint_.value_columns);
+    tiles::OnlineSoftmax softmax(group, job_.scoring.remaining_scale());
+    auto weights = tiles::RegisterTile<T>::filled(products.spread(), T{});
+    auto held = tiles::RegisterTile<T>::filled({group.engine, tiles::group_rows, blueprint_.key_depth}, T{});
+    const auto columns = [&](const tiles::SharedTile<T>& tile) { return tile.columns(0, blueprint_.key_depth); };
+    Work work{};
+    Positions positions = no_positions(group);
+    bool has_block = false;
+    const auto add_values = [&] {
+      const tiles::SharedTile<T> values = values_.take();
+      if (has_block || group.engine == tiles::Engine::Wgmma) sums.add(weights, values);
+    };
 
-      const RowPlaces places = places_of(work, span, work.first_row + group.first_row(),
-                                         work.split * job_.matrices);
-      const Floats result = sums.read() * finish_rows(group, work, span, places, softmax);
-      const std::uint32_t count = rows_of(span, places);
-      if (job_.is_split) {
-        parts.store(group, result, count, places);
-      } else {
-        out.store(group, tiles::RegisterTile<T>(result), count, places);
+    for (Step step = next_step(); !step.is_end;) {
+      Work next = work;
+      if (step.starts_block) {
+        if (has_block && !blueprint_.holds_block) queries_.release();
+        queries_.take();
+        next = work_.read(queries_.taken());
+        if (blueprint_.holds_block) {
+          held = tiles::load(group, columns(queries_.last().rows(group)));
+          queries_.release();
+        }
       }
+      blueprint_.crew.in_turn(group, [&] {
+        using Operand = tiles::Operand<T>;
+        products.assign(blueprint_.holds_block ? Operand(held) : Operand(columns(queries_.last().rows(group))),
+                        columns(keys_.last()).transposed());
+        add_values();
+      });
+      group.wait(1);
+      keys_.release();
+      if (blueprint_.variant & 16) { group.wait(); values_.release(); }
+      if (step.starts_block) {
+        group.wait();
+        if (has_block) store(group, writers, work, softmax, sums);
+        has_block = true;
+        work = next;
+        positions = positions_of(group, work);
+        softmax.reset(sums);
+      }
+      positions.keys.numbers = tiles::column_numbers(group, blueprint_.step, int(step.first_row));
+      const Floats exact = softmax.weigh(job_.scoring.scores(products.read(), positions, step.coverage));
+      positions.keys.numbers = no_positions(group).keys.numbers;
+      // The compiler moves nothing across this wait. So the exponentials run beside the product of
+      // the values, and nothing that needs one stands close behind it.
+      step = next_step();
+      if (!(blueprint_.variant & 16)) { group.wait(); values_.release(); }
+      weights = softmax.template settle<T>(exact, sums);
     }
-    out.finish(group);
-    parts.finish(group);
+    add_values();
+    group.wait();
+    if (has_block) store(group, writers, work, softmax, sums);
+    writers.out.finish(group);
+    writers.parts.finish(group);
   }
 
  private:
+  struct Writers {
+    tiles::Writer<T> out;
+    tiles::Writer<float> parts;
+  };
+
+  Step next_step() {
+    keys_.take();
+    return steps_.read(keys_.taken());
+  }
+
   [[nodiscard]] std::uint32_t packed() const { return blueprint_.packed_heads; }
 
   [[nodiscard]] RowPlaces places_of(const Work& work, const Span& span, std::uint32_t first_row,
@@ -97,116 +140,72 @@ class Forward {
     return rows_to_move(job_.queries, span.len * packed(), places.first_row);
   }
 
-  void announce(const Work& work) {
-    queries_.reserve();
-    if (blueprint_.crew.loader() == 0) work_[0] = work;
-  }
-
-  /// Splits take the steps in turn, so each gets its share of whatever the mask keeps.
+  /// Splits take the steps in turn, so each gets its share of whatever the mask keeps. The last keys
+  /// come first, as they tend to have the greatest scores.
   void load(Work work) {
     const Span queries = job_.queries.of(work.batch), keys = job_.keys.of(work.batch);
     if (work.first_row >= queries.len * packed()) return;
     const std::uint32_t splits = job_.is_split ? job_.splits : 1;
     const std::uint32_t split = job_.is_split ? work.split : 0;
-    const auto first_key = [&](std::uint32_t i) { return (i * splits + split) * blueprint_.step; };
+    const std::uint32_t steps = (divide_up(keys.len, blueprint_.step) + splits - 1 - split) / splits;
+    const auto first_key = [&](std::uint32_t i) { return ((steps - 1 - i) * splits + split) * blueprint_.step; };
     const auto position = [&](std::uint32_t head, std::uint32_t row, std::uint32_t key) {
       return Position{int(work.batch), int(work.head * packed() + head),
                       int(std::min(row / packed(), queries.len - 1)), int(std::min(key, keys.len - 1)),
                       int(keys.len - queries.len)};
     };
-    const auto coverage = [&](std::uint32_t i) {
+    const auto coverage_of = [&](std::uint32_t i) {
       const std::uint32_t end = first_key(i) + blueprint_.step;
       return job_.scoring.coverage({position(0, work.first_row, first_key(i)),
                                     position(packed() - 1, work.first_row + blueprint_.block() - 1, end - 1)},
                                    end > keys.len);
     };
-    const Sweep sweep{(divide_up(keys.len, blueprint_.step) + splits - 1 - split) / splits, coverage};
-    work.steps = sweep.count();
-
     const std::uint32_t head = job_.sharers.divide(work.head);
-    const auto load_keys = [&](tiles::Pipeline<T>& pipeline, std::uint32_t first) {
-      pipeline.load(rows_to_move(job_.keys, keys.len, first), [&](std::uint32_t row) {
+    sweep(steps, coverage_of, [&](std::uint32_t i, Coverage coverage, bool is_first) {
+      // Past the end, there are zeros.
+      const std::uint32_t first = coverage == Coverage::None ? keys.len : first_key(i);
+      const std::uint32_t count = rows_to_move(job_.keys, keys.len, first);
+      const auto place = [&](std::uint32_t row) {
         return job_.pages.size != 0 ? job_.pages.place(work.batch, head, first + row)
                                     : BoxPosition{keys.matrix, head, keys.first + first + row};
-      });
-    };
-    // Tiles leave in the order in which they are needed: values a step after their keys.
-    constexpr std::uint32_t none = ~0U;
-    std::uint32_t previous = none;
-    sweep.for_each([&](std::uint32_t i, bool is_whole) {
-      const std::uint32_t stage = keys_.reserve();
-      if (blueprint_.crew.loader() == 0) step_at(stage) = {first_key(i), 0, is_whole};
-      load_keys(keys_, first_key(i));
-      if (previous == none) {
-        announce(work);
+      };
+      steps_.write(blueprint_.crew, keys_, {first, 0, coverage, is_first});
+      keys_.load(count, place);
+      if (is_first) {
+        work.is_empty = coverage == Coverage::None;
+        work_.write(blueprint_.crew, queries_, work);
         const RowPlaces places = places_of(work, queries, work.first_row);
         queries_.load(rows_of(queries, places), places);
-      } else {
-        load_keys(values_, previous);
       }
-      previous = first_key(i);
+      values_.load(count, place);
     });
-    if (previous != none) return load_keys(values_, previous);
-    announce(work);
-    queries_.skip();
   }
 
-  Step& step_at(std::uint32_t stage) {
-    library::drop_checks();
-    return steps_[stage];
+  [[nodiscard]] Positions no_positions(const tiles::Group& group) const {
+    const Ints column = Ints::filled({group.engine, tiles::group_rows, 1}, 0);
+    return {0, Ints::filled({group.engine, packed() == 1 ? 1 : tiles::group_rows, 1}, 0), {column, 0, false}, {column, 0, job_.keys_may_overrun}};
   }
 
   /// A row past the last query repeats that one, and is not stored.
-  [[nodiscard]] Positions positions_of(const tiles::Group& group, const Work& work, const Span& span) const {
+  [[nodiscard]] Positions positions_of(const tiles::Group& group, const Work& work) const {
+    const std::uint32_t len = job_.queries.of(work.batch).len;
     const Ints rows = tiles::row_numbers(group, int(work.first_row + group.first_row()));
-    const auto head_of = [&](int row) { return int(work.head * packed() + row % packed()); };
-    const auto query_of = [&](int row) { return int(std::min(row / packed(), span.len - 1)); };
-    return {int(work.batch), tiles::map(head_of, rows),
-            {tiles::map(query_of, rows), int(span.len), false},
-            {rows, int(job_.keys.of(work.batch).len), job_.keys_may_overrun}};
+    const auto head_of = [&](std::uint32_t row) { return int(work.head * packed() + row % packed()); };
+    const auto query_of = [&](std::uint32_t row) { return int(std::min(row / packed(), len - 1)); };
+    return {int(work.batch), tiles::map(head_of, packed() == 1 ? no_positions(group).heads : rows), {tiles::map(query_of, rows), int(len), false},
+            {no_positions(group).keys.numbers, int(job_.keys.of(work.batch).len), job_.keys_may_overrun}};
   }
 
-  /// The softmax of one step runs beside the product of the last step's values.
-  void accumulate(const tiles::Group& group, const tiles::SharedTile<T>& shared, std::uint32_t steps,
-                  const Positions& rows, tiles::OnlineSoftmax& softmax, tiles::Accumulator& sums) {
-    const auto queries = blueprint_.holds_block ? tiles::Operand<T>(tiles::load(group, shared)) : tiles::Operand<T>(shared);
-    if (blueprint_.holds_block) queries_.release();
-    tiles::Accumulator products(group, blueprint_.step);
-    const auto multiply = [&](const tiles::SharedTile<T>& keys) {
-      products.assign(queries, keys.columns(0, blueprint_.key_depth).transposed());
-    };
-    const auto weigh = [&](const Step& step) {
-      keys_.release();
-      Positions positions = rows;
-      positions.keys.numbers = tiles::column_numbers(group, blueprint_.step, int(step.first_row));
-      return softmax.add(job_.scoring.scores(products.read(), positions, step.is_whole));
-    };
-
-    multiply(keys_.take());
-    const Step first = step_at(keys_.taken());
-    group.wait();
-    tiles::RegisterTile<T> weights(weigh(first));
-#pragma nounroll
-    for (std::uint32_t i = 1; i < steps; ++i) {
-      const tiles::SharedTile<T> keys = keys_.take();
-      const Step step = step_at(keys_.taken());
-      blueprint_.crew.in_turn(group, [&] {
-        multiply(keys);
-        if (blueprint_.variant & 4) softmax.correct(sums);
-        sums.add(weights, values_.take());
-      });
-      group.wait(1);
-      const Floats next = weigh(step);
-      group.wait();
-      values_.release();
-      weights = tiles::RegisterTile<T>(next);
-      if (!(blueprint_.variant & 4)) softmax.correct(sums);
+  void store(const tiles::Group& group, const Writers& writers, const Work& work,
+             const tiles::OnlineSoftmax& softmax, const tiles::Accumulator& sums) const {
+    const Span span = job_.queries.of(work.batch);
+    const RowPlaces places = places_of(work, span, work.first_row + group.first_row(), work.split * job_.matrices);
+    const Floats result = sums.read() * finish_rows(group, work, span, places, softmax);
+    if (job_.is_split) {
+      writers.parts.store(group, result, rows_of(span, places), places);
+    } else {
+      writers.out.store(group, tiles::RegisterTile<T>(result), rows_of(span, places), places);
     }
-    if (!blueprint_.holds_block) queries_.release();
-    if (blueprint_.variant & 4) softmax.correct(sums);
-    sums.add(weights, values_.take());
-    group.wait();
-    values_.release();
   }
 
   /// Stores the log-sum-exp, and gives what each row's sums are to be multiplied by.
@@ -216,6 +215,7 @@ class Forward {
     const auto finish = [&](float normaliser, float log_sum, int row) {
       const BoxPosition place = places(row);
       const std::int32_t* at = place.data();
+      if (work.is_empty) log_sum = -infinity;
       float share = 1;
       if (job_.has_sinks && work.split == 0) {
         const float sink = job_.sinks[at[1]];
@@ -234,8 +234,8 @@ class Forward {
   const ForwardJob<T>& job_;
   [[cube::comptime]] ForwardBlueprint blueprint_;
   tiles::Pipeline<T> queries_, keys_, values_;
-  SharedMemory<Work> work_;
-  SharedMemory<Step> steps_;
+  Notes<Work> work_;
+  Notes<Step> steps_;
 };
 
 template <class T>

@@ -11,6 +11,7 @@ namespace cube::attention::detail {
 namespace {
 
 constexpr std::size_t max_head_size = 256;
+constexpr std::size_t max_heads = std::size_t{1} << 24;
 /// Differences of positions, and queries times their heads, then fit an `int`.
 constexpr std::size_t max_rows = std::size_t{1} << 30;
 
@@ -32,7 +33,7 @@ class Validation {
   template <class... Numbers>
   void operator()(bool holds, fmt::format_string<const Numbers&...> problem, const Numbers&... numbers) const {
     if (holds) return;
-    throw Error(fmt::format("attention cannot take q of {}, k of {} and v of {}: {}", q_.to_string(),
+    throw ArgumentError(fmt::format("attention cannot take q of {}, k of {} and v of {}: {}", q_.to_string(),
                             k_.to_string(), v_.to_string(), fmt::format(problem, numbers...)));
   }
 
@@ -94,6 +95,8 @@ Problem::Problem(const Dims& q, const Dims& k, const Dims& v, const Options& opt
                     library::element_count({of_q.rows, of_q.heads / of_k.heads})}) <= max_rows,
           "the lengths, and the batch times the heads, may each be up to {}", max_rows);
 
+  require(of_q.heads < max_heads, "there must be fewer than {} heads", max_heads);
+
   const auto narrow = [](std::size_t number) { return static_cast<std::uint32_t>(number); };
   const auto or_none = [](const std::optional<Array<int>>& numbers) { return numbers.value_or(Array<int>()); };
   batch = narrow(sequences);
@@ -109,7 +112,7 @@ Problem::Problem(const Dims& q, const Dims& k, const Dims& v, const Options& opt
 
 void require_shape(const char* name, const Dims& shape, const Dims& expected) {
   if (shape == expected) return;
-  throw Error(fmt::format("attention needs {} of {}, and it is {}", name, expected.to_string(),
+  throw ArgumentError(fmt::format("attention needs {} of {}, and it is {}", name, expected.to_string(),
                           shape.to_string()));
 }
 

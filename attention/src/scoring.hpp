@@ -50,7 +50,8 @@ struct Scoring {
       : mask(surveyed_mask), score(function), scale(factor), is_scaled_first(!function.changes_nothing() || !(factor > 0)) {}
 
   /// Minus infinity for what is masked. The rest are still to be multiplied by `remaining_scale`.
-  [[nodiscard]] Floats scores(const Floats& products, const Positions& positions, bool is_whole) const {
+  /// With `None`, the step has only zeros, and they stay.
+  [[nodiscard]] Floats scores(const Floats& products, const Positions& positions, Coverage coverage) const {
     const auto scored = [&](float x, const Position& at, bool /*exists*/) {
       return is_scaled_first ? score(x * scale, at) : x;
     };
@@ -58,9 +59,17 @@ struct Scoring {
       const float kept = scored(x, at, exists);
       return mask(at) && exists ? kept : -infinity;
     };
-    const bool is_always_whole = mask.keeps_all() && !positions.queries.may_overrun && !positions.keys.may_overrun;
-    if (is_always_whole || is_whole) return positions.map(products, true, scored);
-    return positions.map(products, false, masked);
+    const bool has_edges = !mask.keeps_all() || positions.queries.may_overrun || positions.keys.may_overrun;
+    if (has_edges && coverage == Coverage::Some) return positions.map(products, false, masked);
+    return coverage == Coverage::All ? positions.map(products, true, scored) : products;
+  }
+
+  /// The derivative of the score function.
+  [[nodiscard]] Floats slopes(const Floats& products, const Positions& positions, Coverage coverage) const {
+    if (score.changes_nothing() || coverage == Coverage::None) return Floats::filled(products.spread(), 1);
+    return positions.map(products, false, [&](float x, const Position& at, bool /*exists*/) {
+      return score.derivative(x * scale, at);
+    });
   }
 
   [[nodiscard]] float remaining_scale() const { return is_scaled_first ? 1 : scale; }

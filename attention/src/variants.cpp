@@ -58,7 +58,7 @@ Mask causal() {
 
 Mask window(int before, int after) {
   if (before < 0 || after < 0) {
-    throw Error(fmt::format("a window cannot reach {} keys before a query and {} after", before, after));
+    throw ArgumentError(fmt::format("a window cannot reach {} keys before a query and {} after", before, after));
   }
   // One comparison does for both ends.
   const auto width = static_cast<unsigned>(before) + static_cast<unsigned>(after);
@@ -74,18 +74,15 @@ Mask window(int before, int after) {
 }
 
 Mask documents(const Tensor<int>& ids) {
-  if (ids.rank() != 1 && ids.rank() != 2) {
-    throw Error(fmt::format("the documents of the keys are [keys] or [batch, keys], not {}",
-                            ids.shape().to_string()));
+  const std::size_t last = ids.rank() - 1;
+  if (last > 1 || (ids.shape(last) > 1 && ids.stride(last) != 1)) {
+    throw ArgumentError(fmt::format("documents must be [keys] or [batch, keys] with contiguous rows, and have the shape {} and the strides {}",
+                            ids.shape().to_string(), ids.strides().to_string()));
   }
-  const auto id_of = [ids](int batch, int key) {
-    const std::size_t last = ids.rank() - 1;
-    library::require_index(static_cast<unsigned>(key), ids.shape(last));
-    return ids[(last == 0 ? 0 : batch * ids.stride(0)) + static_cast<unsigned>(key) * ids.stride(last)];
-  };
-  const Mask same = [id_of](const Position& at) {
+  const Mask same = [all = ids.as_slice(), len = ids.shape(last), pitch = last == 0 ? 0 : ids.stride(0)](const Position& at) {
+    const Slice<int> row = all.slice(at.batch * pitch, at.batch * pitch + len);
     const int own = at.query + at.past;
-    return id_of(at.batch, std::max(own, 0)) == id_of(at.batch, at.key) && own >= 0;
+    return row[std::max(own, 0)] == row[at.key] && own >= 0;
   };
   return same.with_reach(ids.rank() == 1 ? Reach::Nothing : Reach::Batch);
 }
@@ -110,7 +107,7 @@ Score alibi(const Array<float>& slopes) {
 }
 
 Score soft_cap(float cap) {
-  if (!(cap > 0) || std::isinf(cap)) throw Error(fmt::format("a soft cap cannot be {}", cap));
+  if (!(cap > 0) || std::isinf(cap)) throw ArgumentError(fmt::format("a soft cap cannot be {}", cap));
   const auto squashed = [inverse = 1 / cap](float x) { return fast::tanh(x * inverse); };
   return {[=](float x) { return cap * squashed(x); },
           [=](float x) { return 1 - squashed(x) * squashed(x); }};

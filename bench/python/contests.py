@@ -9,6 +9,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import cube
 import torch
@@ -28,7 +29,18 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     options.add_argument("--json", type=Path, help="write the rows to this file")
     options.add_argument("--device", default="cuda", help="cuda (the default), or cpu for the host")
     options.add_argument("--rounds", type=int, default=15)
+    options.add_argument("--saved", type=Path, help="load the C++ module from here, or save it here")
     return options
+
+
+def module(options: argparse.Namespace, source: str, **settings: Any) -> cube.Module:
+    """With `--saved`, a machine with clang builds it for one without."""
+    if options.saved and options.saved.exists():
+        return cube.load(options.saved)
+    built = cube.compile(source, **settings)
+    if options.saved:
+        built.save(options.saved)
+    return built
 
 
 def shape(text: str) -> tuple[int, ...]:
@@ -40,7 +52,7 @@ class Contests:
     def __init__(self, options: argparse.Namespace) -> None:
         self.device = torch.device(options.device)
         self._options = options
-        self._rows: list[dict[str, object]] = []
+        self._rows: list[dict[str, Any]] = []
         self._spin_cycles = 1 << 20
         print("On", torch.cuda.get_device_name() if self.is_on_gpu else "the host")
 
@@ -71,6 +83,12 @@ class Contests:
             return self._time_on_host(work, HOST_BATCH)
 
         self._record(name, peer, _take_turns([ours, theirs, theirs], HOST_ROUNDS, turn))
+
+    def print_mean(self, prefix: str) -> None:
+        speeds = [row["peer_us"] / row["ours_us"] for row in self._rows if row["name"].startswith(prefix)]
+        if speeds:
+            mean = statistics.geometric_mean(speeds)
+            print(f"{prefix}*: the geometric mean is {mean:.3f}, and the least is {min(speeds):.3f}")
 
     @staticmethod
     def _time_on_host(work: Work, calls: int) -> float:

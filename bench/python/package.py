@@ -3,7 +3,6 @@
 import argparse
 import importlib
 from functools import partial
-from pathlib import Path
 
 import contests
 import cube
@@ -19,10 +18,7 @@ ADD = """
 
 
 def call(bench: contests.Contests, options: argparse.Namespace) -> None:
-    is_saved = options.saved and options.saved.exists()
-    module = cube.load(options.saved) if is_saved else cube.compile(ADD)
-    if options.saved and not is_saved:
-        module.save(options.saved)
+    module = contests.module(options, ADD)
     a, b, out, other = (torch.randn(1024, device=bench.device) for _ in range(4))
 
     def ours() -> None:
@@ -66,7 +62,6 @@ def main() -> None:
     parser.add_argument("--product", type=contests.shape, action="append", metavar="MxNxK")
     parser.add_argument("--shape", type=contests.shape, action="append", help="for the rows")
     parser.add_argument("--dtype", choices=["bfloat16", "float16", "float32"], default="bfloat16")
-    parser.add_argument("--saved", type=Path, help="load the kernel from here, or save it here")
     options = parser.parse_args()
     options.dtype = getattr(torch, options.dtype)
     bench = contests.Contests(options)

@@ -1,5 +1,6 @@
 """GPU kernels in ordinary C++, on the tensors of PyTorch, NumPy, CuPy and JAX."""
 
+from ._attention import attention
 from ._core import __version__
 from ._errors import CompileError, Error, InternalError, UnsupportedError
 from ._functions import Function, Kernel
@@ -21,6 +22,7 @@ __all__ = [
     "__version__",
     "argmax",
     "argmin",
+    "attention",
     "checker",
     "compile",
     "load",

@@ -19,12 +19,12 @@ def native(library: str) -> dict[str, Callable[..., Any]]:
     return {one.name: built.bind(one) for one in built.declarations}
 
 
-def _is_traced(*tensors: object) -> bool:
+def is_traced(*tensors: object) -> bool:
     """Whether PyTorch must see the call as an operation: to compile it, or for its gradient."""
     torch = sys.modules.get("torch")
     if torch is None:
         return False
-    is_traced = False
+    must = False
     for tensor in tensors:
         if not isinstance(tensor, torch.Tensor):
             continue
@@ -32,10 +32,10 @@ def _is_traced(*tensors: object) -> bool:
             return True
         if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
             raise NotImplementedError("Cube's operations have no forward-mode derivatives")
-        is_traced |= tensor.requires_grad and torch.is_grad_enabled()
-        is_traced |= type(tensor) not in (torch.Tensor, torch.nn.Parameter)
-        is_traced |= torch._C._are_functorch_transforms_active()
-    return is_traced
+        must |= tensor.requires_grad and torch.is_grad_enabled()
+        must |= type(tensor) not in (torch.Tensor, torch.nn.Parameter)
+        must |= torch._C._are_functorch_transforms_active()
+    return must
 
 
 def matmul(
@@ -61,7 +61,7 @@ def matmul(
     name = None if dtype is None else name_of(dtype)
     options = (allow_tf32, fast_accumulation, tune)
     result: Tensor
-    if _is_traced(a, b, out):
+    if is_traced(a, b, out):
         from . import _torch_operations
 
         result = _torch_operations.traced_matmul(a, b, out, name, alpha, beta, *options)
@@ -74,7 +74,7 @@ def matmul(
 
 def _reduce(name: str, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
     result: Tensor
-    if _is_traced(x):
+    if is_traced(x):
         from . import _torch_operations
 
         result = _torch_operations.reduce(x, name, axis, keepdims)
@@ -121,7 +121,7 @@ def argmax(x: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor
 def softmax(x: Tensor, axis: int = -1) -> Tensor:
     """The softmax of floats along `axis`. It is fastest along one whose numbers are adjacent."""
     result: Tensor
-    if _is_traced(x):
+    if is_traced(x):
         from . import _torch_operations
 
         result = _torch_operations.softmax(x, axis)

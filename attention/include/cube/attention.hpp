@@ -16,6 +16,12 @@
 
 namespace cube::attention {
 
+/// For tensors and options that do not go together. It is thrown before anything is queued.
+class ArgumentError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The shape of the kernel. What is left at 0 or empty, the library chooses.
 struct Plan {
   std::optional<tiles::Engine> engine;
@@ -50,6 +56,8 @@ struct Options {
 
   /// Gets log Σ exp(score) for each query. It has the shape of the result, without the last axis.
   std::optional<Tensor<float>> log_sum_exp;
+  /// For the backward pass, if the loss depends on that too.
+  std::optional<Tensor<float>> log_sum_exp_gradient;
   /// Makes the backward pass give the same bits every time, as the forward pass always does.
   bool repeatable = false;
   /// Whether the mask, the score, the offsets, the lengths and the pages are checked.
@@ -83,7 +91,7 @@ void backward(const Client& client, const Tensor<T>& q, const Tensor<T>& k, cons
 /// Queues `out = softmax(score(scale × q kᵀ), over what the mask keeps) × v`.
 ///
 /// Each tensor is [batch, heads, length, size], with any strides. The heads of `k` and `v` divide
-/// those of `q`. Throws `Error` if the shapes do not agree.
+/// those of `q`. Throws `ArgumentError` if the shapes do not agree.
 template <class T, class Cached>
 void forward(const library::Caller& client, const Tensor<T>& q, const Tensor<Cached>& k,
              const Tensor<Cached>& v, const Tensor<T>& out, const Options& options = {}) {

@@ -172,4 +172,8 @@ void __expand_wait_stores(Scope& scope, ExpandElement pending);
 void fence_async();
 void __expand_fence_async(Scope& scope);
 
+/// The same for shared memory alone. In a kernel that writes global memory, it is much faster.
+void fence_async_shared();
+void __expand_fence_async_shared(Scope& scope);
+
 }  // namespace cube

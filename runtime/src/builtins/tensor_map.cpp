@@ -249,4 +249,10 @@ void __expand_fence_async(Scope& scope) {
   detail::perform(scope, Op::FenceAsync);
 }
 
+void fence_async_shared() { detail::device_only("fence_async_shared"); }
+void __expand_fence_async_shared(Scope& scope) {
+  detail::require_feature(scope, Feature::TensorMaps, "fence_async_shared");
+  detail::perform(scope, Op::FenceAsyncShared);
+}
+
 }  // namespace cube

@@ -95,7 +95,8 @@ constexpr UnitAction unit_action(Op op) {
     case Op::StoreCommit: return act<commit<Work::StoreReads, Work::StoreWrites>>;
     case Op::StoreWait:
     case Op::StoreWaitRead: return act<wait_for_stores>;
-    case Op::FenceAsync: return act<fence_async>;
+    case Op::FenceAsync:
+    case Op::FenceAsyncShared: return act<fence_async>;
     case Op::Settle: return act<settle>;
     case Op::InlinePtx:
     case Op::SharedAddress:

@@ -60,6 +60,7 @@ class InstructionText {
       case Op::PlaneMma: return plane_product();
       case Op::GroupMma: return group_product();
       case Op::InlinePtx: return inline_ptx();
+      case Op::FenceAsyncShared: return bare("fence.proxy.async.shared::cta");
       case Op::FenceAsync:
         return bare(writes_global_memory(kernel_) ? "fence.proxy.async"
                                                   : "fence.proxy.async.shared::cta");

@@ -102,6 +102,7 @@ Spelling spelling_of(Op op) {  // NOLINT(readability-function-size): it is a tab
     case Op::TensorStore:
     case Op::TensorAdd:
     case Op::FenceAsync:
+    case Op::FenceAsyncShared:
     case Op::MatrixLoad:
     case Op::MatrixStore:
     case Op::PlaneMma:

@@ -10,9 +10,10 @@ constexpr int no_interleave = 0;
 constexpr int promote_128_bytes = 2;
 constexpr int fill_with_zeros = 0;
 
-/// Only tf32 is changed on the way, so the other types count as integers of their size.
+/// Only tf32 is rounded on the way and only floats are added, so the rest count as integers.
 int data_type(Scalar element) {
   if (element == Scalar::TF32) return 11;
+  if (element == Scalar::F32) return 7;
   return ir::size_of(element) == 8 ? 4 : static_cast<int>(ir::size_of(element) / 2);
 }
 

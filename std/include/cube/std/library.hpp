@@ -10,6 +10,7 @@
 #include "cube/std/detail/passable.hpp"
 #include "cube/std/detail/plans.hpp"
 #include "cube/std/detail/team.hpp"
+#include "cube/wgmma.hpp"
 // IWYU pragma: end_exports
 
 /// docs/libraries.md explains each name.
@@ -36,6 +37,12 @@ using detail::line_bytes;
 template <std::unsigned_integral T>
 constexpr T round_up(T number, std::type_identity_t<T> multiple) {
   return divide_up(number, multiple) * multiple;
+}
+
+/// The same number, with no bits that a GPU's compiler knows. It would turn the addition of a
+/// constant to an index into an OR, which an access cannot then absorb.
+inline std::uint32_t opaque(std::uint32_t number) {
+  return device_properties().is_host() ? number : detail::settle(Line<std::uint32_t>(number))[0];
 }
 
 // Shapes.

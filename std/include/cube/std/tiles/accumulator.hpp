@@ -56,6 +56,8 @@ class Accumulator {
     start(a, b, false);
   }
 
+  [[nodiscard]] const Spread& spread() const { return sums_.spread(); }
+
   [[nodiscard]] RegisterTile<float> read() const {
     return in_flight_ ? RegisterTile<float>(sums_.spread(), in_flight_->read()) : sums_;
   }
@@ -116,13 +118,13 @@ class Accumulator {
   template <class T>
   void add_in_planes(const Operand<T>& a, const SharedTile<T>& b) {
     library::require_comptime(b.rows() % 16 == 0, "mma needs a multiple of 16 columns, not {}", b.rows());
-    const Position at = quarter_line(false, b.is_transposed());
+    const auto line_at = b.lines_at(quarter_line(false, b.is_transposed()), 8);
     Line<float> sums = sums_.numbers();
     for (const std::uint32_t step : unroll(b.columns() / depth)) {
       const Line<T> left = a.in_registers(group_, step * depth, depth).numbers();
       for (const std::uint32_t square : unroll(b.rows() / 16)) {
         const Line<T> right = mma::load_matrices(
-            b.line(16 * square + at.row, step * depth + at.column, 8), 4, b.is_transposed());
+            line_at({16 * square, step * depth}), 4, b.is_transposed());
         for (const std::uint32_t half : unroll(2U)) {
           const std::uint32_t first = 8 * square + 4 * half;
           const Line<float> part =

@@ -1,6 +1,7 @@
 // Who does what in a cube: some units load, and groups of the others multiply.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "cube/cluster.hpp"
@@ -43,7 +44,10 @@ struct Group {
   /// Where its rows start, if the groups share a block in order.
   [[nodiscard]] std::uint32_t first_row() const { return index * group_rows; }
 
-  void sync() const { NamedBarrier{index + 1, units()}.sync(); }
+  void sync() const {
+    library::drop_checks();
+    NamedBarrier{index + 1, units()}.sync();
+  }
 
   /// Waits for all but the latest `pending` products, which is comptime. Their sums may then be
   /// read, and their operands changed.
@@ -87,7 +91,7 @@ struct Crew {
       if (has_loaders && (loaders != 1 || plane_elect())) load();
     } else {
       if (hands_over()) grow_registers(group_registers());
-      const Group group{engine, plane / (group_units / plane_units) % max_groups};
+      const Group group{engine, plane / (group_units / plane_units) % std::bit_ceil(groups)};
       if (alternates() && group.index == groups - 1) turn_of(0).arrive();
       work(group);
       if (alternates() && group.index == 0) turn_of(0).sync();
@@ -102,7 +106,7 @@ struct Crew {
   void in_turn(const Group& group, const Start& start) const {
     if (alternates()) turn_of(group.index).sync();
     start();
-    if (alternates()) turn_of(group.index == groups - 1 ? 0 : group.index + 1).arrive();
+    if (alternates()) turn_of((group.index + 1) % groups).arrive();
   }
 
   /// A loader's place among the loaders.

@@ -117,10 +117,14 @@ class Source : public Matrices<T> {
       : Matrices<T>(engine, tensor, tiling),
         view_(converted(library::whole_lines(tensor, engine == Engine::Plain ? 1 : this->line_width))),
         is_direct_(std::is_same_v<Stored, T> && engine != Engine::Plain) {
-    if constexpr (std::is_same_v<Stored, T>) lines_ = library::whole_lines(tensor, view_.vector_size());
+    const std::uint32_t width = view_.vector_size();
+    if (view_.shape() == 0) {
+      view_ = computed_view(Coords1d{1}, [](Coords1d /*index*/) { return Line<T>(T{}); }, width);
+    }
+    if constexpr (std::is_same_v<Stored, T>) lines_ = library::whole_lines(tensor, width);
   }
 
-  /// The tensor's memory.
+  /// The tensor's memory, which has at least one line.
   [[nodiscard]] const View<Line<T>>& view() const { return view_; }
   /// Whether `copy_async` can move its `lines`.
   [[nodiscard]] bool is_direct() const { return is_direct_; }

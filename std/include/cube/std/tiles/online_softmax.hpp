@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -12,39 +13,41 @@ namespace cube::tiles {
 
 /// The softmax of 64 rows that arrive some columns at a time, after Milakov and Gimelshein. A score
 /// of minus infinity has no weight, even in a row that has no other.
+///
+/// Weights are relative to a row's *top*, which is raised to its greatest score only once that has
+/// grown by much. So the sums seldom need rescaling.
 class OnlineSoftmax {
   using Floats = RegisterTile<float>;
 
  public:
-  /// Scores are first multiplied by `scale`, which is positive. That takes no instruction of its
-  /// own, but overflows for a row whose greatest is beyond 10⁹, unless the softmax `takes_any`.
-  OnlineSoftmax(const Group& group, float scale, [[cube::comptime]] bool takes_any = false)
+  /// Scores are first multiplied by `scale`, which is positive.
+  OnlineSoftmax(const Group& group, float scale)
       : factor_(scale * std::numbers::log2e_v<float>),
-        takes_any_(takes_any),
         top_(Floats::filled({group.engine, group_rows, 1}, none)),
         sum_(Floats::filled(top_.spread(), 0)),
+        base_(sum_),
+        factors_(Floats::filled(top_.spread(), 1)),
         correction_(sum_) {}
 
-  /// The weights of these scores. Those given before are outdated until `correct` mends them.
-  Floats add(const Floats& scores) {
-    const auto greater = [](float a, float b) { return std::fmax(a, b); };
-    const Floats top = map([&](float old, float own) { return greater(old, takes_any_ ? own : own * factor_); },
-                           top_, scores.reduce_rows(greater));
-    const Floats base = map([](float x) { return x == none ? 0 : x; }, top);
-    correction_ = map([&](float old, float now) { return fast::exp2((old - now) * (takes_any_ ? factor_ : 1)); }, top_, base);
-    top_ = top;
-    const Floats weights = map(
-        [&](float x, float now) {
-          return fast::exp2(takes_any_ ? (x - now) * factor_ : std::fma(x, factor_, -now));
-        },
-        scores, base);
-    sum_ = map([](float old, float by, float own) { return std::fma(old, by, own); }, sum_, correction_,
-               weights.fold_rows(std::plus<>()));
+  /// The weights of these scores, for `settle`.
+  [[nodiscard]] Floats weigh(const Floats& scores) {
+    const Floats own = scores.fold_rows(greater);
+    is_raised_ = any(map([&](float x, float top) { return (x - top) * factor_ > headroom; }, own, top_));
+    if (is_raised_) raise(map(greater, top_, own.join_rows(greater)));
+    const auto weight = [](float x, float factor, float base) { return fast::exp2(std::fma(x, factor, -base)); };
+    const Floats weights = map(weight, scores, factors_, base_);
+    // As one chain, the additions are placed between the exponentials, where they cost no time.
+    weights.spread().for_each([&](std::uint32_t row, std::uint32_t column) { sum_.own(row, 0) += weights.own(row, column); });
     return weights;
   }
 
-  /// For sums that were weighted by what came before the last `add`.
-  void correct(Accumulator& sums) const { sums.write(sums.read() * correction_); }
+  /// Rounds those weights. It also rescales `sums`, which must hold the products of all earlier
+  /// weights, so that the products of these can be added.
+  template <Number T>
+  [[nodiscard]] RegisterTile<T> settle(const Floats& weights, Accumulator& sums) const {
+    if (is_raised_) sums.write(sums.read() * correction_);
+    return RegisterTile<T>(weights);
+  }
 
   /// A column of what each row's weighted sums must be multiplied by. A row with no weight has 0.
   [[nodiscard]] Floats normaliser() const {
@@ -53,23 +56,54 @@ class OnlineSoftmax {
 
   /// A column of log Σ exp(scale × score).
   [[nodiscard]] Floats log_sum_exp() const {
-    constexpr float ln2 = std::numbers::ln2_v<float>;
-    return map([&](float top, float sum) { return top * ((takes_any_ ? factor_ : 1) * ln2) + fast::log(sum); },
-               top_, total());
+    const float scale = factor_ * std::numbers::ln2_v<float>;
+    return map([&](float top, float sum) { return top * scale + fast::log(sum); }, top_, total());
+  }
+
+  /// Starts again, with new rows and with `sums` at zero.
+  void reset(Accumulator& sums) {
+    top_ = Floats::filled(top_.spread(), none);
+    sum_ = Floats::filled(top_.spread(), 0);
+    sums.write(Floats::filled(sums.spread(), 0));
   }
 
  private:
   static constexpr float none = -std::numeric_limits<float>::infinity();
+  /// A weight may be up to 2 to this power.
+  static constexpr float headroom = 4;
+  static constexpr auto greater = [](float a, float b) { return std::fmax(a, b); };
+
+  /// In any row of the plane.
+  static bool any(const RegisterTile<bool>& column) {
+    bool found = false;
+    column.spread().for_each([&](std::uint32_t row, std::uint32_t /*column*/) { found |= column.own(row, 0); });
+    return plane_any(found);
+  }
+
+  /// A large top times the factor would be rounded by more than an exponential can bear. Its row
+  /// takes the next power of two, which changes less than the rounding of such scores did.
+  void raise(const Floats& top) {
+    const float exact = std::bit_cast<float>((std::bit_cast<std::uint32_t>(factor_) + 0x7f'ffff) & ~0x7f'ffffU);
+    factors_ = map([&](float x) { return std::abs(x * factor_) < 0x1p24F ? factor_ : exact; }, top);
+    const Floats base = map([](float x, float factor) { return x * factor == none ? 0 : x * factor; }, top, factors_);
+    const auto shrink = [&](float old_top, float old, float now) { return old_top * exact == none ? 0 : fast::exp2(old - now); };
+    correction_ = map(shrink, top_, base_, base);
+    sum_ = sum_ * correction_;
+    top_ = top;
+    base_ = base;
+  }
 
   [[nodiscard]] Floats total() const { return sum_.join_rows(std::plus<>()); }
 
   float factor_;
-  [[cube::comptime]] bool takes_any_;
-  /// Each row's greatest score, times `factor_` unless it `takes_any_`.
   Floats top_;
   /// Of the weights in each unit alone.
   Floats sum_;
+  /// A weight is 2 to the power of its score times its row's factor, less its row's base.
+  Floats base_, factors_;
   Floats correction_;
+  /// It is the same in the whole plane.
+  bool is_raised_ = false;
 };
 
 }  // namespace cube::tiles

@@ -49,7 +49,7 @@ class Pipeline {
         commit_copies();
         wait_copies();
       }
-      if (crew_.engine == Engine::Wgmma && !copies_run_on()) fence_async();
+      if (crew_.engine == Engine::Wgmma && !copies_run_on()) fence_async_shared();
     }
     arrive(full);
   }
@@ -64,21 +64,28 @@ class Pipeline {
 
   /// Waits for the next tile.
   SharedTile<T> take() {
-    const std::uint32_t index = ring_.take();
-    if (crew_.engine == Engine::Wgmma && copies_run_on()) fence_async();
+    const std::uint32_t index = shared(ring_.next());
+    ring_.take();
+    if (crew_.engine == Engine::Wgmma && copies_run_on()) fence_async_shared();
     return stage(index);
   }
 
-  /// The number of the stage that was taken last.
+  /// The tile that was taken last, and the number of its stage.
+  [[nodiscard]] SharedTile<T> last() const { return stage(shared(taken())); }
   [[nodiscard]] std::uint32_t taken() const { return ring_.taken(); }
 
   /// Gives back that stage, or an earlier one. The products that read it must have been waited for.
   void release() { release(taken()); }
-  void release(std::uint32_t index) { arrive_as_plane(ring_.emptied(index)); }
+  void release(std::uint32_t index) { ring_.release(index); }
 
  private:
   /// Whether loaders go on to the next tile while `copy_async` fills this one.
   [[nodiscard]] bool copies_run_on() const { return source_.is_direct() && !source_.is_mapped(); }
+
+  /// After a broadcast, a GPU computes what `wgmma` needs once for the plane.
+  [[nodiscard]] std::uint32_t shared(std::uint32_t index) const {
+    return crew_.engine == Engine::Wgmma && ring_.stages() != 1 ? plane_broadcast(index) : index;
+  }
 
   [[nodiscard]] SharedTile<T> stage(std::uint32_t index) const {
     library::drop_checks();
@@ -91,14 +98,15 @@ class Pipeline {
     full.arrive();
   }
 
-  /// Each loader takes a run.
+  /// Each loader takes a run. Those of one plane start theirs in turn, so the planes share them.
   template <class Place>
   void load_boxes(const SharedTile<T>& tile, Barrier& full, const Place& place) const {
     const TensorMap<T>& map = source_.map();
     const std::uint32_t run = map.box(map.rank() - 2);
     const std::uint32_t runs = tile.rows() / run;
+    const std::uint32_t planes = library::divide_up(crew_.loaders, plane_units);
     for (const std::uint32_t turn : unroll(library::divide_up(runs, crew_.loaders))) {
-      const std::uint32_t own = turn * crew_.loaders + crew_.loader();
+      const std::uint32_t own = turn * crew_.loaders + crew_.loader() % plane_units * planes + crew_.loader() / plane_units;
       if (own >= runs) continue;
       const std::uint32_t row = runs == 1 ? 0 : own * run;
       start_boxes(tile, row, run, full, place(row));
@@ -139,7 +147,7 @@ class Pipeline {
     const std::uint32_t turns = library::divide_up(rows * per_row, plane_units);
     // Lines that pass through registers are in flight only so many at a time.
     const bool waits = !source_.is_direct() && crew_.engine != Engine::Plain;
-    const std::uint32_t batch = std::gcd(turns, waits ? 16U : source_.is_direct() ? 4U : 1U);
+    const std::uint32_t batch = std::gcd(turns, waits ? 16U : source_.is_direct() ? 8U : 1U);
 #pragma nounroll
     for (std::uint32_t done = 0; done < turns; done += batch) {
       const auto for_each_line = [&](const auto& visit) {
@@ -163,9 +171,12 @@ class Pipeline {
       }
       LocalArray<Line<T>> held(batch);
       for_each_line([&](std::uint32_t i, Line<T>& /*line*/, std::size_t from, bool exists) {
-        held[i] = exists ? source_.view().read(from) : Line<T>::filled(width, T{});
+        // A branch round each read would wait for it.
+        held[i] = source_.view().read(exists ? from : 0);
       });
-      for_each_line([&](std::uint32_t i, Line<T>& line, std::size_t /*from*/, bool /*exists*/) { line = held[i]; });
+      for_each_line([&](std::uint32_t i, Line<T>& line, std::size_t /*from*/, bool exists) {
+        line = exists ? held[i] : Line<T>::filled(width, T{});
+      });
     }
   }
 

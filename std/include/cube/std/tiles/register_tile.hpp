@@ -10,10 +10,6 @@
 
 namespace cube::tiles {
 
-struct Position {
-  std::uint32_t row, column;
-};
-
 /// Which numbers of a tile each unit holds: some rows, by some columns. Those count as *slots*.
 /// An axis of extent 1 has one slot in every unit.
 struct Spread {
@@ -39,8 +35,11 @@ struct Spread {
     return plane_pos() % 4 * 16 + unit_pos_plane() / 4 + 8 * slot;
   }
   [[nodiscard]] std::uint32_t column(std::uint32_t slot) const {
-    if (columns == 1 || is_plain()) return slot;
-    return slot / 2 * 8 + unit_pos_plane() % 4 * 2 + slot % 2;
+    return (columns == 1 || is_plain() ? 0 : unit_pos_plane() % 4 * 2) + column_step(slot);
+  }
+  /// How far that is from the unit's first column.
+  [[nodiscard]] constexpr std::uint32_t column_step(std::uint32_t slot) const {
+    return is_plain() ? slot : slot / 2 * 8 + slot % 2;
   }
 
   /// Calls `visit(row_slot, column_slot)` for each of the unit's numbers.
@@ -124,11 +123,19 @@ class RegisterTile {
   /// total can put off the second.
   template <class Op>
   [[nodiscard]] RegisterTile fold_rows(const Op& op) const {
+    // One chain would wait for each of its results.
+    constexpr std::uint32_t most_chains = 4;
+    const std::uint32_t chains = std::min(spread_.column_slots(), most_chains);
     RegisterTile totals = filled({spread_.engine, rows(), 1}, T{});
-    spread_.for_each([&](std::uint32_t row, std::uint32_t column) {
-      T& total = totals.own(row, 0);
-      total = column == 0 ? own(row, 0) : static_cast<T>(op(total, own(row, column)));
-    });
+    for (const std::uint32_t row : unroll(spread_.row_slots())) {
+      T parts[most_chains];
+      for (const std::uint32_t column : unroll(spread_.column_slots())) {
+        T& part = parts[column % chains];
+        part = column < chains ? own(row, column) : static_cast<T>(op(part, own(row, column)));
+      }
+      for (const std::uint32_t i : unroll(1U, chains)) parts[0] = static_cast<T>(op(parts[0], parts[i]));
+      totals.own(row, 0) = parts[0];
+    }
     return totals;
   }
   template <class Op>
@@ -219,9 +226,12 @@ inline RegisterTile<int> row_numbers(const Group& group, int first = 0) {
 
 /// A row of `count` such numbers.
 inline RegisterTile<int> column_numbers(const Group& group, std::uint32_t count, int first = 0) {
-  return RegisterTile<int>::generated({group.engine, 1, count}, [&](Position at) {
-    return first + static_cast<int>(at.column);
-  });
+  const Spread spread{group.engine, 1, count};
+  const std::uint32_t own = library::opaque(first + spread.column(0));
+  auto numbers = RegisterTile<int>::filled(spread, 0);
+  for (const std::uint32_t slot : unroll(spread.column_slots()))
+    numbers.own(0, slot) = static_cast<int>(own + spread.column_step(slot));
+  return numbers;
 }
 
 }  // namespace cube::tiles

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "cube/barrier.hpp"
+#include "cube/collective.hpp"
 #include "cube/std/library.hpp"
 
 namespace cube::tiles {
@@ -14,7 +17,7 @@ class Ring {
   /// A stage is full after `filling` arrivals, and empty after `releasing`. The whole cube calls
   /// it, and a barrier follows, such as that of `Crew::run`.
   Ring([[cube::comptime]] std::uint32_t stages, std::uint32_t filling, std::uint32_t releasing)
-      : full_(stages), empty_(stages) {
+      : full_(stages), empty_(stages), head_{stages}, tail_{stages} {
     library::drop_checks();
     if (unit_pos() < stages) {
       full_[unit_pos()].init(filling);
@@ -27,56 +30,60 @@ class Ring {
   /// Waits until the next stage to fill is empty, and gives its number. It may be called again.
   std::uint32_t reserve() {
     library::drop_checks();
-    empty_[head_.stage].wait(head_.lap + 1);
-    return head_.stage;
+    empty_[head_.stage()].wait(head_.lap() + 1);
+    return head_.stage();
   }
 
   /// Moves on from that stage, and gives the barrier at which to arrive once it is filled.
-  Barrier& fill() {
-    library::drop_checks();
-    return full_[head_.advance(stages())];
-  }
+  Barrier& fill() { return full_[head_.advance()]; }
 
   /// Waits until the next stage to use is full, and gives its number.
   std::uint32_t take() {
     library::drop_checks();
-    full_[tail_.stage].wait(tail_.lap);
-    return tail_.advance(stages());
+    full_[tail_.stage()].wait(tail_.lap());
+    return tail_.advance();
   }
+
+  /// The stage that `take` will give.
+  [[nodiscard]] std::uint32_t next() const { return tail_.stage(); }
 
   /// The stage that was taken last.
   [[nodiscard]] std::uint32_t taken() const {
-    return tail_.stage == 0 ? stages() - 1 : tail_.stage - 1;
+    return std::min((tail_.count - 1) % std::bit_ceil(stages()), stages() - 1);
   }
 
   /// The barrier at which to arrive once a stage has been used.
-  Barrier& emptied(std::uint32_t stage) {
-    library::drop_checks();
-    return empty_[stage];
-  }
+  Barrier& emptied(std::uint32_t stage) { return empty_[stage]; }
+
+  /// These make one arrival for the whole plane, after all that its units have done.
+  void publish() { arrive_as_plane(fill()); }
+  void release(std::uint32_t stage) { arrive_as_plane(emptied(stage)); }
 
  private:
+  /// Counts stages and laps in one number, with the lap above the stage's bits.
   struct Cursor {
+    [[nodiscard]] std::uint32_t stage() const { return count % std::bit_ceil(stages); }
+    [[nodiscard]] std::uint32_t lap() const { return count / std::bit_ceil(stages); }
+
     /// Gives the stage that it leaves.
-    std::uint32_t advance(std::uint32_t stages) {
-      const std::uint32_t left = stage;
-      const bool wraps = left + 1 == stages;
-      if (stages != 1) stage = wraps ? 0 : left + 1;
-      lap ^= wraps ? 1 : 0;
+    std::uint32_t advance() {
+      const std::uint32_t left = stage();
+      count += left + 1 == stages ? std::bit_ceil(stages) - stages + 1 : 1;
       return left;
     }
 
-    std::uint32_t stage = 0, lap = 0;
+    [[cube::comptime]] std::uint32_t stages;
+    std::uint32_t count = 0;
   };
+
+  static void arrive_as_plane(Barrier& barrier) {
+    library::drop_checks();
+    sync_plane();
+    if (unit_pos_plane() == 0) barrier.arrive();
+  }
 
   SharedMemory<Barrier> full_, empty_;
   Cursor head_, tail_;
 };
-
-/// One arrival for the whole plane, after all that its units have done.
-inline void arrive_as_plane(Barrier& barrier) {
-  sync_plane();
-  if (unit_pos_plane() == 0) barrier.arrive();
-}
 
 }  // namespace cube::tiles

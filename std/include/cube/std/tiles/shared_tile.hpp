@@ -10,6 +10,10 @@
 
 namespace cube::tiles {
 
+struct Position {
+  std::uint32_t row, column;
+};
+
 /// A run of boxes, each of all the rows and `box_columns` columns. A box is row-major, and then
 /// swizzled within its rows.
 struct TileLayout {
@@ -88,13 +92,26 @@ class SharedTile {
   }
 
   [[nodiscard]] T& at(std::uint32_t row, std::uint32_t column) const {
-    return numbers()[index_of(row, column, 1)];
+    return numbers()[index_of({row, column}, 1)];
   }
 
   /// The line of up to 16 bytes that starts there. It lies along a column if the tile is transposed.
   [[nodiscard]] Line<T>& line(std::uint32_t row, std::uint32_t column,
                               [[cube::comptime]] std::uint32_t width) const {
-    return numbers().as_lines(width)[index_of(row, column, width)];
+    return numbers().as_lines(width)[index_of({row, column}, width)];
+  }
+
+  /// A function from a corner to the line at `own` from there, for a unit that visits many: they
+  /// then share their arithmetic. A corner is at multiples of 8. Along the line, within a box, its
+  /// place is XORed with `own`, which adds them if they have no bit in common.
+  [[nodiscard]] auto lines_at(Position own, [[cube::comptime]] std::uint32_t width) const {
+    const std::uint32_t pitch = layout_.box_columns / width;
+    const std::uint32_t anchor = library::opaque(start_ / width + in_box(down_.first + stored(own).row, stored(own).column / width, width));
+    return [*this, width, pitch, anchor](Position corner) -> Line<T>& {
+      const std::uint32_t across = (across_.first + stored(corner).column) / width;
+      const std::uint32_t rows = across / pitch * layout_.rows + stored(corner).row;
+      return memory_.as_lines(width)[std::size_t{anchor ^ across % pitch} + rows * pitch];
+    };
   }
 
   /// The memory of the window's rows in one box, as a tensor map loads or stores it.
@@ -138,17 +155,23 @@ class SharedTile {
     return memory_.slice_mut(start_, std::size_t{start_} + layout_.len());
   }
 
-  /// The swizzle is kept to the column's term, so that rows a constant apart share an address.
-  [[nodiscard]] std::size_t index_of(std::uint32_t row, std::uint32_t column,
-                                     std::uint32_t width) const {
-    library::require_index(row, rows());
-    library::require_index(column, columns());
-    const std::uint32_t down = down_.first + (is_transposed_ ? column : row);
-    const std::uint32_t across = (across_.first + (is_transposed_ ? row : column)) / width;
+  [[nodiscard]] Position stored(Position at) const {
+    return is_transposed_ ? Position{at.column, at.row} : at;
+  }
+
+  /// In lines, as `across` is.
+  [[nodiscard]] std::uint32_t in_box(std::uint32_t down, std::uint32_t across, std::uint32_t width) const {
+    return layout_.swizzle.apply(down * (layout_.box_columns / width) + across, width * sizeof(T));
+  }
+
+  [[nodiscard]] std::size_t index_of(Position at, std::uint32_t width) const {
+    library::require_index(at.row, rows());
+    library::require_index(at.column, columns());
+    const std::uint32_t down = down_.first + stored(at).row;
+    const std::uint32_t across = (across_.first + stored(at).column) / width;
+    if (layout_.boxes() == 1) return in_box(down, across, width);
     const std::uint32_t pitch = layout_.box_columns / width;
-    const std::uint32_t flips = layout_.swizzle.apply(down * pitch, width * sizeof(T)) % pitch;
-    if (layout_.boxes() == 1) return std::size_t{down} * pitch + (across ^ flips);
-    return (std::size_t{across / pitch} * layout_.rows + down) * pitch + (across % pitch ^ flips);
+    return across / pitch * layout_.rows * pitch + in_box(down, across % pitch, width);
   }
 
   SliceMut<T> memory_;

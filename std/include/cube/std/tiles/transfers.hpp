@@ -27,11 +27,26 @@ bool moves_in_squares(Engine engine, const SharedTile<T>& tile) {
   return engine != Engine::Plain && sizeof(T) == 2 && tile.columns() % 16 == 0;
 }
 
-/// This unit's line of the plane's square at `column`.
+/// A function from a column to this unit's line of the plane's square there.
 template <class T>
-Line<T>& line_of_square(const SharedTile<T>& tile, std::uint32_t column) {
-  const Position at = quarter_line(true, tile.is_transposed());
-  return tile.line(plane_pos() % 4 * 16 + at.row, column + at.column, 8);
+auto squares_of(const SharedTile<T>& tile) {
+  const auto lines = tile.rows(plane_pos() % 4 * 16, 16).lines_at(quarter_line(true, tile.is_transposed()), 8);
+  return [lines](std::uint32_t column) -> Line<T>& { return lines({0, column}); };
+}
+
+/// Of 4-byte numbers, neighbouring rows would meet in the same banks, so every other row starts
+/// in the other half of its box.
+template <class T>
+void store_pairs(const RegisterTile<T>& tile, const SharedTile<T>& shared) {
+  const Spread& spread = tile.spread();
+  const bool staggers = sizeof(T) == 4 && shared.layout().box_columns == 32 && tile.columns() % 32 == 0;
+  const bool swaps = staggers && spread.row(0) % 2 != 0;
+  const auto lines = shared.lines_at({spread.row(0), spread.column(0) + (swaps ? 16 : 0)}, 2);
+  spread.for_each([&](std::uint32_t row, std::uint32_t column) {
+    if (column % 2 != 0) return;
+    const auto pair = [&](std::uint32_t slot) { return mma::part(tile.numbers(), spread.lane(row, slot), 2); };
+    lines({8 * row, 4 * column}) = select(Line<bool>(swaps), pair(staggers ? column ^ 4 : column), pair(column));
+  });
 }
 
 }  // namespace detail
@@ -45,16 +60,17 @@ RegisterTile<T> load(const Group& group, const SharedTile<T>& shared) {
     return RegisterTile<T>::generated(spread, [&](Position at) { return shared.at(at.row, at.column); });
   }
   auto numbers = Line<T>::filled(spread.width(), T{});
+  const auto line_at = detail::squares_of(shared);
   for (const std::uint32_t square : unroll(shared.columns() / 16)) {
     const Line<T> part =
-        mma::load_matrices(detail::line_of_square(shared, 16 * square), 4, shared.is_transposed());
+        mma::load_matrices(line_at(16 * square), 4, shared.is_transposed());
     for (const std::uint32_t lane : unroll(8U)) numbers[8 * square + lane] = part[lane];
   }
   return {spread, numbers};
 }
 
 /// The reverse. Other units see the numbers after a barrier, and `wgmma` or a tensor map only if
-/// `fence_async` comes before that.
+/// `fence_async_shared` comes before that.
 template <class T>
 void store(const RegisterTile<T>& tile, const SharedTile<T>& shared) {
   library::drop_checks();
@@ -63,18 +79,18 @@ void store(const RegisterTile<T>& tile, const SharedTile<T>& shared) {
   const Spread& spread = tile.spread();
   if (detail::moves_in_squares(spread.engine, shared) &&
       device_properties().has(Feature::StoreMatrices)) {
+    const auto line_at = detail::squares_of(shared);
     for (const std::uint32_t square : unroll(tile.columns() / 16)) {
-      mma::store_matrices(detail::line_of_square(shared, 16 * square),
+      mma::store_matrices(line_at(16 * square),
                           mma::part(tile.numbers(), 8 * square, 8), shared.is_transposed());
     }
-    return;
+  } else if (spread.is_plain() || shared.is_transposed()) {
+    spread.for_each([&](std::uint32_t row, std::uint32_t column) {
+      shared.at(spread.row(row), spread.column(column)) = tile.own(row, column);
+    });
+  } else {
+    detail::store_pairs(tile, shared);
   }
-  const std::uint32_t width = spread.is_plain() || shared.is_transposed() ? 1 : 2;
-  spread.for_each([&](std::uint32_t row, std::uint32_t column) {
-    if (column % width != 0) return;
-    shared.line(spread.row(row), spread.column(column), width) =
-        mma::part(tile.numbers(), spread.lane(row, column), width);
-  });
 }
 
 }  // namespace cube::tiles

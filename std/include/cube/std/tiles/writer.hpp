@@ -33,7 +33,7 @@ class Outbox {
       if (group.leads()) wait_stores_read(round == 0 ? 0 : buffers_ - 1);
       group.sync();
       for (const std::uint32_t i : these) lay_out(i, buffer(i));
-      fence_async();
+      fence_async_shared();
       group.sync();
       if (!group.leads()) continue;
       for (const std::uint32_t i : these) start(i, buffer(i).box(0));
@@ -105,6 +105,7 @@ class Writer {
   template <bool Adds>
   void write_boxes(const Outbox<T>& outbox, const Group& group, const RegisterTile<T>& tile,
                    const BoxPosition& first, std::uint32_t first_column) const {
+    library::drop_checks();
     const std::uint32_t columns = target_.layout().box_columns;
     library::require_comptime(target_.map().box_len() == group_rows * columns && tile.columns() % columns == 0,
                               "a tile of {} columns does not fill boxes of 64 rows by {}", tile.columns(), columns);
