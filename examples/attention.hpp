@@ -1,7 +1,8 @@
 // softmax(Q Kᵀ / √d) V on the tile layer, for bf16 tensors of shape [heads, length, 128].
 //
-// Each cube keeps a block of queries, while blocks of keys and values stream past. Its two groups take
-// turns: one starts the products for its next keys and last values, while the other does its softmax.
+// Each cube keeps a block of queries, while blocks of keys and values stream past. Its two groups
+// take turns: one starts the products for its next keys and last values, while the other does its
+// softmax.
 #pragma once
 
 #include <cmath>
@@ -20,7 +21,7 @@ inline constexpr unsigned head_size = 128, block_queries = 2 * tiles::group_rows
                                     const tiles::Target<bf16>& out, const tiles::Schedule& schedule,
                                     [[cube::comptime]] tiles::Crew crew,
                                     [[cube::comptime]] bool is_causal) {
-  tiles::Pipeline<bf16> queries(crew, q, 1), keys(crew, k, 2), values(crew, v, 2);
+  tiles::Pipeline<bf16> queries(crew, q, 1), keys(crew, k, 2), values(crew, v, 3);
   const tiles::Writer<bf16> writer(crew, out);
   const unsigned block_keys = k.layout().rows;
   const unsigned length = k.index().shape()[1];
@@ -32,9 +33,9 @@ inline constexpr unsigned head_size = 128, block_queries = 2 * tiles::group_rows
   const auto load = [&] {
     values.skip();  // The first step has no values before it.
     for (const tiles::Cell cell : schedule) {
+      queries.load({cell.row, cell.column * block_queries});
       for (unsigned block = 0; block < blocks_of(cell); ++block) {
         keys.load({cell.row, block * block_keys});
-        if (block == 0) queries.load({cell.row, cell.column * block_queries});
         values.load({cell.row, block * block_keys});
       }
     }
@@ -91,8 +92,9 @@ inline constexpr unsigned head_size = 128, block_queries = 2 * tiles::group_rows
   crew.run(load, work);
 }
 
-inline void launch(const cube::Client& client, const cube::Tensor<bf16>& q, const cube::Tensor<bf16>& k,
-                   const cube::Tensor<bf16>& v, const cube::Tensor<bf16>& out, bool is_causal) {
+inline void launch(const cube::Client& client, const cube::Tensor<bf16>& q,
+                   const cube::Tensor<bf16>& k, const cube::Tensor<bf16>& v,
+                   const cube::Tensor<bf16>& out, bool is_causal) {
   const tiles::Engine engine = tiles::best_engine(client.properties());
   const tiles::Crew crew{.engine = engine, .takes_turns = true};
   const tiles::Tiling keys{.rows = engine == tiles::Engine::Wgmma ? 128U : 32U};

@@ -63,13 +63,20 @@ class Backward {
   }
 
   void compute(const tiles::Group& group) {
-    const tiles::Writer<T> first(pass_.crew, job_.first, pass_.keeps_keys ? 1 : 2), second(pass_.crew, job_.second, 1);
+    const tiles::Writer<T> first(pass_.crew, job_.first, pass_.keeps_keys ? 1 : 2),
+        second(pass_.crew, job_.second, 1);
     const tiles::Writer<float> query_sums(pass_.crew, job_.query_sums);
     for (Step step = next_step(); !step.is_end;) {
       const Tile own_first = own_first_.take();
       const Work work = work_.read(0);
-      Visit visit{group, work, job_.own.sequences.of(work.batch), job_.other.sequences.of(work.batch),
-                  own_first, own_second_.take(), {group, pass_.key_columns}, {group, pass_.value_columns}};
+      Visit visit{group,
+                  work,
+                  job_.own.sequences.of(work.batch),
+                  job_.other.sequences.of(work.batch),
+                  own_first,
+                  own_second_.take(),
+                  {group, pass_.key_columns},
+                  {group, pass_.value_columns}};
       const RowStatistics of_rows = statistics_of_rows(visit);
       do {
         take_step(visit, step, of_rows, query_sums);
@@ -78,8 +85,10 @@ class Backward {
       own_first_.release();
       own_second_.release();
 
-      const RowPlaces places{visit.own.matrix, work.head, visit.own.first, work.first_row + group.first_row()};
-      const std::uint32_t count = rows_to_move(job_.own.sequences, visit.own.room, places.first_row);
+      const RowPlaces places{visit.own.matrix, work.head, visit.own.first,
+                             work.first_row + group.first_row()};
+      const std::uint32_t count =
+          rows_to_move(job_.own.sequences, visit.own.room, places.first_row);
       if (pass_.for_values) second.store(group, Numbers(visit.second_sums.read()), count, places);
       if (!needs_slopes()) continue;
       const auto scaled = [&](float sum) { return sum * job_.scoring.scale; };
@@ -128,9 +137,15 @@ class Backward {
   }
 
   [[nodiscard]] RowStatistics statistics_of_rows(const Visit& visit) const {
-    const Ints rows = tiles::row_numbers(visit.group, int(visit.work.first_row + visit.group.first_row()));
-    const auto base = [&](int row) { return pass_.keeps_keys || visit.work.is_empty ? infinity : base_of(visit.own, visit.work.head, row); };
-    const auto overlap = [&](int row) { return pass_.keeps_keys ? 0 : overlap_of(visit.own, visit.work.head, row); };
+    const Ints rows =
+        tiles::row_numbers(visit.group, visit.work.first_row + visit.group.first_row());
+    const auto base = [&](int row) {
+      return pass_.keeps_keys || visit.work.is_empty ? infinity
+                                                     : base_of(visit.own, visit.work.head, row);
+    };
+    const auto overlap = [&](int row) {
+      return pass_.keeps_keys ? 0 : overlap_of(visit.own, visit.work.head, row);
+    };
     return {tiles::map(base, rows), tiles::map(overlap, rows)};
   }
 
@@ -144,13 +159,12 @@ class Backward {
     library::drop_checks();
     const std::uint32_t own = spread.column(0);
     const std::uint32_t width = spread.is_plain() ? 1 : 2;
-    const std::size_t first = library::opaque((2 * other_first_.taken() * pass_.step + own) / width);
-    Floats row = Floats::filled(spread, 0);
-    for (const std::uint32_t slot : unroll(spread.column_slots())) {
-      const std::uint32_t passed = spread.column_step(slot) / width;
-      row.own(0, slot) = statistics_.as_lines(width)[first + (kind * pass_.step / width + passed)][slot % width];
-    }
-    return row;
+    const std::size_t first =
+        library::opaque((2 * other_first_.taken() * pass_.step + own) / width);
+    return Floats::by_slots(spread, [&](std::uint32_t /*row*/, std::uint32_t slot) {
+      const std::uint32_t passed = (kind * pass_.step + spread.column_step(slot)) / width;
+      return statistics_.as_lines(width)[first + passed][width == 1 ? 0 : slot % width];
+    });
   }
 
   Step next_step() {
@@ -168,7 +182,8 @@ class Backward {
   void load(Work work) {
     const Span own = job_.own.sequences.of(work.batch), other = job_.other.sequences.of(work.batch);
     if (work.first_row >= own.room) return;
-    const auto heads = static_cast<std::uint32_t>(pass_.keeps_keys ? job_.heads_per_key.value() : 1);
+    const auto heads =
+        static_cast<std::uint32_t>(pass_.keeps_keys ? job_.heads_per_key.value() : 1);
     const auto step_of = [&](std::uint32_t i) {
       if (!pass_.keeps_keys) return Step{i * pass_.step, work.head};
       const auto [index, head] = job_.heads_per_key.split(i);
@@ -183,10 +198,12 @@ class Backward {
     };
     const auto coverage_of = [&](std::uint32_t i) {
       const Step step = step_of(i);
-      return job_.scoring.coverage({position(step, 0, 0), position(step, pass_.block() - 1, pass_.step - 1)},
+      return job_.scoring.coverage(
+          {position(step, 0, 0), position(step, pass_.block() - 1, pass_.step - 1)},
           work.first_row + pass_.block() > own.len || step.first_row + pass_.step > other.len);
     };
-    const std::uint32_t steps = work.first_row < own.len ? divide_up(other.len, pass_.step) * heads : 0;
+    const std::uint32_t steps =
+        work.first_row < own.len ? divide_up(other.len, pass_.step) * heads : 0;
     sweep(steps, coverage_of, [&](std::uint32_t i, Coverage coverage, bool is_first) {
       Step step = step_of(coverage == Coverage::None ? 0 : i);
       // Past the end, there are zeros.
@@ -225,8 +242,10 @@ class Backward {
 
   [[nodiscard]] Positions positions_of(const Visit& visit, const Step& step) const {
     const tiles::Group& group = visit.group;
-    const Indices own{tiles::row_numbers(group, int(visit.work.first_row + group.first_row())), int(visit.own.len), job_.own.may_overrun};
-    const Indices other{tiles::column_numbers(group, pass_.step, int(step.first_row)), int(visit.other.len), job_.other.may_overrun};
+    const Indices own{tiles::row_numbers(group, visit.work.first_row + group.first_row()),
+                      int(visit.own.len), job_.own.may_overrun};
+    const Indices other{tiles::column_numbers(group, pass_.step, step.first_row),
+                        int(visit.other.len), job_.other.may_overrun};
     return {int(visit.work.batch), Ints::filled({group.engine, 1, 1}, int(step.head)),
             pass_.keeps_keys ? other : own, pass_.keeps_keys ? own : other};
   }
@@ -234,26 +253,28 @@ class Backward {
   [[nodiscard]] Floats weights_of(const Floats& scores, const Floats& bases) const {
     const float factor = job_.scoring.remaining_scale() * std::numbers::log2e_v<float>;
     const auto weight = [&](float x, float base) {
-      return fast::exp2(job_.scoring.is_scaled_first ? (x - base) * factor : std::fma(x, factor, -base));
+      return fast::exp2(job_.scoring.is_scaled_first ? (x - base) * factor
+                                                     : std::fma(x, factor, -base));
     };
     return tiles::map(weight, scores, bases);
   }
 
-  void take_step(Visit& visit, const Step& step, const RowStatistics& of_rows, const tiles::Writer<float>& query_sums) {
+  void take_step(Visit& visit, const Step& step, const RowStatistics& of_rows,
+                 const tiles::Writer<float>& query_sums) {
     const tiles::Group& group = visit.group;
-    const auto start_product = [&](tiles::Accumulator& product, const Tile& own, const Tile& other, std::uint32_t depth) {
+    const auto start_product = [&](tiles::Accumulator& product, const Tile& own, const Tile& other,
+                                   std::uint32_t depth) {
       product.assign(own.rows(group).columns(0, depth), other.columns(0, depth).transposed());
     };
     const Tile first = other_first_.last(), second = other_second_.take();
     // Shared memory answers slowly once the products are reading it.
-    Floats bases = pass_.keeps_keys ? statistics_of_columns(0) : of_rows.bases;
+    const Floats bases = pass_.keeps_keys ? statistics_of_columns(0) : of_rows.bases;
     tiles::Accumulator products(group, pass_.step), weight_gradients(group, pass_.step);
     pass_.crew.in_turn(group, [&] {
       start_product(products, visit.first, first, pass_.key_depth);
       if (needs_slopes()) start_product(weight_gradients, visit.second, second, pass_.value_depth);
     });
 
-    if (pass_.keeps_keys && (pass_.variant & 16)) bases = statistics_of_columns(0);
     group.wait(needs_slopes() ? 1 : 0);
     const Positions positions = positions_of(visit, step);
     const Floats raw = products.read();
@@ -271,31 +292,29 @@ class Backward {
     tiles::Accumulator of_queries(group, tiles::group_rows);
     pass_.crew.in_turn(group, [&] {
       if (pass_.for_values) visit.second_sums.add(rounded, second);
-      if (exchange_ && !(pass_.variant & 1)) start_queries(*exchange_, visit, of_queries);
+      if (exchange_) start_queries(*exchange_, visit, of_queries);
       if (needs_slopes()) visit.first_sums.add(slopes, first);
-      if (exchange_ && (pass_.variant & 1)) start_queries(*exchange_, visit, of_queries);
     });
+    // The queries' sums leave while the last product runs.
+    group.wait(exchange_ ? 1 : 0);
+    other_second_.release();
     if (exchange_) {
-      const bool early = (pass_.variant & 1) != 0;
-      group.wait(1);
-      other_second_.release();
-      if (early) { other_first_.release(); group.wait(); }
       exchange_->ring.release(exchange_->ring.taken());
       const tiles::Position corner = corner_of(group);
-      const RowPlaces places{visit.other.matrix, step.head, visit.other.first, step.first_row + corner.row};
-      if (!(pass_.variant & 4))
-      query_sums.add(group, of_queries.read(), rows_to_move(job_.other.sequences, visit.other.len, places.first_row), places, corner.column);
-      if (!early) { group.wait(); other_first_.release(); }
-      return;
+      const RowPlaces places{visit.other.matrix, step.head, visit.other.first,
+                             step.first_row + corner.row};
+      query_sums.add(group, of_queries.read(),
+                     rows_to_move(job_.other.sequences, visit.other.len, places.first_row), places,
+                     corner.column);
+      group.wait();
     }
-    group.wait();
     other_first_.release();
-    other_second_.release();
   }
 
   /// Of the 64 by 64 that the group takes of a step's gradient of the queries.
   [[nodiscard]] tiles::Position corner_of(const tiles::Group& group) const {
-    return pass_.step == tiles::group_rows ? tiles::Position{0, group.first_row()} : tiles::Position{group.first_row(), 0};
+    return pass_.step == tiles::group_rows ? tiles::Position{0, group.first_row()}
+                                           : tiles::Position{group.first_row(), 0};
   }
 
   static void share(Exchange& exchange, const tiles::Group& group, const Numbers& slopes) {
@@ -309,7 +328,8 @@ class Backward {
     library::drop_checks();
     const tiles::Position corner = corner_of(visit.group);
     const Tile slopes = exchange.tiles.buffer(exchange.ring.take()).transposed();
-    sums.assign(slopes.rows(corner.row, tiles::group_rows), visit.first.columns(corner.column, tiles::group_rows));
+    sums.assign(slopes.rows(corner.row, tiles::group_rows),
+                visit.first.columns(corner.column, tiles::group_rows));
   }
 
   const BackwardJob<T>& job_;

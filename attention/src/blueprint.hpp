@@ -17,7 +17,8 @@ struct Blueprint {
   std::uint32_t key_columns, value_columns;
   /// How much of each a product needs.
   std::uint32_t key_depth, value_depth;
-  std::uint32_t variant = 0;
+  /// Whether results leave through shared memory and a tensor map.
+  bool has_outbox;
 };
 
 struct ForwardBlueprint : Blueprint {
@@ -25,7 +26,7 @@ struct ForwardBlueprint : Blueprint {
   std::uint32_t packed_heads = 1;
   /// Whether the queries are kept in registers.
   bool holds_block = false;
-  std::uint32_t block_stages = 1;
+  std::uint32_t block_stages = 1, value_stages = stages;
 };
 
 struct ForwardPlan {
@@ -33,7 +34,7 @@ struct ForwardPlan {
   std::uint32_t splits;
 };
 
-ForwardPlan plan_forward(const Problem& problem, bool converts, const Plan& wishes,
+ForwardPlan plan_forward(const Problem& problem, bool converts, const Options& options,
                          const DeviceProperties& device);
 
 /// One kernel of the backward pass.
@@ -44,7 +45,7 @@ struct Pass : Blueprint {
   bool for_queries = false, for_keys = false, for_values = false;
 };
 
-std::vector<Pass> plan_backward(const Problem& problem, bool is_repeatable, const Plan& wishes,
+std::vector<Pass> plan_backward(const Problem& problem, const Options& options,
                                 const DeviceProperties& device);
 
 }  // namespace cube::attention::detail

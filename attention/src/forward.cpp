@@ -19,15 +19,20 @@ template <class T>
   const std::uint32_t row = cube_pos_x() % queries.rows;
   const std::uint32_t head = cube_pos_x() / queries.rows % queries.heads;
   const std::uint32_t matrix = cube_pos_x() / queries.rows / queries.heads;
-  if (queries.is_ragged && (int(row) < queries.offsets[0] || int(row) >= queries.offsets[queries.offsets.len() - 1])) return;
-  const auto log_sum = [&](std::uint32_t split) { return part_sums.numbers[std::size_t{split} * cube_count_x() + cube_pos_x()]; };
+  if (queries.is_ragged &&
+      (int(row) < queries.offsets[0] || int(row) >= queries.offsets[queries.offsets.len() - 1]))
+    return;
+  const auto log_sum = [&](std::uint32_t split) {
+    return part_sums.numbers[std::size_t{split} * cube_count_x() + cube_pos_x()];
+  };
 
   const std::uint32_t lines = out.index().columns() / combined_width;
   const std::uint32_t per_row = std::bit_ceil(out.layout().columns / combined_width);
   library::Team<float> team(combining_units / per_row, per_row);
   const std::uint32_t line = std::min(team.index(), lines - 1);
   float top = -infinity;
-  for (std::uint32_t split = unit_pos_plane(); split < splits; split += plane_dim()) top = std::fmax(top, log_sum(split));
+  for (std::uint32_t split = unit_pos_plane(); split < splits; split += plane_dim())
+    top = std::fmax(top, log_sum(split));
   top = plane_max(top);
 
   float total = 0;
@@ -36,10 +41,12 @@ template <class T>
   for (std::uint32_t split = team.member(); split < splits; split += combining_units / per_row) {
     const float weight = fast::exp(log_sum(split) - (top == -infinity ? 0 : top));
     total += weight;
-    sums = fma(parts[(std::size_t{split} * cube_count_x() + cube_pos_x()) * lines + line], weight, sums);
+    sums = fma(parts[(std::size_t{split} * cube_count_x() + cube_pos_x()) * lines + line], weight,
+               sums);
   }
   total = team.all_reduce(total, Sum<float>{});
-  for (const std::uint32_t lane : unroll(combined_width)) sums[lane] = team.all_reduce(sums[lane], Sum<float>{});
+  for (const std::uint32_t lane : unroll(combined_width))
+    sums[lane] = team.all_reduce(sums[lane], Sum<float>{});
   if (team.member() != 0 || team.index() >= lines) return;
 
   const std::size_t first = out.index().offset({matrix, head, row}) + line * combined_width;
@@ -51,7 +58,10 @@ template <class T>
 Pages pages_of(const Options& options, const Problem& problem, std::size_t count) {
   if (!options.page_table) return {};
   const Tensor<int>& table = *options.page_table;
-  return {table, {table.stride(0), table.stride(1)}, static_cast<std::uint32_t>(count), problem.page_size};
+  return {table,
+          {table.stride(0), table.stride(1)},
+          static_cast<std::uint32_t>(count),
+          problem.page_size};
 }
 
 }  // namespace
@@ -71,7 +81,8 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
   if (out.element_count() == 0 || problem.batch == 0) return;
   require_apart(out, {k.device_address(), v.device_address()});
 
-  const auto [blueprint, splits] = plan_forward(problem, !std::is_same_v<T, Cached>, options.plan, client.properties());
+  const auto [blueprint, splits] =
+      plan_forward(problem, !std::is_same_v<T, Cached>, options, client.properties());
   const tiles::Engine engine = blueprint.crew.engine;
   const Result<T> result(client, out, queries);
   const auto matrices = static_cast<std::uint32_t>(result.used.shape(0));
@@ -85,9 +96,12 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
 
   const std::uint32_t own_run = blueprint.packed_heads == 1 ? 0 : 1;
   const std::uint32_t key_run = std::gcd(problem.page_size, blueprint.step);
-  const tiles::Tiling results{tiles::group_rows, blueprint.value_columns, own_run};
+  const tiles::Tiling results{tiles::group_rows, blueprint.value_columns,
+                              blueprint.has_outbox ? 0U : 1U};
   const ForwardJob<T> job{
-      .q = {engine, in_lines(client, q, queries), {blueprint.block(), blueprint.key_columns, own_run}},
+      .q = {engine,
+            in_lines(client, q, queries),
+            {blueprint.block(), blueprint.key_columns, own_run}},
       .k = {engine, in_lines(client, k, keys), {blueprint.step, blueprint.key_columns, key_run}},
       .v = {engine, in_lines(client, v, keys), {blueprint.step, blueprint.value_columns, key_run}},
       .out = {engine, splits == 1 ? result.used : no_tensor<T>(), results},
@@ -96,7 +110,8 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
       .queries = queries,
       .keys = keys,
       .pages = pages_of(options, problem, k.shape(0)),
-      .scoring = {survey(client, problem, options.mask, options.checked), options.score, problem.scale},
+      .scoring = {survey(client, problem, options.mask, options.checked), options.score,
+                  problem.scale},
       .sinks = options.sinks.value_or(Array<float>()),
       .value_scale = options.value_scale,
       .sharers = library::Divisor(problem.heads_per_key() / blueprint.packed_heads),
@@ -105,20 +120,23 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
       .is_split = splits != 1,
       .has_sinks = options.sinks.has_value(),
       .keys_may_overrun = may_overrun(keys, blueprint.step)};
-  const bool are_uneven = !options.mask.keeps_all() || queries.is_on_device() || keys.is_on_device();
+  const bool are_uneven =
+      !options.mask.keeps_all() || queries.is_on_device() || keys.is_on_device();
   const Blocks blocks(client, problem.batch, queries,
                       {blueprint.block(), blueprint.packed_heads, splits, are_uneven, true});
-  library::launch_checked_if<attend<T>>(options.checked, client, CubeCount{blocks.cubes(client.properties())},
+  library::launch_checked_if<attend<T>>(options.checked, client,
+                                        CubeCount{blocks.cubes(client.properties())},
                                         CubeDim{blueprint.crew.units()}, job, blocks, blueprint);
   if (splits != 1) {
     launch_unchecked<combine_splits<T>>(
-        client, std::size_t{matrices} * queries.heads * queries.rows, combining_units, parts.as_lines(combined_width),
-        part_sums, splits, queries, {tiles::Engine::Plain, result.used}, log_sum_exp);
+        client, std::size_t{matrices} * queries.heads * queries.rows, combining_units,
+        parts.as_lines(combined_width), part_sums, splits, queries,
+        {tiles::Engine::Plain, result.used}, log_sum_exp);
   }
   result.finish(client);
 }
 
-#define CUBE_INSTANTIATE(T, Cached)                                                  \
+#define CUBE_INSTANTIATE(T, Cached)                                                        \
   template void forward<T, Cached>(const Client&, const Tensor<T>&, const Tensor<Cached>&, \
                                    const Tensor<Cached>&, const Tensor<T>&, const Options&);
 CUBE_INSTANTIATE(f16, f16)

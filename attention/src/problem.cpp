@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t max_head_size = 256;
 constexpr std::size_t max_heads = std::size_t{1} << 24;
 /// Differences of positions, and queries times their heads, then fit an `int`.
-constexpr std::size_t max_rows = std::size_t{1} << 30;
+constexpr std::size_t max_rows = 1'000'000'000;
 
 /// The axes of a tensor of queries, keys or values.
 struct Axes {
@@ -31,10 +31,12 @@ class Validation {
   Validation(const Dims& q, const Dims& k, const Dims& v) : q_(q), k_(k), v_(v) {}
 
   template <class... Numbers>
-  void operator()(bool holds, fmt::format_string<const Numbers&...> problem, const Numbers&... numbers) const {
+  void operator()(bool holds, fmt::format_string<const Numbers&...> problem,
+                  const Numbers&... numbers) const {
     if (holds) return;
-    throw ArgumentError(fmt::format("attention cannot take q of {}, k of {} and v of {}: {}", q_.to_string(),
-                            k_.to_string(), v_.to_string(), fmt::format(problem, numbers...)));
+    throw ArgumentError(fmt::format("attention cannot take q of {}, k of {} and v of {}: {}",
+                                    q_.to_string(), k_.to_string(), v_.to_string(),
+                                    fmt::format(problem, numbers...)));
   }
 
  private:
@@ -46,11 +48,14 @@ void check_ranks(const Dims& q, const Dims& k, const Dims& v, const Options& opt
   const auto form = [](bool is_ragged) {
     return is_ragged ? "with offsets, [rows, heads, size]" : "[batch, heads, length, size]";
   };
-  const bool has_queries = options.query_offsets.has_value(), has_keys = options.key_offsets.has_value();
-  require(q.size() == (has_queries ? 3 : 4), "q must be{} {}", has_queries ? "," : "", form(has_queries));
+  const bool has_queries = options.query_offsets.has_value(),
+             has_keys = options.key_offsets.has_value();
+  require(q.size() == (has_queries ? 3 : 4), "q must be{} {}", has_queries ? "," : "",
+          form(has_queries));
   require(k.size() == (has_keys ? 3 : 4) && v.size() == k.size(), "k and v must be{} {}",
           has_keys ? "," : "", form(has_keys));
-  require(!options.query_offsets || options.query_offsets->len() != 0, "the offsets must start with the first row");
+  require(!options.query_offsets || options.query_offsets->len() != 0,
+          "the offsets must start with the first row");
   if (!options.page_table) return;
   require(!has_keys, "pages have no offsets");
   require(options.key_lengths.has_value(), "a page table needs key_lengths");
@@ -75,7 +80,8 @@ Problem::Problem(const Dims& q, const Dims& k, const Dims& v, const Options& opt
   }
   require(of_k.heads != 0 && of_q.heads % of_k.heads == 0, "the heads of k must divide those of q");
 
-  const std::size_t sequences = options.query_offsets ? options.query_offsets->len() - 1 : of_q.matrices;
+  const std::size_t sequences =
+      options.query_offsets ? options.query_offsets->len() - 1 : of_q.matrices;
   std::size_t key_rows = of_k.rows;
   if (options.page_table) {
     require(options.page_table->shape(0) == sequences, "the page table is {}, and the batch {}",
@@ -83,14 +89,16 @@ Problem::Problem(const Dims& q, const Dims& k, const Dims& v, const Options& opt
     key_rows = library::element_count({options.page_table->shape(1), of_k.rows});
     page_size = static_cast<std::uint32_t>(of_k.rows);
   } else if (options.key_offsets) {
-    require(options.key_offsets->len() == sequences + 1, "there are {} key offsets, and a batch of {} needs one more than that",
+    require(options.key_offsets->len() == sequences + 1,
+            "there are {} key offsets, and a batch of {} needs one more than that",
             options.key_offsets->len(), sequences);
   } else {
     require(of_k.matrices == sequences, "the keys must have a batch of {}", sequences);
   }
   require(!options.key_lengths || options.key_lengths->len() == sequences,
           "there must be {} key lengths, one for each sequence", sequences);
-  require(!options.sinks || options.sinks->len() == of_q.heads, "there must be {} sinks, one for each head", of_q.heads);
+  require(!options.sinks || options.sinks->len() == of_q.heads,
+          "there must be {} sinks, one for each head", of_q.heads);
   require(std::max({library::element_count({sequences, of_q.heads}), key_rows,
                     library::element_count({of_q.rows, of_q.heads / of_k.heads})}) <= max_rows,
           "the lengths, and the batch times the heads, may each be up to {}", max_rows);
@@ -98,12 +106,21 @@ Problem::Problem(const Dims& q, const Dims& k, const Dims& v, const Options& opt
   require(of_q.heads < max_heads, "there must be fewer than {} heads", max_heads);
 
   const auto narrow = [](std::size_t number) { return static_cast<std::uint32_t>(number); };
-  const auto or_none = [](const std::optional<Array<int>>& numbers) { return numbers.value_or(Array<int>()); };
+  const auto or_none = [](const std::optional<Array<int>>& numbers) {
+    return numbers.value_or(Array<int>());
+  };
   batch = narrow(sequences);
-  queries = {narrow(of_q.heads), narrow(of_q.rows), or_none(options.query_offsets), {},
+  queries = {narrow(of_q.heads),
+             narrow(of_q.rows),
+             or_none(options.query_offsets),
+             {},
              options.query_offsets.has_value()};
-  keys = {narrow(of_k.heads), narrow(key_rows), or_none(options.key_offsets), or_none(options.key_lengths),
-          options.key_offsets.has_value(), options.key_lengths.has_value()};
+  keys = {narrow(of_k.heads),
+          narrow(key_rows),
+          or_none(options.key_offsets),
+          or_none(options.key_lengths),
+          options.key_offsets.has_value(),
+          options.key_lengths.has_value()};
   key_size = narrow(of_k.size);
   value_size = narrow(of_v.size);
   scale = options.scale.value_or(1 / std::sqrt(static_cast<float>(key_size))) * options.key_scale;
@@ -112,8 +129,8 @@ Problem::Problem(const Dims& q, const Dims& k, const Dims& v, const Options& opt
 
 void require_shape(const char* name, const Dims& shape, const Dims& expected) {
   if (shape == expected) return;
-  throw ArgumentError(fmt::format("attention needs {} of {}, and it is {}", name, expected.to_string(),
-                          shape.to_string()));
+  throw ArgumentError(fmt::format("attention needs {} of {}, and it is {}", name,
+                                  expected.to_string(), shape.to_string()));
 }
 
 void require_result_shape(const char* name, const Dims& shape, const Dims& q, const Dims& v) {

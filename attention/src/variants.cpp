@@ -19,6 +19,7 @@ Mask::Mask()
 Mask Mask::made_from(const Mask& a, const Mask& b) const {
   Mask both = with_reach(std::max(a.reach_, b.reach_));
   both.knows_blocks_ = a.knows_blocks_ && b.knows_blocks_;
+  both.is_light_ = a.is_light_ && b.is_light_;
   return both;
 }
 
@@ -58,7 +59,8 @@ Mask causal() {
 
 Mask window(int before, int after) {
   if (before < 0 || after < 0) {
-    throw ArgumentError(fmt::format("a window cannot reach {} keys before a query and {} after", before, after));
+    throw ArgumentError(
+        fmt::format("a window cannot reach {} keys before a query and {} after", before, after));
   }
   // One comparison does for both ends.
   const auto width = static_cast<unsigned>(before) + static_cast<unsigned>(after);
@@ -76,13 +78,19 @@ Mask window(int before, int after) {
 Mask documents(const Tensor<int>& ids) {
   const std::size_t last = ids.rank() - 1;
   if (last > 1 || (ids.shape(last) > 1 && ids.stride(last) != 1)) {
-    throw ArgumentError(fmt::format("documents must be [keys] or [batch, keys] with contiguous rows, and have the shape {} and the strides {}",
-                            ids.shape().to_string(), ids.strides().to_string()));
+    throw ArgumentError(
+        fmt::format("documents must be [keys] or [batch, keys] with contiguous rows, and have the "
+                    "shape {} and the strides {}",
+                    ids.shape().to_string(), ids.strides().to_string()));
   }
-  const Mask same = [all = ids.as_slice(), len = ids.shape(last), pitch = last == 0 ? 0 : ids.stride(0)](const Position& at) {
-    const Slice<int> row = all.slice(at.batch * pitch, at.batch * pitch + len);
+  const Mask same = [all = ids.as_slice(), len = ids.shape(last),
+                     pitch = last == 0 ? 0 : ids.stride(0)](const Position& at) {
     const int own = at.query + at.past;
-    return row[std::max(own, 0)] == row[at.key] && own >= 0;
+    // The last query's own key is the last, so this covers all the keys.
+    library::require_index(std::max(own, 0), len);
+    const std::size_t first = at.batch * pitch;
+    const int of_query = all[first + std::max(own, 0)], of_key = all[first + at.key];
+    return of_query == of_key && own >= 0;
   };
   return same.with_reach(ids.rank() == 1 ? Reach::Nothing : Reach::Batch);
 }
@@ -107,7 +115,8 @@ Score alibi(const Array<float>& slopes) {
 }
 
 Score soft_cap(float cap) {
-  if (!(cap > 0) || std::isinf(cap)) throw ArgumentError(fmt::format("a soft cap cannot be {}", cap));
+  if (!(cap > 0) || std::isinf(cap))
+    throw ArgumentError(fmt::format("a soft cap cannot be {}", cap));
   const auto squashed = [inverse = 1 / cap](float x) { return fast::tanh(x * inverse); };
   return {[=](float x) { return cap * squashed(x); },
           [=](float x) { return 1 - squashed(x) * squashed(x); }};

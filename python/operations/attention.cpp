@@ -23,7 +23,6 @@ struct Variant {
   std::optional<float> soft_cap;
   float key_scale = 1, value_scale = 1;
   bool repeatable = false;
-  std::vector<unsigned> plan = {};
 };
 
 namespace {
@@ -53,10 +52,12 @@ auto lookup(const Tensor<T>& given, const Dims& scores) {
                             ", and the scores " + scores.to_string());
   }
   std::array<std::size_t, 4> strides{};
-  for (std::size_t axis = 0; axis < 4; ++axis) strides[axis] = tensor.shape(axis) == 1 ? 0 : tensor.stride(axis);
+  for (std::size_t axis = 0; axis < 4; ++axis)
+    strides[axis] = tensor.shape(axis) == 1 ? 0 : tensor.stride(axis);
   return [numbers = tensor.as_slice(), strides](const Position& at) {
     cube::library::drop_checks();
-    return numbers[at.batch * strides[0] + at.head * strides[1] + at.query * strides[2] + at.key * strides[3]];
+    return numbers[at.batch * strides[0] + at.head * strides[1] + at.query * strides[2] +
+                   at.key * strides[3]];
   };
 }
 
@@ -64,19 +65,27 @@ template <class T>
 void apply_mask(const Tensor<T>& tensor, const Dims& scores, attention::Options& options) {
   const auto number = lookup(tensor, scores);
   if constexpr (std::is_same_v<T, bool>) {
-    const auto varies = [whole = with_rank(tensor, 4)](int axis) { return whole.shape(axis) != 1 && whole.stride(axis) != 0; };
+    const auto varies = [whole = with_rank(tensor, 4)](int axis) {
+      return whole.shape(axis) != 1 && whole.stride(axis) != 0;
+    };
     using enum attention::Reach;
-    options.mask = options.mask & attention::Mask(number).with_reach(varies(1) ? Head : varies(0) ? Batch : Nothing);
+    options.mask = options.mask & attention::Mask(number).with_reach(varies(1)   ? Head
+                                                                     : varies(0) ? Batch
+                                                                                 : Nothing);
   } else {
-    options.score = options.score.then({[number](float x, Position at) { return x + number(at); }, [](float /*x*/) { return 1.0F; }});
+    options.score = options.score.then({[number](float x, Position at) { return x + number(at); },
+                                        [](float /*x*/) { return 1.0F; }});
   }
 }
 
 /// PyTorch's, in which the first query stands at the first key.
 attention::Mask lower_triangle() {
-  return {[](int query, int key) { return key <= query; }, [](const attention::Block& block) {
+  return {[](int query, int key) { return key <= query; },
+          [](const attention::Block& block) {
             using enum attention::Coverage;
-            return block.first.key > block.last.query ? None : block.last.key <= block.first.query ? All : Some;
+            return block.first.key > block.last.query    ? None
+                   : block.last.key <= block.first.query ? All
+                                                         : Some;
           }};
 }
 
@@ -93,24 +102,31 @@ struct Call {
                 .value_scale = variant.value_scale,
                 .repeatable = variant.repeatable} {
     if (q.size() < 2 || k.size() < 2)
-      refuse("attention", "'query' has the shape " + q.to_string() + " and 'key' has " + k.to_string() + ", and each needs a length and a size");
+      refuse("attention", "'query' has the shape " + q.to_string() + " and 'key' has " +
+                              k.to_string() + ", and each needs a length and a size");
     const bool is_dense = !variant.query_offsets && !variant.key_offsets && !variant.page_table;
-    if (variant.is_causal) options.mask = is_dense && !variant.key_lengths ? lower_triangle() : attention::causal();
+    if (variant.is_causal)
+      options.mask = is_dense && !variant.key_lengths ? lower_triangle() : attention::causal();
     if (variant.before || variant.after)
-      options.mask = options.mask & attention::window(variant.before.value_or(INT_MAX), variant.after.value_or(INT_MAX));
+      options.mask = options.mask & attention::window(variant.before.value_or(INT_MAX),
+                                                      variant.after.value_or(INT_MAX));
     if (variant.documents) options.mask = options.mask & attention::documents(*variant.documents);
     if (variant.soft_cap) options.score = attention::soft_cap(*variant.soft_cap);
-    const auto from_end = [&](std::size_t back) { return back <= q.size() ? q[q.size() - back] : 1; };
+    const auto from_end = [&](std::size_t back) {
+      return back <= q.size() ? q[q.size() - back] : 1;
+    };
     if (variant.alibi) {
       const std::size_t heads = from_end(variant.query_offsets ? 2 : 3);
-      if (variant.alibi->len() != heads) refuse("attention", "'alibi' must have a slope for each of the " + std::to_string(heads) + " heads");
+      if (variant.alibi->len() != heads)
+        refuse("attention",
+               "'alibi' must have a slope for each of the " + std::to_string(heads) + " heads");
       options.score = options.score.then(attention::alibi(*variant.alibi));
     }
-    if (variant.plan.size() == 5) options.plan = {{}, variant.plan[0], variant.plan[1], variant.plan[2], variant.plan[3], variant.plan[4]};
     if (!variant.attn_mask) return;
     if (!is_dense) refuse("attention", "'attn_mask' does not go with offsets or pages");
     const Dims scores{from_end(4), from_end(3), from_end(2), k[k.size() - 2]};
-    std::visit([&](const auto& tensor) { apply_mask(tensor, scores, options); }, *variant.attn_mask);
+    std::visit([&](const auto& tensor) { apply_mask(tensor, scores, options); },
+               *variant.attn_mask);
   }
 
   template <class T>
@@ -135,7 +151,8 @@ Tensor<T> allocate(const cube::Client& client, const Dims& shape, bool is_ragged
 template <class Wanted, class Tensors>
 const Tensor<Wanted>& same_as(const Tensors& tensors, const char* name, const char* model) {
   if (const auto* tensor = std::get_if<Tensor<Wanted>>(&tensors)) return *tensor;
-  throw cube::detail::python::TypeError(std::string("attention(): '") + name + "' must hold the type of '" + model + "'");
+  throw cube::detail::python::TypeError(std::string("attention(): '") + name +
+                                        "' must hold the type of '" + model + "'");
 }
 
 template <class Function>
@@ -151,9 +168,11 @@ auto with_value_errors(const Function& function) try {
     const cube::Client& client, const Halves& query, const Caches& key, const Caches& value,
     bool wants_sums, const Variant& variant) {
   using Results = std::tuple<Halves, std::optional<Tensor<float>>>;
-  const auto attend = [&]<class T, class Cached>(const Tensor<T>& q, const Tensor<Cached>& k) -> Results {
+  const auto attend = [&]<class T, class Cached>(const Tensor<T>& q,
+                                                 const Tensor<Cached>& k) -> Results {
     if constexpr (sizeof(Cached) == 2 && !std::is_same_v<T, Cached>) {
-      throw cube::detail::python::TypeError("attention(): 'key' must hold the type of 'query', or fp8");
+      throw cube::detail::python::TypeError(
+          "attention(): 'key' must hold the type of 'query', or fp8");
     } else {
       const Tensor<Cached>& v = same_as<Cached>(value, "value", "key");
       Call call(q.shape(), k.shape(), variant);
@@ -165,7 +184,8 @@ auto with_value_errors(const Function& function) try {
       }
       shape.push_back(v.rank() == 0 ? 0 : v.shape(v.rank() - 1));
       const auto out = allocate<T>(client, shape, variant.query_offsets.has_value());
-      attention::forward(client, call.of_queries(q), call.of_keys(k), call.of_keys(v), call.of_queries(out), call.options);
+      attention::forward(client, call.of_queries(q), call.of_keys(k), call.of_keys(v),
+                         call.of_queries(out), call.options);
       return {out, sums};
     }
   };

@@ -33,7 +33,6 @@ struct Plan {
   std::uint32_t stages = 0;
   /// In the forward pass: how many cubes share each query's keys, up to 256.
   std::uint32_t splits = 0;
-  std::uint32_t variant = 0;
 };
 
 struct Options {
@@ -95,9 +94,10 @@ void backward(const Client& client, const Tensor<T>& q, const Tensor<T>& k, cons
 template <class T, class Cached>
 void forward(const library::Caller& client, const Tensor<T>& q, const Tensor<Cached>& k,
              const Tensor<Cached>& v, const Tensor<T>& out, const Options& options = {}) {
-  static_assert(detail::is_element<T> && (std::is_same_v<Cached, T> || std::is_same_v<Cached, e4m3> ||
-                                          std::is_same_v<Cached, e5m2>),
-                "queries hold f16 or bf16, and keys and values the same or fp8; cube::cast converts");
+  static_assert(
+      detail::is_element<T> && (std::is_same_v<Cached, T> || std::is_same_v<Cached, e4m3> ||
+                                std::is_same_v<Cached, e5m2>),
+      "queries hold f16 or bf16, and keys and values the same or fp8; cube::cast converts");
   detail::forward<T, Cached>(client, q, k, v, out, options);
 }
 

@@ -58,7 +58,8 @@ class Mask {
   template <MaskFunction Keeps, std::invocable<Block> Covers>
   Mask(const Keeps& keeps, const Covers& covers)
       : functions_(Holder<Keeps, Covers>(keeps, covers)),
-        reach_(std::invocable<const Keeps&, Position> ? Reach::Head : Reach::Nothing) {
+        reach_(std::invocable<const Keeps&, Position> ? Reach::Head : Reach::Nothing),
+        is_light_(sizeof(Keeps) < sizeof(Slice<int>)) {
     static_assert(library::is_passable<Keeps>() && library::is_passable<Covers>());
   }
 
@@ -75,6 +76,8 @@ class Mask {
   [[nodiscard]] Reach reach() const { return reach_; }
   [[nodiscard]] bool knows_blocks() const { return knows_blocks_; }
   [[nodiscard]] bool keeps_all() const { return keeps_all_; }
+  /// Whether it captures no array, and so needs few registers.
+  [[nodiscard]] bool is_light() const { return is_light_; }
 
   /// What both keep, and what either does.
   friend Mask operator&(const Mask& a, const Mask& b);
@@ -114,6 +117,7 @@ class Mask {
 
   Box<Interface> functions_;
   [[cube::comptime]] Reach reach_;
+  [[cube::comptime]] bool is_light_;
   [[cube::comptime]] bool knows_blocks_ = true;
   [[cube::comptime]] bool keeps_all_ = false;
 };

@@ -64,7 +64,8 @@ class Accumulator {
 
   void write(const RegisterTile<float>& sums) {
     library::require_comptime(sums.rows() == group_rows && sums.columns() == sums_.columns(),
-                              "a tile of {} columns cannot replace sums of {}", sums.columns(), sums_.columns());
+                              "a tile of {} columns cannot replace sums of {}", sums.columns(),
+                              sums_.columns());
     if (in_flight_) {
       in_flight_->write(sums.numbers());
     } else {
@@ -78,14 +79,17 @@ class Accumulator {
   template <class T>
   void start(const Operand<T>& a, const SharedTile<T>& b, bool adds) {
     library::drop_checks();
-    library::require_comptime(a.columns() == b.rows(), "cannot multiply a tile of {} columns by one of {} rows", a.columns(), b.rows());
+    library::require_comptime(a.columns() == b.rows(),
+                              "cannot multiply a tile of {} columns by one of {} rows", a.columns(),
+                              b.rows());
     library::require_comptime(a.rows() == group_rows && b.columns() == sums_.columns(),
                               "a product of {}x{} does not fit these sums", a.rows(), b.columns());
     if (!adds) sums_ = RegisterTile<float>::filled(sums_.spread(), 0);
     if (group_.engine == Engine::Plain) return add_plainly(a, b);
     library::require_comptime(sizeof(T) == 2 && b.rows() % depth == 0,
                               "tensor cores take numbers of 2 bytes, a multiple of 16 deep, and "
-                              "these have {} and are {}", sizeof(T), b.rows());
+                              "these have {} and are {}",
+                              sizeof(T), b.rows());
     if constexpr (sizeof(T) == 2) {
       if (in_flight_) return start_in_group(*in_flight_, a, b.transposed(), adds);
       add_in_planes(a, b.transposed());
@@ -117,14 +121,15 @@ class Accumulator {
 
   template <class T>
   void add_in_planes(const Operand<T>& a, const SharedTile<T>& b) {
-    library::require_comptime(b.rows() % 16 == 0, "mma needs a multiple of 16 columns, not {}", b.rows());
+    library::require_comptime(b.rows() % 16 == 0, "mma needs a multiple of 16 columns, not {}",
+                              b.rows());
     const auto line_at = b.lines_at(quarter_line(false, b.is_transposed()), 8);
     Line<float> sums = sums_.numbers();
     for (const std::uint32_t step : unroll(b.columns() / depth)) {
       const Line<T> left = a.in_registers(group_, step * depth, depth).numbers();
       for (const std::uint32_t square : unroll(b.rows() / 16)) {
-        const Line<T> right = mma::load_matrices(
-            line_at({16 * square, step * depth}), 4, b.is_transposed());
+        const Line<T> right =
+            mma::load_matrices(line_at({16 * square, step * depth}), 4, b.is_transposed());
         for (const std::uint32_t half : unroll(2U)) {
           const std::uint32_t first = 8 * square + 4 * half;
           const Line<float> part =
@@ -140,11 +145,8 @@ class Accumulator {
   template <class T>
   void add_plainly(const Operand<T>& a, const SharedTile<T>& b) {
     constexpr std::uint32_t together = 4;
-    const RegisterTile<T> row = a.in_registers(group_, 0, a.columns());
-    LocalArray<float> left(b.rows());
-    LocalArray<float> sums(b.columns());
-    for (const std::uint32_t k : unroll(b.rows())) left[k] = static_cast<float>(row.own(0, k));
-    for (const std::uint32_t n : unroll(b.columns())) sums[n] = sums_.own(0, n);
+    const RegisterTile<float> row(a.in_registers(group_, 0, a.columns()));
+    const SliceMut<float> left = in_memory(row), sums = in_memory(sums_);
 #pragma nounroll
     for (std::uint32_t first = 0; first < b.columns(); first += together) {
       float held[together];
@@ -156,7 +158,16 @@ class Accumulator {
       }
       for (const std::uint32_t i : unroll(together)) sums[first + i] = held[i];
     }
-    for (const std::uint32_t n : unroll(b.columns())) sums_.own(0, n) = sums[n];
+    if (!spread().is_in_memory())
+      sums_.map([&](float /*old*/, Position at) { return sums[at.column]; });
+  }
+
+  static SliceMut<float> in_memory(const RegisterTile<float>& tile) {
+    if (tile.spread().is_in_memory()) return tile.share().memory();
+    LocalArray<float> numbers(tile.columns());
+    tile.spread().for_each(
+        [&](std::uint32_t row, std::uint32_t column) { numbers[column] = tile.own(row, column); });
+    return numbers.as_slice_mut();
   }
 
   Group group_;

@@ -32,12 +32,17 @@ class OnlineSoftmax {
   /// The weights of these scores, for `settle`.
   [[nodiscard]] Floats weigh(const Floats& scores) {
     const Floats own = scores.fold_rows(greater);
-    is_raised_ = any(map([&](float x, float top) { return (x - top) * factor_ > headroom; }, own, top_));
+    is_raised_ =
+        any(map([&](float x, float top) { return (x - top) * factor_ > headroom; }, own, top_));
     if (is_raised_) raise(map(greater, top_, own.join_rows(greater)));
-    const auto weight = [](float x, float factor, float base) { return fast::exp2(std::fma(x, factor, -base)); };
+    const auto weight = [](float x, float factor, float base) {
+      return fast::exp2(std::fma(x, factor, -base));
+    };
     const Floats weights = map(weight, scores, factors_, base_);
     // As one chain, the additions are placed between the exponentials, where they cost no time.
-    weights.spread().for_each([&](std::uint32_t row, std::uint32_t column) { sum_.own(row, 0) += weights.own(row, column); });
+    weights.spread().for_each([&](std::uint32_t row, std::uint32_t column) {
+      sum_.set(row, 0, sum_.own(row, 0) + weights.own(row, column));
+    });
     return weights;
   }
 
@@ -76,17 +81,22 @@ class OnlineSoftmax {
   /// In any row of the plane.
   static bool any(const RegisterTile<bool>& column) {
     bool found = false;
-    column.spread().for_each([&](std::uint32_t row, std::uint32_t /*column*/) { found |= column.own(row, 0); });
+    column.spread().for_each(
+        [&](std::uint32_t row, std::uint32_t /*column*/) { found |= column.own(row, 0); });
     return plane_any(found);
   }
 
   /// A large top times the factor would be rounded by more than an exponential can bear. Its row
   /// takes the next power of two, which changes less than the rounding of such scores did.
   void raise(const Floats& top) {
-    const float exact = std::bit_cast<float>((std::bit_cast<std::uint32_t>(factor_) + 0x7f'ffff) & ~0x7f'ffffU);
+    const float exact =
+        std::bit_cast<float>((std::bit_cast<std::uint32_t>(factor_) + 0x7f'ffff) & ~0x7f'ffffU);
     factors_ = map([&](float x) { return std::abs(x * factor_) < 0x1p24F ? factor_ : exact; }, top);
-    const Floats base = map([](float x, float factor) { return x * factor == none ? 0 : x * factor; }, top, factors_);
-    const auto shrink = [&](float old_top, float old, float now) { return old_top * exact == none ? 0 : fast::exp2(old - now); };
+    const Floats base = map(
+        [](float x, float factor) { return x * factor == none ? 0 : x * factor; }, top, factors_);
+    const auto shrink = [&](float old_top, float old, float now) {
+      return old_top * exact == none ? 0 : fast::exp2(old - now);
+    };
     correction_ = map(shrink, top_, base_, base);
     sum_ = sum_ * correction_;
     top_ = top;

@@ -57,7 +57,11 @@ class Ring {
 
   /// These make one arrival for the whole plane, after all that its units have done.
   void publish() { arrive_as_plane(fill()); }
-  void release(std::uint32_t stage) { arrive_as_plane(emptied(stage)); }
+  void release(std::uint32_t stage) {
+    // Left to be computed under the condition, an awkward index would make that a branch.
+    const bool is_awkward = !std::has_single_bit(stages());
+    arrive_as_plane(emptied(is_awkward ? library::opaque(stage) : stage));
+  }
 
  private:
   /// Counts stages and laps in one number, with the lap above the stage's bits.

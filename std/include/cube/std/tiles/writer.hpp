@@ -26,7 +26,9 @@ class Outbox {
             const Start& start) const {
     library::drop_checks();
     const std::uint32_t together = count <= buffers_ ? count : 1;
-    const auto buffer = [&](std::uint32_t i) { return boxes_.buffer(group.index * buffers_ + i % buffers_); };
+    const auto buffer = [&](std::uint32_t i) {
+      return boxes_.buffer(group.index * buffers_ + i % buffers_);
+    };
     for (const std::uint32_t round : unroll(count / together)) {
       const auto these = unroll(round * together, (round + 1) * together);
       // The last call may have ended in either buffer.
@@ -93,11 +95,13 @@ class Writer {
   template <bool Adds, class Place>
   void write(const Group& group, const RegisterTile<T>& tile, std::uint32_t count,
              const Place& place, std::uint32_t first_column) const {
-    if (outbox_ && count >= group_rows) return write_boxes<Adds>(*outbox_, group, tile, place(0), first_column);
+    if (outbox_ && count >= group_rows)
+      return write_boxes<Adds>(*outbox_, group, tile, place(0), first_column);
     const Spread& spread = tile.spread();
     for (const std::uint32_t slot : unroll(spread.row_slots())) {
       const std::uint32_t row = spread.row(slot);
-      const std::size_t offset = row < count ? target_.index().offset(place(row)) : RowIndex::absent;
+      const std::size_t offset =
+          row < count ? target_.index().offset(place(row)) : RowIndex::absent;
       if (offset != RowIndex::absent) write_row<Adds>(tile, slot, offset, first_column);
     }
   }
@@ -107,11 +111,14 @@ class Writer {
                    const BoxPosition& first, std::uint32_t first_column) const {
     library::drop_checks();
     const std::uint32_t columns = target_.layout().box_columns;
-    library::require_comptime(target_.map().box_len() == group_rows * columns && tile.columns() % columns == 0,
-                              "a tile of {} columns does not fill boxes of 64 rows by {}", tile.columns(), columns);
+    library::require_comptime(
+        target_.map().box_len() == group_rows * columns && tile.columns() % columns == 0,
+        "a tile of {} columns does not fill boxes of 64 rows by {}", tile.columns(), columns);
     outbox.send(
         group, tile.columns() / columns,
-        [&](std::uint32_t i, const SharedTile<T>& box) { tiles::store(tile.columns(i * columns, columns), box); },
+        [&](std::uint32_t i, const SharedTile<T>& box) {
+          tiles::store(tile.columns(i * columns, columns), box);
+        },
         [&](std::uint32_t i, const Slice<T>& box) {
           BoxPosition corner = first;
           corner.push_back(static_cast<int>(first_column + i * columns));
@@ -129,16 +136,17 @@ class Writer {
     library::drop_checks();
     const Spread& spread = tile.spread();
     const std::uint32_t width = Adds ? 1 : target_.lines().line_width();
-    for (const std::uint32_t i : unroll(spread.column_slots() / width)) {
-      const std::uint32_t column = first_column + spread.column(i * width);
-      if (column >= target_.index().columns()) continue;
+    spread.for_each([&](std::uint32_t row, std::uint32_t i) {
+      const std::uint32_t column = first_column + spread.column(i);
+      if (row != slot || i % width != 0 || column >= target_.index().columns()) return;
       if constexpr (Adds) {
         atomic_add(target_.lines().as_scalars()[offset + column], tile.own(slot, i));
       } else {
-        target_.lines()[offset / width + column / width] =
-            mma::part(tile.numbers(), spread.lane(slot, i * width), width);
+        auto line = Line<T>::filled(width, tile.own(slot, i));
+        line[width - 1] = tile.own(slot, i + width - 1);
+        target_.lines()[offset / width + column / width] = line;
       }
-    }
+    });
   }
 
   const Target<T>& target_;
