@@ -23,8 +23,7 @@ int main() {
   const std::vector<bf16> a = random_matrix(m * k, random);
   const std::vector<bf16> b = random_matrix(k * n, random);
 
-  cube::Client client = cube::Client::open();
-  if (!client.properties().has(cube::Feature::Wgmma)) client = cube::Client::open("cpu:sm_90");
+  const auto client = cube::Client::open();
   const cube::Tensor<bf16> c = client.empty_tensor<bf16>({m, n});
   example::hopper::launch_matmul(client, {client.create(a), {m, k}}, {client.create(b), {k, n}}, c);
   const std::vector<bf16> product = client.read(c);

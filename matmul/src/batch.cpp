@@ -6,28 +6,28 @@
 #include "numbers.hpp"
 
 namespace cube::matmul {
+namespace {
+
+tiles::Schedule cells_of(const Extents& extents, const Blueprint& blueprint) {
+  using detail::divide_up;
+  constexpr std::uint32_t band_rows = 2048;
+  const std::uint32_t height = blueprint.block_m() * blueprint.cluster_m;
+  const tiles::Grid grid{std::size_t{extents.batches} * extents.splits,
+                         divide_up(extents.m, height),
+                         divide_up(extents.n, blueprint.block_n() * blueprint.cluster_n)};
+  if (grid.rows * grid.columns > detail::max_extent / blueprint.cluster_cubes() / grid.layers) {
+    throw Error(fmt::format("matmul takes up to {} blocks, and this has {} times {}x{}",
+                            detail::max_extent, grid.layers, grid.rows, grid.columns));
+  }
+  return tiles::Schedule::banded(grid, divide_up(band_rows, height));
+}
+
+}  // namespace
 
 BandedSchedule::BandedSchedule(const Extents& extents, const Blueprint& blueprint)
-    : steps_(extents.steps), steps_per_split_(extents.steps_per_split) {
-  using detail::divide_up;
-  using detail::Divisor;
-  constexpr std::size_t band_rows = 2048;
-  const std::size_t rows = divide_up(extents.m, blueprint.block_m() * blueprint.cluster_m);
-  const std::size_t columns = divide_up(extents.n, blueprint.block_n() * blueprint.cluster_n);
-  const std::size_t slots = std::size_t{extents.batches} * extents.splits;
-  if (rows * columns > detail::max_extent / blueprint.cluster_cubes() / slots) {
-    throw Error(fmt::format("matmul takes up to {} blocks, and this has {} times {}x{}",
-                            detail::max_extent, slots, rows, columns));
-  }
-  const std::size_t height =
-      std::min(rows, divide_up(band_rows, blueprint.block_m() * blueprint.cluster_m));
-  len_ = slots * rows * columns;
-  per_matrix_ = Divisor(rows * columns);
-  batches_ = Divisor(extents.batches);
-  per_band_ = Divisor(height * columns);
-  height_ = Divisor(height);
-  last_height_ = Divisor(rows % height);
-  whole_bands_ = rows / height;
-}
+    : cells_(cells_of(extents, blueprint)),
+      batches_(extents.batches),
+      steps_(extents.steps),
+      steps_per_split_(extents.steps_per_split) {}
 
 }  // namespace cube::matmul

@@ -23,7 +23,8 @@ std::vector<Plan> plans_within(const Problem& problem, const DeviceProperties& d
                 [&](const Plan& plan) { return family && plan.blueprint.family != *family; });
   if (!plans.empty()) return plans;
   throw UnsupportedError(fmt::format("matmul has no {} kernel for these numbers on {}",
-                                     family ? name_of(*family) : "suitable", name_of(device)));
+                                     family ? traits_of(*family).name : "suitable",
+                                     name_of(device)));
 }
 
 /// Problems that agree in the first three bits of each size share their tuning.
@@ -62,7 +63,7 @@ Plan best_plan(const Problem& problem, const DeviceProperties& device,
 }
 
 void follow_fastest(const Client& client, const Problem& problem, const Request& request,
-                    cube::detail::FunctionRef<void(const Plan&)> follow) {
+                    const std::function<void(const Plan&)>& follow) {
   // Every plan is right for every problem, so what is kept for a similar one is safe.
   const Problem similar = rounded(problem);
   std::vector<Candidate> candidates;

@@ -68,7 +68,7 @@ double CostModel::cycles() const {
   const double busy_share = static_cast<double>(work) / (turns * multiprocessors_);
   const double multiplied = multiplying(together);
   // Outside the hopper family, the units that multiply spend some of their time on the loads.
-  const bool is_hopper = blueprint_.family == Family::Hopper;
+  const bool is_hopper = traits_of(blueprint_.family).loads_boxes;
   const double loading = is_hopper ? loading_boxes(busy_share) : loading_lines();
   const double working =
       overlapped(multiplied + (is_hopper ? 0 : loading * loading_share_of_products), loading);
@@ -103,19 +103,16 @@ double CostModel::multiplying(double together) const {
   const auto by_k = [&](const Reading& operand) {
     return operand.storage.order == MatrixOrder::RowMajor ? 1 + 1.5 / blueprint_.block_k() : 1;
   };
-  switch (blueprint_.family) {
-    case Family::Hopper:
-      return on_tensor_cores *
-                 std::max(0.92 + 2.6 / blueprint_.tile.n, 0.5 + 60.0 / blueprint_.tile.n) +
-             (blueprint_.teams() == 1 ? lone_team_wait : 0);
-    case Family::Ampere:
-      return on_tensor_cores * (1.2 + reads) + barrier_wait / (together * together);
-    case Family::Host:  // It has a model of its own.
-    case Family::Registers:
-      return products / rates_.float_products * (1.1 + reads / 6) * by_k(lhs_) * by_k(rhs_) +
-             barrier_wait / (together * together);
+  const FamilyTraits& family = traits_of(blueprint_.family);
+  if (family.loads_boxes) {
+    return on_tensor_cores *
+               std::max(0.92 + 2.6 / blueprint_.tile.n, 0.5 + 60.0 / blueprint_.tile.n) +
+           (blueprint_.teams() == 1 ? lone_team_wait : 0);
   }
-  return 0;
+  const double plainly =
+      products / rates_.float_products * (1.1 + reads / 6) * by_k(lhs_) * by_k(rhs_);
+  return (family.has_tensor_cores ? on_tensor_cores * (1.2 + reads) : plainly) +
+         barrier_wait / (together * together);
 }
 
 /// The limit is either the multiprocessor's copy engine, which is slow to fill in missing rows, or
@@ -134,7 +131,7 @@ double CostModel::loading_boxes(double busy_share) const {
 
 /// The same for a block that reaches past an operand's end. Only tall boxes were seen to suffer.
 double CostModel::loading_edge() const {
-  if (blueprint_.family != Family::Hopper) return 0;
+  if (!traits_of(blueprint_.family).loads_boxes) return 0;
   double most_missing = 0;
   for (const Reading& operand : {lhs_, rhs_}) {
     const bool counts = operand.storage.order == MatrixOrder::RowMajor && operand.rows > 128 &&
@@ -160,7 +157,7 @@ double CostModel::loading_lines() const {
 /// The least that a step can take. Lines that pass through registers are only one step ahead.
 double CostModel::waiting() const {
   const auto is_held = [&](const Reading& operand) {
-    return blueprint_.family != Family::Hopper &&
+    return !traits_of(blueprint_.family).loads_boxes &&
            (operand.storage.is_view || operand.storage.line_width * problem_.element_bytes < 4);
   };
   return is_held(lhs_) || is_held(rhs_) ? 2 * latency : latency / (blueprint_.stages - 1);

@@ -1,15 +1,14 @@
 // Checks that the shapes of a multiplication agree, and says what it is.
 #include <fmt/format.h>
 
-#include "cube/std/detail/plans.hpp"
 #include "kernels.hpp"
 #include "numbers.hpp"
 
 namespace cube::matmul::detail {
 namespace {
 
-using cube::detail::broadcasts_to;
-using cube::detail::element_count;
+using library::broadcasts_to;
+using library::element_count;
 
 void require_agreement(const Geometry& a, const Geometry& b, const Geometry& out) {
   const auto refuse = [&](std::string_view problem) {
@@ -29,7 +28,7 @@ void require_agreement(const Geometry& a, const Geometry& b, const Geometry& out
   if (std::max({a.rows(), a.columns(), b.columns(), element_count(batch_shape)}) > max_extent) {
     refuse(fmt::format("m, n, k and the number of batches may each be up to {}", max_extent));
   }
-  if (!out.storage.is_view) cube::detail::require_distinct_elements({out.shape, out.strides});
+  if (!out.storage.is_view) library::require_distinct_elements(out.shape, out.strides);
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ class Execution {
   void run() const {
     const Output& out = request_.out;
     const Storage& storage = problem_.out;
-    const std::uint32_t widest = plan_.transposes ? 1 : run_width(plan_.blueprint.family);
+    const std::uint32_t widest = plan_.transposes ? 1 : traits_of(plan_.blueprint.family).run_width;
     if (extents().splits != 1 || (storage.is_view && storage.line_width > widest)) {
       run_through_partials();
     } else if (delivery_of(problem_, plan_.blueprint) == Delivery::BoxesThenCopy) {
@@ -45,7 +45,7 @@ class Execution {
  private:
   [[nodiscard]] Input<T> supplied(StageIdent ident, const Input<T>& input) const {
     const Supply supply = supply_of(ident, problem_, plan_.blueprint);
-    const bool is_usable = plan_.blueprint.family != Family::Hopper ||
+    const bool is_usable = !traits_of(plan_.blueprint.family).loads_boxes ||
                            has_mappable_batches(input.geometry(), batch_shape_);
     if (!supply.is_copied && is_usable) return input;
     return aligned_copy(client_, input, supply.order, request_.options.checked);
@@ -94,7 +94,7 @@ class Execution {
         has_mappable_batches(geometry, geometry.batch_shape())) {
       return box_writer(out, plan_);
     }
-    return line_writer(out, run_width(plan_.blueprint.family), plan_.transposes);
+    return line_writer(out, traits_of(plan_.blueprint.family).run_width, plan_.transposes);
   }
 
   /// The library's own code needs no checks.

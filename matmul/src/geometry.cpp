@@ -71,7 +71,7 @@ Geometry Geometry::of_view(const Dims& shape, std::uint32_t line_width) {
         shape.to_string(), line_width));
   }
   return {shape,
-          cube::detail::compact_strides(with_matrix(shape, 1, 1)),
+          library::compact_strides(with_matrix(shape, 1, 1)),
           {.line_width = line_width, .is_view = true}};
 }
 
@@ -125,7 +125,7 @@ BoxedShape box_shape(const Geometry& geometry, const BatchAxes& batch_axes, std:
 
 MatrixLayout::MatrixLayout(const Geometry& geometry, const Dims& batch_shape, std::uint32_t width)
     : batch_axes_(geometry, batch_shape),
-      batches_(cube::detail::element_count(batch_shape)),
+      batches_(library::element_count(batch_shape)),
       rows_(geometry.stored_rows()),
       columns_(geometry.stored_columns()),
       row_lines_(geometry.strides[geometry.rank() - 2] / width),
@@ -135,7 +135,7 @@ MatrixLayout::MatrixLayout(const Geometry& geometry, const Dims& batch_shape, st
 
 BroadcastLayout::BroadcastLayout(const Geometry& geometry, const Dims& batch_shape)
     : batch_axes_(geometry, batch_shape),
-      shape_(cube::detail::element_count(batch_shape), geometry.stored_rows(),
+      shape_(library::element_count(batch_shape), geometry.stored_rows(),
              geometry.stored_columns()) {}
 
 }  // namespace cube::matmul::detail

@@ -16,10 +16,6 @@ inline constexpr std::uint32_t row_bytes = 128;
 /// The most that m, n, k or the number of batches or of blocks may be, with room for a last block.
 inline constexpr std::size_t max_extent = (std::size_t{1} << 31) - (1U << 16);
 
-constexpr std::size_t round_up(std::size_t number, std::size_t multiple) {
-  return divide_up(number, multiple) * multiple;
-}
-
 /// `dims` with other numbers for its last two axes.
 inline Dims with_matrix(const Dims& dims, std::size_t rows, std::size_t columns) {
   std::array<std::size_t, max_rank> numbers{};

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "cost_model.hpp"
-#include "host_plans.hpp"
 #include "numbers.hpp"
 #include "planning.hpp"
 
@@ -14,7 +13,8 @@ constexpr std::uint32_t least_stages = 3;
 
 /// Such a tile fills no box of halves unless it is transposed, and is listed only for that.
 bool is_only_transposed(const Blueprint& blueprint) {
-  return blueprint.family == Family::Hopper && blueprint.tile.n > 64 && blueprint.tile.n % 64 != 0;
+  return traits_of(blueprint.family).loads_boxes && blueprint.tile.n > 64 &&
+         blueprint.tile.n % 64 != 0;
 }
 
 /// How many stages fit in one cube's part of a multiprocessor's shared memory.
@@ -25,8 +25,9 @@ std::size_t stages_that_fit(const Blueprint& blueprint, const Problem& problem,
       (device.max_shared_bytes + drivers_share) / blueprint.resident_cubes - drivers_share;
   // For the barriers, and the slabs through which the sums leave.
   const std::size_t slab_rows = is_only_transposed(blueprint) ? transposed_box_rows(blueprint) : 64;
-  const std::size_t reserved =
-      blueprint.family == Family::Hopper ? 2048 + blueprint.teams() * 2 * slab_rows * row_bytes : 0;
+  const std::size_t reserved = traits_of(blueprint.family).loads_boxes
+                                   ? 2048 + blueprint.teams() * 2 * slab_rows * row_bytes
+                                   : 0;
   const std::size_t stage =
       (blueprint.block_m() + blueprint.block_n()) * blueprint.block_k() * problem.element_bytes;
   return (own - reserved) / stage;
@@ -42,78 +43,13 @@ void shrink_to_fit(Blueprint& blueprint, const Problem& problem, const DevicePro
       std::min<std::size_t>(blueprint.stages, stages_that_fit(blueprint, problem, device));
 }
 
-void add_hopper_blueprints(const Problem& problem, bool promotes, std::vector<Blueprint>& all) {
-  const auto add = [&](std::uint32_t teams, std::uint32_t tiles, std::uint32_t n) {
-    // Promoting takes the registers of one more tile.
-    if (promotes && (tiles + 1) * n > 384) return;
-    Blueprint blueprint{.family = Family::Hopper,
-                        .tile = {64, n, row_bytes / problem.element_bytes},
-                        .partition = {tiles, 1, n < 64 ? 2U : 1U},
-                        .teams_m = teams,
-                        .stages = 8,
-                        .promotes = promotes};
-    all.push_back(blueprint);
-    if (n < 128 || teams == 3) return;
-    // The cubes of a cluster share the operand of which a block has more rows.
-    (blueprint.block_m() > n ? blueprint.cluster_n : blueprint.cluster_m) = 2;
-    all.push_back(blueprint);
-  };
-  for (const std::uint32_t n : {256, 192, 128, 64, 32, 16, 8}) {
-    add(2, 1, n);
-    add(1, 1, n);
-  }
-  add(2, 2, 128);
-  // With three teams, a unit has only 128 registers.
-  if (promotes) return;
-  add(3, 1, 192);
-  add(3, 1, 128);
-  // Sizes in between let the blocks fill their last turn on the multiprocessors.
-  if (problem.element_bytes != 2 || problem.result_bytes != 2) return;
-  for (const std::uint32_t n : {240, 224, 160, 144, 96}) add(2, 1, n);
-  for (const std::uint32_t n : {160, 144}) {
-    add(2, 2, n);
-    add(3, 1, n);
-  }
-}
-
-void add_ampere_blueprints(const Problem& problem, bool promotes, std::vector<Blueprint>& all) {
-  const auto add = [&](std::uint32_t teams_m, std::uint32_t teams_n, PartitionSize partition,
-                       std::uint32_t resident_cubes) {
-    all.push_back({Family::Ampere, TileSize{16, 16, 32 / problem.element_bytes}, partition, teams_m,
-                   teams_n, 4, resident_cubes, 1, 1, promotes});
-  };
-  add(2, 2, {4, 4, 4}, 2);
-  add(2, 2, {4, 4, 2}, 2);
-  add(2, 4, {4, 4, 4}, 1);
-  add(2, 2, {2, 4, 4}, 2);
-  add(2, 2, {2, 2, 4}, 2);
-  add(1, 4, {2, 1, 4}, 4);
-  add(1, 4, {1, 1, 4}, 4);
-}
-
-/// A step stays within 1024 products for each unit, or its code would outgrow the cache.
-void add_register_blueprints(std::vector<Blueprint>& all) {
-  const auto add = [&](TileSize tile, std::uint32_t teams_m, std::uint32_t teams_n,
-                       PartitionSize partition, std::uint32_t resident_cubes) {
-    all.push_back({Family::Registers, tile, partition, teams_m, teams_n, 3, resident_cubes});
-  };
-  add({32, 64, 4}, 2, 2, {2, 1, 2}, 2);
-  add({32, 64, 4}, 2, 2, {1, 1, 4}, 3);
-  add({16, 32, 4}, 2, 2, {2, 1, 4}, 4);
-  add({16, 32, 4}, 1, 4, {1, 1, 4}, 4);
-  // For a vector, or a few.
-  add({4, 128, 4}, 1, 1, {1, 1, 4}, 6);
-}
-
 std::vector<Blueprint> blueprints_for(const Problem& problem, const DeviceProperties& device) {
   std::vector<Blueprint> all;
-  if (problem.element == Scalar::F32) {
-    add_register_blueprints(all);
-  } else {
-    if (has_family(device, Family::Hopper, problem.element))
-      add_hopper_blueprints(problem, must_promote(Family::Hopper, problem, device), all);
-    if (has_family(device, Family::Ampere, problem.element))
-      add_ampere_blueprints(problem, must_promote(Family::Ampere, problem, device), all);
+  for (const Family family : {Family::Hopper, Family::Ampere, Family::Registers}) {
+    const FamilyTraits& traits = traits_of(family);
+    if (traits.has_tensor_cores != (problem.element == Scalar::F32) &&
+        traits.is_on(device, problem.element))
+      traits.add_blueprints(problem, must_promote(family, problem, device), all);
   }
   for (Blueprint& blueprint : all) shrink_to_fit(blueprint, problem, device);
   std::erase_if(all, [](const Blueprint& blueprint) { return blueprint.stages < least_stages; });

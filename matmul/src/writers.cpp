@@ -1,4 +1,5 @@
 // How sums reach a result of each type.
+#include "cube/std/tiles/writer.hpp"
 #include "kernels.hpp"
 #include "numbers.hpp"
 #include "planning.hpp"
@@ -40,72 +41,33 @@ class BoxWriter final : public Writer {
         matrices_(items, geometry, geometry.batch_shape(), slab_rows_) {}
 
   void write(const Sequence<Run>& runs, std::uint32_t slot) const override {
-    cube::detail::drop_checks();
-    [[cube::comptime]] const StageMemoryConfig config = staging_config(teams_, slab_rows_);
-    const StridedStage<T, ContiguousTiling<MatrixOrder::RowMajor>> staging(StageIdent::Out, config);
-    const std::uint32_t team = unit_pos() / wgmma::group_units;
-    const NamedBarrier barrier{team + 1, wgmma::group_units};
-    const std::uint32_t slab_runs = slab_rows_ * slab_columns / wgmma::group_units / 2;
-
-    for (const std::size_t slab : unroll(runs.len() / slab_runs)) {
-      const auto tile = staging.with_buffer_index(slab % 2).get_tile_mut({team, 0});
-      // The last block may have ended in either buffer.
-      if (leads()) wait_stores_read(slab == 0 ? 0 : 1);
-      barrier.sync();
-      lay_out(&runs[slab * slab_runs], slab_runs, tile);
-      fence_async();
-      barrier.sync();
-      if (leads()) {
-        const Run& corner = runs[slab * slab_runs];
-        const std::size_t start = tile.start();
-        matrices_.map().store(tile.slice().slice(start, start + slab_rows_ * tile.stride()),
-                              transposes_ ? matrices_.at(slot, corner.column, corner.row)
-                                          : matrices_.at(slot, corner.row, corner.column));
-        commit_stores();
-      }
-    }
+    const tiles::Outbox<T> outbox(teams_,
+                                  tiles::TileLayout::of<T>(engine, slab_rows_, slab_columns));
+    const std::uint32_t columns = transposes_ ? slab_rows_ : slab_columns;
+    const tiles::Spread spread{engine, tiles::group_rows, columns};
+    const std::uint32_t slab_runs = spread.width() / 2;
+    const auto lay_out = [&](std::uint32_t slab, const tiles::SharedTile<T>& box) {
+      const auto sum = [&](std::uint32_t row, std::uint32_t column) {
+        return runs[slab * slab_runs + spread.lane(row, column) / 2].sums[column % 2];
+      };
+      const tiles::RegisterTile<T> rounded(tiles::RegisterTile<float>::by_slots(spread, sum));
+      tiles::store(rounded, transposes_ ? box.transposed() : box);
+    };
+    const auto start = [&](std::uint32_t slab, const Slice<T>& box) {
+      const Run& corner = runs[slab * slab_runs];
+      matrices_.map().store(box, transposes_ ? matrices_.at(slot, corner.column, corner.row)
+                                             : matrices_.at(slot, corner.row, corner.column));
+    };
+    outbox.send(team(), runs.len() / slab_runs, lay_out, start);
   }
 
-  void finish() const override {
-    if (leads()) wait_stores_read();
-  }
+  void finish() const override { tiles::Outbox<T>::finish(team()); }
 
  private:
+  static constexpr tiles::Engine engine = tiles::Engine::Wgmma;
   static constexpr std::uint32_t slab_columns = MatrixMap<T>::box_columns;
-  static constexpr bool stores_matrices = sizeof(T) == 2;
 
-  static bool leads() { return unit_pos() % wgmma::group_units == 0; }
-
-  static StageMemoryConfig staging_config(std::uint32_t teams, std::uint32_t slab_rows) {
-    return {.tile_rows = slab_rows,
-            .tile_columns = slab_columns,
-            .rows_of_tiles = teams,
-            .buffers = 2,
-            .line_width = stores_matrices ? 8 : 2,
-            .swizzle = Swizzle::bytes128()};
-  }
-
-  void lay_out(const Run* runs, std::uint32_t count, const StridedTileMut<T>& tile) const {
-    if constexpr (stores_matrices) {
-      // A plane stores a square of 16 at a time, in quarters. Each unit names a row of one.
-      const std::uint32_t plane = plane_pos() % 4;
-      const std::uint32_t unit = unit_pos_plane();
-      for (const std::uint32_t quad : unroll(count / 4)) {
-        auto sums = Line<float>::filled(8, 0);
-        for (const std::uint32_t lane : unroll(8U))
-          sums[lane] = runs[4 * quad + lane / 2].sums[lane % 2];
-        auto& row = transposes_ ? tile.get_line(16 * quad + unit / 16 * 8 + unit % 8,
-                                                2 * plane + unit / 8 % 2)
-                                : tile.get_line(16 * plane + unit % 16, 2 * quad + unit / 16);
-        mma::store_matrices(row, Line<T>(sums), transposes_);
-      }
-    } else {
-      for (const std::uint32_t i : unroll(count)) {
-        const mma::Position at = wgmma::Accumulator<float>::position(2 * i);
-        tile.get_line(at.row, at.column / 2) = Line<T>(runs[i].sums);
-      }
-    }
-  }
+  static tiles::Group team() { return {engine, unit_pos() / wgmma::group_units}; }
 
   [[cube::comptime]] std::uint32_t teams_;
   [[cube::comptime]] bool transposes_;
@@ -121,7 +83,7 @@ Epilogue adding_old(const Array<T>& items, const Geometry& geometry, float beta)
   const std::size_t column_stride = geometry.strides[geometry.is_row_major() ? last : last - 1];
   const BatchAxes batch_axes(geometry, geometry.batch_shape());
   return [=](float sum, Position at) {
-    cube::detail::drop_checks();
+    library::drop_checks();
     const float old =
         items[batch_axes.offset(at.batch) + at.row * row_stride + at.column * column_stride];
     return sum + beta * old;
@@ -200,8 +162,7 @@ void add_splits(const Client& client, const Tensor<float>& partials, const Reque
                                 .columns = static_cast<std::uint32_t>(geometry.stored_columns()),
                                 .is_transposed = !geometry.is_row_major(),
                                 .is_ragged = false};
-  const CubeCount count(
-      divide_up(cube::detail::element_count(geometry.shape) / width, adding_units));
+  const CubeCount count(divide_up(library::element_count(geometry.shape) / width, adding_units));
   launch_checked_if<add_partials>(checked, client, count, adding_units, partials.as_lines(width),
                                   destination);
 }

@@ -5,6 +5,17 @@
 namespace cube::plugin {
 namespace {
 
+const llvm::StringMap<StringRef>& operator_stems() {
+  static const llvm::StringMap<StringRef> stems{
+      {"+", "add"},        {"-", "sub"},    {"*", "mul"},    {"/", "div"},   {"%", "rem"},
+      {"&", "bitand"},     {"|", "bitor"},  {"^", "bitxor"}, {"<<", "shl"},  {">>", "shr"},
+      {"~", "compl"},      {"!", "not"},    {"&&", "and"},   {"||", "or"},   {"==", "eq"},
+      {"!=", "ne"},        {"<", "lt"},     {"<=", "le"},    {">", "gt"},    {">=", "ge"},
+      {"<=>", "compare"},  {"=", "assign"}, {"[]", "index"}, {"()", "call"}, {"++", "increment"},
+      {"--", "decrement"}, {"->", "arrow"}, {",", "comma"}};
+  return stems;
+}
+
 std::string operator_stem(const FunctionDecl* function) {
   const StringRef symbol = getOperatorSpelling(function->getOverloadedOperator());
   if (function->getNumParams() + (takes_this(function) ? 1 : 0) == 1) {
@@ -13,13 +24,7 @@ std::string operator_stem(const FunctionDecl* function) {
     if (symbol == "+") return "plus";
     if (symbol == "&") return "address";
   }
-  static const llvm::StringMap<StringRef> stems{
-      {"+", "add"},        {"-", "sub"},    {"*", "mul"},    {"/", "div"},   {"%", "rem"},
-      {"&", "bitand"},     {"|", "bitor"},  {"^", "bitxor"}, {"<<", "shl"},  {">>", "shr"},
-      {"~", "compl"},      {"!", "not"},    {"&&", "and"},   {"||", "or"},   {"==", "eq"},
-      {"!=", "ne"},        {"<", "lt"},     {"<=", "le"},    {">", "gt"},    {">=", "ge"},
-      {"<=>", "compare"},  {"=", "assign"}, {"[]", "index"}, {"()", "call"}, {"++", "increment"},
-      {"--", "decrement"}, {"->", "arrow"}, {",", "comma"}};
+  const auto& stems = operator_stems();
   if (stems.contains(symbol)) return stems.lookup(symbol).str();
   if (symbol.ends_with("=")) return concat(stems.lookup(symbol.drop_back()), "_assign");
   return "operator";
@@ -29,8 +34,13 @@ std::string operator_stem(const FunctionDecl* function) {
 bool accepts(QualType handle, QualType expected) {
   const auto* typed = dyn_cast_or_null<ClassTemplateSpecializationDecl>(
       handle.getNonReferenceType()->getAsCXXRecordDecl());
-  return typed == nullptr || typed->getName() != "ExpandElementTyped" ||
-         typed->getASTContext().hasSameType(typed->getTemplateArgs()[0].getAsType(), expected);
+  if (typed == nullptr || typed->getName() != "ExpandElementTyped") return true;
+  const ASTContext& context = typed->getASTContext();
+  const QualType given = typed->getTemplateArgs()[0].getAsType();
+  // The handle of a class is to its object, whether or not that is changed.
+  const QualType object = expected.getNonReferenceType();
+  return context.hasSameType(given, expected) ||
+         (context.hasSameType(given, object) && form_of(context, object) == Form::Object);
 }
 
 bool fits(const FunctionDecl* twin, const FunctionDecl* function) {
@@ -75,6 +85,13 @@ bool spell_arguments(ArrayRef<TemplateArgument> arguments, Aliases& aliases,
 
 }  // namespace
 
+StringRef operator_named(StringRef stem) {
+  for (const auto& [symbol, name] : operator_stems()) {
+    if (name == stem) return symbol;
+  }
+  return "";
+}
+
 std::string stem_of(const FunctionDecl* function) {
   if (isa<CXXConstructorDecl>(function)) return "new";
   if (isa<CXXDestructorDecl>(function)) return "drop";
@@ -111,8 +128,12 @@ std::vector<QualType> hand_written_parameters(const FunctionDecl* function) {
 std::optional<HandWrittenTwin> find_hand_written_twin(const FunctionDecl* function) {
   if (function->isDefaulted()) return std::nullopt;
   const DeclContext* context = function->getDeclContext();
-  const auto candidates =
-      lookup(context, concat("__expand_", stem_of(function), twin_suffix(function)));
+  auto candidates = lookup(context, concat("__expand_", stem_of(function), twin_suffix(function)));
+  // A method's twin may take its static form, unless that could be a namesake's.
+  const auto is_method = [](const NamedDecl* namesake) { return namesake->isCXXInstanceMember(); };
+  if (candidates.empty() && !twin_suffix(function).empty() &&
+      llvm::all_of(lookup(context, stem_of(function)), is_method))
+    candidates = lookup(context, concat("__expand_", stem_of(function)));
   if (candidates.empty()) return std::nullopt;
   for (const NamedDecl* candidate : candidates) {
     const FunctionDecl* twin = candidate->getAsFunction();

@@ -5,6 +5,9 @@
 
 namespace cube::plugin {
 
+/// The symbol of the operator whose twins have this stem. It is empty if there is none.
+StringRef operator_named(StringRef stem);
+
 /// The function's name within that of its twin: `add` for `operator+`, `new` for a constructor.
 std::string stem_of(const FunctionDecl* function);
 

@@ -20,6 +20,7 @@
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendPluginRegistry.h>
 #include <clang/Lex/Preprocessor.h>
+#include <clang/Sema/Lookup.h>
 #include <clang/Sema/ParsedAttr.h>
 #include <clang/Sema/Sema.h>
 #include <llvm/ADT/MapVector.h>
@@ -61,6 +62,20 @@ inline QualType member_pointer_to(const CXXMethodDecl* method) {
   return context.getMemberPointerType(method->getType(), nullptr, method->getParent());
 #else
   return context.getMemberPointerType(method->getType(), method->getParent()->getTypeForDecl());
+#endif
+}
+
+inline QualType specialisation_of(Sema& sema, TemplateDecl* family,
+                                  ArrayRef<TemplateArgument> arguments) {
+  const SourceLocation location = family->getLocation();
+  TemplateArgumentListInfo list(location, location);
+  for (const TemplateArgument& argument : arguments)
+    list.addArgument(sema.getTrivialTemplateArgumentLoc(argument, {}, location));
+#if CLANG_VERSION_MAJOR >= 22
+  return sema.CheckTemplateIdType(ElaboratedTypeKeyword::None, TemplateName(family), location, list,
+                                  nullptr, false);
+#else
+  return sema.CheckTemplateIdType(TemplateName(family), location, list);
 #endif
 }
 

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include "entries.hpp"
+#include "expand_names.hpp"
 #include "python/module.hpp"
 #include "queries.hpp"
 
@@ -29,7 +30,8 @@ class Appender final : public ASTConsumer {
   Appender(CompilerInstance& compiler, Options options)
       : compiler_(compiler),
         preprocessor_(compiler.getPreprocessor()),
-        options_(std::move(options)) {
+        options_(std::move(options)),
+        expand_names_(compiler) {
     // Source coverage asks for the tokens of directives too, which are not the parser's.
     preprocessor_.setPreprocessToken(false);
     // The token is the parser's own, and is not const there.
@@ -38,6 +40,7 @@ class Appender final : public ASTConsumer {
 
  private:
   void watch(Token& token) {
+    if (!entries_) expand_names_.watch(token);
     if (token.isOneOf(tok::l_brace, tok::l_paren, tok::l_square)) ++open_brackets_;
     if (token.isOneOf(tok::r_brace, tok::r_paren, tok::r_square)) --open_brackets_;
     const tok::TokenKind previous = std::exchange(previous_, token.getKind());
@@ -112,6 +115,7 @@ class Appender final : public ASTConsumer {
   CompilerInstance& compiler_;
   Preprocessor& preprocessor_;
   Options options_;
+  ExpandNames expand_names_;
   std::optional<Entries> entries_;
   std::optional<PythonModule> python_;
   int open_brackets_ = 0;

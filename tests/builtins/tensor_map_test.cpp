@@ -121,6 +121,24 @@ TEST(TensorMap, LoadsAtNegativeCoordinatesAndBroadcasts) {
   expect_load<double>({{5, 7}, {0, 1}, {4, 6}, {2, 2}});
 }
 
+[[cube::kernel]] void add_box(const TensorMap<float>& map) {
+  SharedMemory<float> box(map.box_len(), AlignedTo{128});
+  box[unit_pos()] = 0.25F * static_cast<float>(unit_pos());
+  fence_async_shared();
+  sync_cube();
+  if (unit_pos() != 0) return;
+  map.add(box, {1, 0});
+  commit_stores();
+  wait_stores_read();
+}
+
+TEST(TensorMap, AddsFloatsFromManyCubes) {
+  SKIP_WITHOUT(TensorMaps);
+  const Tensor<float> sums(test::counting<float>(8), {2, 4});
+  launch<add_box>(test::client(), 3, 8, TensorMap<float>(sums, {2, 4}));
+  EXPECT_THAT(test::read(sums), testing::ElementsAre(0, 1, 2, 3, 4, 5.75, 7.5, 9.25));
+}
+
 TEST(TensorMap, RoundsFloatsToTf32AsItLoads) {
   SKIP_WITHOUT(TensorMaps);
   const std::vector in{1 + 0x1p-12F, 1 + 0x3p-12F, 1 + 0x1p-11F, -1 - 0x3p-11F};

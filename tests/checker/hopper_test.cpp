@@ -1,24 +1,24 @@
-// The Hopper example, with each of its waits taken out in turn.
+// A product on Hopper's built-ins, with each of its waits taken out in turn.
 #include <set>
 
+#include "built_in_matmul.hpp"
 #include "client/expand_kernel.hpp"
 #include "client/flatten.hpp"
 #include "cpu/interpreter.hpp"
 #include "cuda/nvrtc.hpp"
-#include "hopper_matmul.hpp"
 #include "ir/passes.hpp"
 #include "support/device.hpp"
 
 namespace {
 
 namespace detail = cube::detail;
-namespace hopper = example::hopper;
+namespace hopper = test::hopper;
 namespace ir = cube::detail::ir;
 using cube::bf16, cube::Op;
 using testing::HasSubstr;
 
 /// One cube does two tiles of three steps each, so its ring wraps around.
-class HopperExample : public testing::Test {
+class HopperProduct : public testing::Test {
  protected:
   static constexpr std::size_t m = 200, n = 248, k = 168;
 
@@ -59,7 +59,7 @@ bool is_wait(Op op) {
       .contains(op);
 }
 
-TEST_F(HopperExample, IsRightAndRaisesNoAlarmOnARaggedShape) {
+TEST_F(HopperProduct, IsRightAndRaisesNoAlarmOnARaggedShape) {
   EXPECT_EQ(report_on(expand()), "");
   const auto floats = [&](const cube::Tensor<bf16>& tensor) {
     const std::vector<bf16> items = cpu_.read(tensor);
@@ -73,7 +73,7 @@ TEST_F(HopperExample, IsRightAndRaisesNoAlarmOnARaggedShape) {
   }
 }
 
-TEST_F(HopperExample, IsCaughtWithoutAnyOneOfItsWaits) {
+TEST_F(HopperProduct, IsCaughtWithoutAnyOneOfItsWaits) {
   const ir::Kernel whole = expand();
   std::set<std::uint32_t> lines;
   for (const ir::Instruction& instruction : whole.instructions) {
@@ -91,11 +91,11 @@ TEST_F(HopperExample, IsCaughtWithoutAnyOneOfItsWaits) {
       std::erase_if(instruction.otherwise, goes);
     }
     ir::compact(kernel);
-    EXPECT_THAT(report_on(kernel), HasSubstr("hopper_matmul.hpp:")) << "without line " << line;
+    EXPECT_THAT(report_on(kernel), HasSubstr("built_in_matmul.hpp:")) << "without line " << line;
   }
 }
 
-TEST_F(HopperExample, CompilesWithNoSpillsAndNoSerialisedProducts) {
+TEST_F(HopperProduct, CompilesWithNoSpillsAndNoSerialisedProducts) {
   SKIP_WITHOUT_NVRTC();
   const std::string log = detail::cuda::compile(detail::cuda::emit(expand()), "sm_90a", true).log;
   EXPECT_THAT(log, HasSubstr(" 0 bytes stack frame, 0 bytes spill stores"));

@@ -1,4 +1,5 @@
 // The libraries' kernels, as each GPU chooses them, through the real NVRTC. None runs.
+#include <cube/attention.hpp>
 #include <cube/matmul.hpp>
 #include <cube/std.hpp>
 
@@ -15,6 +16,23 @@ void multiply(const Client& client, std::size_t m, std::size_t n, std::size_t k,
   cube::matmul::launch(client, client.empty_tensor<T>({m, k}),
                        cube::matmul::transposed(client.empty_tensor<T>({n, k})),
                        client.empty_tensor<Result>({m, n}), options);
+}
+
+void attend(const Client& client, std::size_t size) {
+  const auto heads = [&] { return client.empty_tensor<cube::bf16>({8, 8, 1024, size}); };
+  const cube::attention::Options options{.mask = cube::attention::causal(),
+                                         .log_sum_exp = client.empty_tensor<float>({8, 8, 1024})};
+  const auto x = heads(), out = heads();
+  cube::attention::forward(client, x, x, x, out, options);
+  cube::attention::backward(client, x, x, x, out, x, {heads(), heads(), heads()}, options);
+}
+
+void decode(const Client& client) {
+  const auto q = client.empty_tensor<cube::f16>({1, 8, 1, 256});
+  const auto pages = client.empty_tensor<cube::e4m3>({64, 2, 16, 256});
+  cube::attention::forward(
+      client, q, pages, pages, q,
+      {.key_lengths = client.empty<int>(1), .page_table = client.empty_tensor<int>({1, 64})});
 }
 
 [[cube::kernel]] void load_box(const cube::TensorMap<float>& map, cube::Array<float>& out) {
@@ -35,6 +53,9 @@ void launch_all(const Client& client) {
   multiply<cube::f16, float>(client, 16, 64, 100'000);
   multiply<float, float>(client, 1001, 1001, 1001, {.allow_tf32 = true});
   multiply<float, float>(client, 64, 64, 64);
+  attend(client, 128);
+  attend(client, 256);
+  decode(client);
 
   const auto matrix = client.empty_tensor<float>({1024, 1024});
   (void)cube::cast<cube::e4m3>(client, cube::transpose(matrix));

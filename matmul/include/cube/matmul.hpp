@@ -6,7 +6,6 @@
 
 // IWYU pragma: begin_exports
 #include "cube/client.hpp"
-#include "cube/detail/caller.hpp"
 #include "cube/error.hpp"
 #include "cube/matmul/epilogue.hpp"
 #include "cube/matmul/operands.hpp"
@@ -75,14 +74,14 @@ using ElementOf = typename OneElement<A, B>::Type;
 /// `a` and `b` are tensors, views or `transposed` ones, of one type of number. `out` must not
 /// overlap them. Throws `Error` if the shapes do not agree.
 template <class A, class B>
-void launch(const cube::detail::Caller& client, const A& a, const B& b, const Output& out,
+void launch(const library::Caller& client, const A& a, const B& b, const Output& out,
             const Options& options = {}) {
   detail::multiply<detail::ElementOf<A, B>>(client, a, b, {out, nullptr, options});
 }
 
 /// The same, storing `epilogue(sum, position)` for each sum, after `alpha` and `beta`.
 template <class A, class B>
-void launch(const cube::detail::Caller& client, const A& a, const B& b, const Output& out,
+void launch(const library::Caller& client, const A& a, const B& b, const Output& out,
             const Epilogue& epilogue, const Options& options = {}) {
   detail::multiply<detail::ElementOf<A, B>>(client, a, b, {out, &epilogue, options});
 }

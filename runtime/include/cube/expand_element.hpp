@@ -40,6 +40,10 @@ concept WritableContainer =
       items.as_slice_mut();
     };
 
+/// Defined with `expand`.
+template <class Call, class... Leading>
+struct BoundTwin;
+
 /// Defined with `Tensor`.
 template <class T>
 struct TensorTwins;
@@ -182,6 +186,51 @@ class ExpandElementTyped : public ExpandElement {
   }
   Size rank(Scope& scope) const { return detail::TensorTwins<Object>::rank(scope, *this); }
 
+  /// An untyped slice, as in CubeCL.
+  ExpandElement slice_base(Scope& scope, Size first, Size last) const {
+    return slice(scope, first, last);
+  }
+
+  // CubeCL's spellings of those. On any other class, they are the twins of its own methods.
+#define CUBE_DETAIL_SPELLING(name)                                                         \
+  template <class... Handles>                                                              \
+  auto __expand_##name##_method(Scope& scope, Handles... handles) const {                  \
+    if constexpr (detail::Container<Object> || detail::Opaque<Object> || Number<Object>) { \
+      return name(scope, handles...);                                                      \
+    } else {                                                                               \
+      const auto call = [](auto& self, auto&... rest) -> decltype(auto) {                  \
+        return self.name(rest...);                                                         \
+      };                                                                                   \
+      return __cube_method(call)(scope, handles...);                                       \
+    }                                                                                      \
+  }
+  CUBE_DETAIL_SPELLING(len)
+  CUBE_DETAIL_SPELLING(shape)
+  CUBE_DETAIL_SPELLING(stride)
+  CUBE_DETAIL_SPELLING(rank)
+  CUBE_DETAIL_SPELLING(slice)
+  CUBE_DETAIL_SPELLING(slice_mut)
+  CUBE_DETAIL_SPELLING(slice_mut_unsafe)
+  CUBE_DETAIL_SPELLING(as_slice)
+  CUBE_DETAIL_SPELLING(as_slice_mut)
+  CUBE_DETAIL_SPELLING(as_slice_mut_unsafe)
+  CUBE_DETAIL_SPELLING(to_vectorized)
+  CUBE_DETAIL_SPELLING(vectorize)
+  CUBE_DETAIL_SPELLING(vectorization_factor)
+#undef CUBE_DETAIL_SPELLING
+
+  // The plugin turns `.__expand_f_method` and `::__expand_f` into these, with a lambda that calls
+  // `f`.
+  template <class Call>
+  auto __cube_method(Call /*call*/) const {
+    return detail::BoundTwin<Call, ExpandElementTyped>{{*this}};
+  }
+  template <class Make>
+  static auto __cube_function(Make make) {
+    return detail::BoundTwin<decltype(make(std::type_identity<Object>()))>{};
+  }
+  using __cube_twins = ExpandElementTyped;
+
  private:
   ExpandElement items(Scope& scope) const {
     static_assert(detail::Container<Object>, "this needs an array, a slice or a tensor");
@@ -241,5 +290,34 @@ struct Expander<Function, Result (*)(Parameters...) noexcept(Noexcept)> {
 /// hand-written twin. A class that is passed by value is moved from.
 template <auto Function>
 inline constexpr detail::Expander<Function> expand{};
+
+namespace detail {
+
+/// The parameter through which a handle, or a number, reaches an ordinary function.
+template <class T>
+std::conditional_t<std::is_reference_v<T> || std::is_scalar_v<T>, T,
+                   std::conditional_t<OneCell<T>, const T&, T&>>
+parameter_for(ExpandElementTyped<T> handle);
+template <Number T>
+T parameter_for(T number);
+
+template <class Call, class... Parameters>
+decltype(auto) call_with(Parameters... arguments) {
+  return Call()(arguments...);
+}
+
+template <class Call, class... Leading>
+struct BoundTwin : Leading... {
+  template <class... Handles>
+  [[gnu::visibility("hidden")]] auto operator()(Scope& scope, Handles... handles) const {
+    static_assert((requires(Handles one) { detail::parameter_for(one); } && ...),
+                  "after the scope, a twin takes numbers and handles of type ExpandElementTyped");
+    return expand<call_with<Call, decltype(detail::parameter_for(std::declval<Leading>()))...,
+                            decltype(detail::parameter_for(handles))...>>(
+        scope, static_cast<const Leading&>(*this)..., handles...);
+  }
+};
+
+}  // namespace detail
 
 }  // namespace cube

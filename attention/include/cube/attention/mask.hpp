@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cube/box.hpp"
 #include "cube/std/library.hpp"
 
 namespace cube::attention {
@@ -57,14 +56,13 @@ class Mask {
   /// `covers(block)` gives a `Coverage` that agrees with `keeps`, and takes the survey's place.
   template <MaskFunction Keeps, std::invocable<Block> Covers>
   Mask(const Keeps& keeps, const Covers& covers)
-      : functions_(Holder<Keeps, Covers>(keeps, covers)),
+      : keeps_(of_position(keeps)),
+        covers_(covers),
         reach_(std::invocable<const Keeps&, Position> ? Reach::Head : Reach::Nothing),
-        is_light_(sizeof(Keeps) < sizeof(Slice<int>)) {
-    static_assert(library::is_passable<Keeps>() && library::is_passable<Covers>());
-  }
+        is_light_(sizeof(Keeps) < sizeof(Slice<int>)) {}
 
-  bool operator()(const Position& at) const { return functions_->keeps(at); }
-  [[nodiscard]] Coverage covers(const Block& block) const { return functions_->covers(block); }
+  bool operator()(const Position& at) const { return keeps_(at); }
+  [[nodiscard]] Coverage covers(const Block& block) const { return covers_(block); }
 
   /// The same mask, with a promise that lets a survey leave out the other heads or batches.
   [[nodiscard]] Mask with_reach(Reach reach) const {
@@ -88,34 +86,20 @@ class Mask {
     Coverage operator()(const Block& /*block*/) const { return Coverage::Some; }
   };
 
-  struct Interface {
-    [[nodiscard]] virtual bool keeps(const Position& at) const = 0;
-    [[nodiscard]] virtual Coverage covers(const Block& block) const = 0;
-
-   protected:
-    ~Interface() = default;
-  };
-
-  template <class Keeps, class Covers>
-  struct Holder final : Interface {
-    Holder(const Keeps& one, const Covers& many) : for_one(one), for_many(many) {}
-
-    [[nodiscard]] bool keeps(const Position& at) const override {
-      if constexpr (std::invocable<const Keeps&, Position>) {
-        return for_one(at);
-      } else {
-        return for_one(at.query, at.key);
-      }
+  template <class Keeps>
+  static auto of_position(const Keeps& keeps) {
+    static_assert(library::is_passable<Keeps>());
+    if constexpr (std::invocable<const Keeps&, Position>) {
+      return keeps;
+    } else {
+      return [keeps](const Position& at) { return keeps(at.query, at.key); };
     }
-    [[nodiscard]] Coverage covers(const Block& block) const override { return for_many(block); }
-
-    Keeps for_one;
-    Covers for_many;
-  };
+  }
 
   [[nodiscard]] Mask made_from(const Mask& a, const Mask& b) const;
 
-  Box<Interface> functions_;
+  library::Function<bool(Position)> keeps_;
+  library::Function<Coverage(Block)> covers_;
   [[cube::comptime]] Reach reach_;
   [[cube::comptime]] bool is_light_;
   [[cube::comptime]] bool knows_blocks_ = true;

@@ -29,14 +29,10 @@ class Score {
   /// `derivative` takes the same arguments, and gives the slope of `function` at `x`.
   template <ScoreFunction Function, ScoreFunction Derivative>
   Score(const Function& function, const Derivative& derivative)
-      : functions_(Holder<Function, Derivative>(function, derivative)) {
-    static_assert(library::is_passable<Function>() && library::is_passable<Derivative>());
-  }
+      : function_(function), derivative_(derivative) {}
 
-  float operator()(float x, const Position& at) const { return functions_->value(x, at); }
-  [[nodiscard]] float derivative(float x, const Position& at) const {
-    return functions_->slope(x, at);
-  }
+  float operator()(float x, const Position& at) const { return function_(x, at); }
+  [[nodiscard]] float derivative(float x, const Position& at) const { return derivative_(x, at); }
 
   /// This function, and `next` of its result.
   [[nodiscard]] Score then(const Score& next) const;
@@ -49,39 +45,7 @@ class Score {
     float operator()(float /*x*/) const { return 1; }
   };
 
-  struct Interface {
-    [[nodiscard]] virtual float value(float x, const Position& at) const = 0;
-    [[nodiscard]] virtual float slope(float x, const Position& at) const = 0;
-
-   protected:
-    ~Interface() = default;
-  };
-
-  template <class Function>
-  static float call(const Function& function, float x, const Position& at) {
-    if constexpr (std::invocable<const Function&, float, Position>) {
-      return static_cast<float>(function(x, at));
-    } else {
-      return static_cast<float>(function(x));
-    }
-  }
-
-  template <class Function, class Derivative>
-  struct Holder final : Interface {
-    Holder(const Function& first, const Derivative& second) : function(first), derivative(second) {}
-
-    [[nodiscard]] float value(float x, const Position& at) const override {
-      return call(function, x, at);
-    }
-    [[nodiscard]] float slope(float x, const Position& at) const override {
-      return call(derivative, x, at);
-    }
-
-    Function function;
-    Derivative derivative;
-  };
-
-  Box<Interface> functions_;
+  library::Function<float(float, Position)> function_, derivative_;
   [[cube::comptime]] bool has_derivative_ = true;
   [[cube::comptime]] bool changes_nothing_ = false;
 };

@@ -10,6 +10,7 @@
 
 #include "cube/cluster.hpp"
 #include "cube/matmul/global/global.hpp"
+#include "cube/std/tiles/schedule.hpp"
 
 namespace cube::matmul {
 
@@ -30,14 +31,12 @@ class BandedSchedule {
   /// Throws `Error` if there are too many blocks to number.
   BandedSchedule(const Extents& extents, const Blueprint& blueprint);
 
-  [[nodiscard]] std::uint32_t len() const { return len_; }
+  [[nodiscard]] std::uint32_t len() const { return cells_.len(); }
+  [[nodiscard]] const tiles::Schedule& cells() const { return cells_; }
 
   [[nodiscard]] Block at(std::uint32_t index, [[cube::comptime]] const Blueprint& blueprint) const {
-    const auto [slot, in_matrix] = divide(index, per_matrix_);
-    const auto [split, batch] = divide(slot, batches_);
-    const auto [band, in_band] = divide(in_matrix, per_band_);
-    const auto [column, row] = divide(in_band, band == whole_bands_ ? last_height_ : height_);
-    const std::uint32_t cluster_row = band * static_cast<std::uint32_t>(height_.value()) + row;
+    const auto [slot, cluster_row, column] = cells_.at(index);
+    const auto [split, batch] = batches_.split(slot);
     const std::uint32_t own = blueprint.cluster_cubes() == 1 ? 0 : cube_pos_cluster();
     const std::uint32_t first_step = split * steps_per_split_;
     const std::uint32_t steps_left = steps_ - first_step;
@@ -52,18 +51,8 @@ class BandedSchedule {
   }
 
  private:
-  struct Division {
-    std::uint32_t quotient, remainder;
-  };
-
-  static Division divide(std::uint32_t number, detail::Divisor divisor) {
-    const std::uint32_t quotient = divisor.divide(number);
-    return {quotient, number - quotient * static_cast<std::uint32_t>(divisor.value())};
-  }
-
-  std::uint32_t len_;
-  detail::Divisor per_matrix_, batches_, per_band_, height_, last_height_;
-  std::uint32_t whole_bands_;
+  tiles::Schedule cells_;
+  detail::Divisor batches_;
   std::uint32_t steps_, steps_per_split_;
 };
 
@@ -76,10 +65,8 @@ class StridingBatch {
 
   static std::uint32_t cube_count(const Schedule& schedule, const Blueprint& blueprint,
                                   const DeviceProperties& device) {
-    const std::uint32_t at_once = detail::divide_up(
-        device.multiprocessors * blueprint.resident_cubes, blueprint.cluster_cubes());
-    const bool takes_turns = Global::is_persistent && schedule.len() > at_once;
-    return (takes_turns ? at_once : schedule.len()) * blueprint.cluster_cubes();
+    if (!Global::is_persistent) return schedule.len() * blueprint.cluster_cubes();
+    return schedule.cells().cubes(device, blueprint.resident_cubes, blueprint.cluster_cubes());
   }
 
   static void execute(const typename Global::Operand& lhs, const typename Global::Operand& rhs,

@@ -3,8 +3,7 @@
 #include <concepts>
 #include <cstddef>
 
-#include "cube/box.hpp"
-#include "cube/std/detail/passable.hpp"
+#include "cube/std/library.hpp"
 
 namespace cube::matmul {
 
@@ -25,9 +24,7 @@ class Epilogue {
  public:
   template <EpilogueFunction Function>
     requires(!std::same_as<Function, Epilogue>)
-  Epilogue(const Function& function) : function_(Holder<std::decay_t<Function>>(function)) {
-    static_assert(cube::detail::is_passable<Function>());
-  }
+  Epilogue(const Function& function) : function_(function) {}
 
   template <class Function>
     requires(!EpilogueFunction<Function>)
@@ -35,34 +32,10 @@ class Epilogue {
       unavailable("an epilogue takes (float sum) or (float sum, Position at), and is not mutable")))
   Epilogue(const Function&);
 
-  float operator()(float sum, const Position& position) const {
-    return function_->apply(sum, position);
-  }
+  float operator()(float sum, const Position& position) const { return function_(sum, position); }
 
  private:
-  struct Interface {
-    [[nodiscard]] virtual float apply(float sum, const Position& position) const = 0;
-
-   protected:
-    ~Interface() = default;
-  };
-
-  template <class Function>
-  struct Holder final : Interface {
-    explicit Holder(const Function& held) : function(held) {}
-
-    [[nodiscard]] float apply(float sum, const Position& position) const override {
-      if constexpr (std::invocable<const Function&, float, Position>) {
-        return static_cast<float>(function(sum, position));
-      } else {
-        return static_cast<float>(function(sum));
-      }
-    }
-
-    Function function;
-  };
-
-  Box<Interface> function_;
+  library::Function<float(float, Position)> function_;
 };
 
 }  // namespace cube::matmul

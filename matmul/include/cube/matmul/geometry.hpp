@@ -41,8 +41,7 @@ struct Geometry {
 /// One axis along which a batch's matrices differ.
 struct BatchAxis {
   [[nodiscard]] std::uint32_t coordinate(std::uint32_t batch) const {
-    const std::uint32_t passed = repeats.divide(batch);
-    return passed - extent.divide(passed) * static_cast<std::uint32_t>(extent.value());
+    return extent.split(repeats.divide(batch)).remainder;
   }
 
   /// How many batches in a row have the same coordinate.

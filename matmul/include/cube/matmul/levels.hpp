@@ -2,7 +2,6 @@
 #pragma once
 
 // IWYU pragma: begin_exports
-#include "cube/detail/caller.hpp"
 #include "cube/launch.hpp"
 #include "cube/matmul.hpp"
 #include "cube/matmul/batch.hpp"
@@ -53,15 +52,6 @@ template <class Batch>
   Batch::execute(lhs, rhs, destination, schedule, blueprint);
 }
 
-template <auto Kernel, class... Arguments>
-void launch_checked_if(bool checked, const Arguments&... arguments) {
-  if (checked) {
-    cube::launch<Kernel>(arguments...);
-  } else {
-    launch_unchecked<Kernel>(arguments...);
-  }
-}
-
 template <class Batch>
 void launch_levels(const Client& client, const Job<typename Batch::Global::Stored>& job) {
   using Operand = typename Batch::Global::Operand;
@@ -80,14 +70,14 @@ void launch_levels(const Client& client, const Job<typename Batch::Global::Store
 /// As `launch`, with a kernel made of these levels. `options` must name the `family` that they
 /// stand in for, whose operands and blueprints they then get, or a `plan`.
 template <class Batch, class T = typename Batch::Global::Stored>
-void launch_with(const cube::detail::Caller& client, const std::type_identity_t<Input<T>>& a,
+void launch_with(const library::Caller& client, const std::type_identity_t<Input<T>>& a,
                  const std::type_identity_t<Input<T>>& b, const Output& out,
                  const Options& options) {
   detail::multiply<T>(client, a, b, {out, nullptr, options}, detail::launch_levels<Batch>);
 }
 
 template <class Batch, class T = typename Batch::Global::Stored>
-void launch_with(const cube::detail::Caller& client, const std::type_identity_t<Input<T>>& a,
+void launch_with(const library::Caller& client, const std::type_identity_t<Input<T>>& a,
                  const std::type_identity_t<Input<T>>& b, const Output& out,
                  const Epilogue& epilogue, const Options& options) {
   detail::multiply<T>(client, a, b, {out, &epilogue, options}, detail::launch_levels<Batch>);

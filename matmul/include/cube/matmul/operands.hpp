@@ -40,7 +40,7 @@ C without_spare_batch(const Coords3d& pos) {
 template <class T>
 ViewMut<Line<T>, Coords3d> matrix_view(const Array<T>& items, const Geometry& geometry,
                                        const Dims& batch_shape, std::uint32_t width) {
-  return ViewMut<Line<T>>(cube::detail::whole_lines(items, width))
+  return ViewMut<Line<T>>(library::whole_lines(items, width))
       .unchecked()
       .view_mut(MatrixLayout(geometry, batch_shape, width));
 }
@@ -141,7 +141,7 @@ class Output {
         target_(computed_sink<Line<float>>(
             detail::with_batch(view.shape()),
             [view](const Coords3d& pos, const Line<float>& sums) {
-              if constexpr (cube::detail::is_line<Item>) {
+              if constexpr (library::is_line<Item>) {
                 view.write(detail::without_spare_batch<C>(pos), Item(sums));
               } else {
                 view.write(detail::without_spare_batch<C>(pos), static_cast<Item>(sums[0]));

@@ -9,13 +9,15 @@
 #include "cube/device_properties.hpp"
 #include "cube/matmul/partition_scheduler.hpp"
 #include "cube/scalar.hpp"
-#include "cube/std/detail/index_math.hpp"
+#include "cube/std/library.hpp"
 
 namespace cube::matmul {
 namespace detail {
-using cube::detail::divide_up;
-using cube::detail::Divisor;
-using cube::detail::line_bytes;
+using library::divide_up;
+using library::Divisor;
+using library::launch_checked_if;
+using library::line_bytes;
+using library::round_up;
 }  // namespace detail
 
 enum class MatrixOrder : std::uint8_t { RowMajor, ColumnMajor };

@@ -33,7 +33,7 @@ class PartitionedStage {
 
   /// Starts to add the product of the two stages' current buffers.
   void multiply(const Memory& lhs, const Memory& rhs) {
-    cube::detail::drop_checks();
+    library::drop_checks();
     tile_.begin();
     for (const std::uint32_t step : unroll(size_.k)) {
       const std::uint32_t k = scheduler_.map_k(step);

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "cube/matmul/plan.hpp"
-#include "cube/std/swizzle.hpp"
+#include "cube/std/tiles/shared_tile.hpp"
 #include "cube/topology.hpp"
 
 namespace cube::matmul {
@@ -139,7 +139,7 @@ class StridedStage {
 
   static StridedStage new_with_smem(const Memory& smem, [[cube::comptime]] StageIdent ident,
                                     [[cube::comptime]] const StageMemoryConfig& config) {
-    using cube::detail::require_comptime;
+    using library::require_comptime;
     const std::uint32_t boundary = boundary_for(1, config);
     const std::uint32_t pitch = pitch_for(boundary, config);
     require_comptime(smem.line_width() == config.line_width,
@@ -148,7 +148,7 @@ class StridedStage {
     require_comptime(smem.len() >= lines_for(pitch, config),
                      "the stage needs {} lines, and the shared memory has {}",
                      lines_for(pitch, config), smem.len());
-    const std::size_t alignment = cube::detail::shared_alignment(smem.begin());
+    const std::size_t alignment = library::shared_alignment(smem.begin());
     require_comptime(alignment >= boundary,
                      "the stage must be aligned to {} bytes, and the shared memory is to {}",
                      boundary, alignment);
@@ -174,6 +174,18 @@ class StridedStage {
     return lines().as_lines(width);
   }
 
+  /// The current buffer's column `column` of tiles, which must follow one another.
+  [[nodiscard]] tiles::SharedTile<ES> column_of_tiles(std::uint32_t column) const
+    requires std::is_same_v<TilingLayout, ContiguousTiling<MatrixOrder::ColumnMajor>>
+  {
+    const std::uint32_t rows = config_.rows(), depth = config_.tile_columns;
+    const auto numbers =
+        lines().as_scalars().slice_mut(column * rows * depth, (column + 1) * rows * depth);
+    if (config_.is_row_major()) return {numbers, {rows, depth, depth, config_.swizzle}};
+    return tiles::SharedTile<ES>(numbers, {depth, rows, config_.tile_rows, config_.swizzle})
+        .transposed();
+  }
+
   /// The loading planes, which are the cube's first, write zeros together. No barrier follows.
   void clear_all() const {
     for (const std::uint32_t buffer : unroll(config_.buffers)) clear_stage(StageBuffer{buffer});
@@ -181,9 +193,9 @@ class StridedStage {
   void clear_stage(StageBuffer buffer) const {
     const auto target = with_buffer_index(static_cast<std::uint32_t>(buffer)).lines();
     const std::uint32_t units = config_.loading_planes * plane_dim();
-    cube::detail::require_comptime(units != 0 && units <= cube_dim(),
-                                   "a stage cannot have {} loading units in a cube of {}", units,
-                                   cube_dim());
+    library::require_comptime(units != 0 && units <= cube_dim(),
+                              "a stage cannot have {} loading units in a cube of {}", units,
+                              cube_dim());
     if (unit_pos() >= units) return;
     for (std::uint32_t i = unit_pos(); i < config_.buffer_lines(); i += units) target[i] = ES{};
   }
@@ -211,27 +223,26 @@ class StridedStage {
 
   /// The lines from one buffer to the next.
   static std::uint32_t pitch_for(std::uint32_t boundary, const StageMemoryConfig& config) {
-    cube::detail::require_comptime(
-        config.line_width != 0 && config.tile_span() % config.line_width == 0,
-        "lines of width {} do not divide a tile's contiguous extent of {}", config.line_width,
-        config.tile_span());
+    library::require_comptime(config.line_width != 0 && config.tile_span() % config.line_width == 0,
+                              "lines of width {} do not divide a tile's contiguous extent of {}",
+                              config.line_width, config.tile_span());
     const std::uint32_t step = detail::divide_up(boundary, config.line_width * sizeof(ES));
     return detail::divide_up(config.buffer_lines(), step) * step;
   }
 
   static std::uint32_t lines_for(std::uint32_t pitch, const StageMemoryConfig& config) {
-    cube::detail::require_comptime(config.buffers != 0, "a stage needs at least one buffer");
+    library::require_comptime(config.buffers != 0, "a stage needs at least one buffer");
     return (config.buffers - 1) * pitch + config.buffer_lines();
   }
 
   [[nodiscard]] TilePlacement place(TileIndex tile) const {
-    cube::detail::require_index(tile.row, config_.rows_of_tiles);
-    cube::detail::require_index(tile.column, config_.columns_of_tiles);
+    library::require_index(tile.row, config_.rows_of_tiles);
+    library::require_index(tile.column, config_.columns_of_tiles);
     return TilingLayout::place(tile, config_);
   }
 
   [[nodiscard]] SliceMut<Line<ES>> lines() const {
-    cube::detail::require_index(buffer_, config_.buffers);
+    library::require_index(buffer_, config_.buffers);
     const std::size_t first = buffer_ * pitch_;
     return smem_.slice_mut_unsafe(first, first + config_.buffer_lines());
   }

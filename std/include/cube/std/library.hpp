@@ -10,6 +10,7 @@
 #include "cube/std/detail/passable.hpp"
 #include "cube/std/detail/plans.hpp"
 #include "cube/std/detail/team.hpp"
+#include "cube/std/library/function.hpp"
 #include "cube/wgmma.hpp"
 // IWYU pragma: end_exports
 

@@ -64,16 +64,15 @@ class BoxReader {
     const StageMemoryConfig& config = stage.config();
     const bool by_k = order == MatrixOrder::RowMajor;
     const std::uint32_t box_rows = by_k ? share_ : depth;
-    const SliceMut<Staged> buffer = stage.as_slice_mut(config.line_width).as_scalars();
     for (const std::uint32_t tile : unroll(config.columns_of_tiles)) {
       const std::uint32_t k = step * config.columns() + tile * depth;
+      const auto shared = stage.column_of_tiles(tile);
       for (const std::uint32_t box : unroll(share_ / box_rows)) {
         const std::uint32_t row = own_share() * share_ + box * box_rows;
-        const std::size_t start = (tile * config.rows() + row) * depth;
+        const auto memory = by_k ? shared.rows(row, share_).box(0) : shared.box(row / depth);
         const std::uint32_t mn = first_row + row;
-        matrices_.map().load_multicast(full, buffer.slice_mut(start, start + box_rows * depth),
-                                       matrices_.at(batch, by_k ? mn : k, by_k ? k : mn),
-                                       receivers());
+        matrices_.map().load_multicast(
+            full, memory, matrices_.at(batch, by_k ? mn : k, by_k ? k : mn), receivers());
       }
     }
   }

@@ -16,7 +16,7 @@ struct LineSource {
   LineSource(const Input<T>& input, const Dims& batch_shape, const Blueprint& /*blueprint*/,
              StageIdent /*ident*/)
       : view(input.lines(batch_shape)),
-        memory(cube::detail::whole_lines(input.items(), view.vector_size())),
+        memory(library::whole_lines(input.items(), view.vector_size())),
         layout(input.geometry(), batch_shape, view.vector_size()),
         order(input.geometry().storage.order),
         is_copied(!input.geometry().storage.is_view && view.vector_size() * sizeof(T) >= 4) {}
@@ -66,7 +66,7 @@ class LineReader {
 
   /// Writes what `fetch` kept in registers to the same buffer.
   void publish(const Sequence<Line<T>>& held, std::uint32_t buffer) const {
-    cube::detail::drop_checks();
+    library::drop_checks();
     if (held.len() == 0 || !has_line()) return;
     const std::uint32_t widest = stage_.config().line_width;
     const std::uint32_t width = width_ < widest ? width_ : widest;
@@ -95,7 +95,7 @@ class LineReader {
   }
 
   void copy(const Coords3d& pos, bool wanted, std::uint32_t turn, std::uint32_t buffer) const {
-    cube::detail::drop_checks();
+    library::drop_checks();
     copy_async_or_zero(target(buffer, width_, turn * cube_dim(), unit_pos()),
                        source_.memory[source_.layout.to_source_pos(pos)],
                        wanted && source_.layout.is_in_bounds(pos));

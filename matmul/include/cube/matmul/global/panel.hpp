@@ -56,18 +56,16 @@ class Panel {
  public:
   Panel([[cube::comptime]] std::uint32_t rows, [[cube::comptime]] std::uint32_t columns,
         [[cube::comptime]] MatrixOrder order)
-      : is_row_major_(order == MatrixOrder::RowMajor),
-        pitch_(pitch_for(is_row_major_ ? columns : rows)),
-        numbers_((is_row_major_ ? rows : columns) * pitch_) {}
+      : numbers_(allocate(rows, columns, order)) {}
 
   [[nodiscard]] float get(std::uint32_t row, std::uint32_t column) const {
-    cube::detail::drop_checks();
-    return numbers_[index_of(row, column)];
+    library::drop_checks();
+    return numbers_.at(row, column);
   }
 
   void set(std::uint32_t row, std::uint32_t column, float number) {
-    cube::detail::drop_checks();
-    numbers_[index_of(row, column)] = number;
+    library::drop_checks();
+    numbers_.at(row, column) = number;
   }
 
   template <Element T>
@@ -97,19 +95,18 @@ class Panel {
     }
   }
 
-  /// An odd number of cache lines, so that a column spreads over the cache's sets.
-  static constexpr std::uint32_t pitch_for(std::uint32_t length) {
+  /// Rows are an odd number of cache lines apart, so that a column spreads over the cache's sets.
+  static tiles::SharedTile<float> allocate(std::uint32_t rows, std::uint32_t columns,
+                                           MatrixOrder order) {
+    if (order != MatrixOrder::RowMajor)
+      return allocate(columns, rows, MatrixOrder::RowMajor).transposed();
     constexpr std::uint32_t cache_line = 16;
-    return length < cache_line ? length : (divide_up(length, cache_line) | 1U) * cache_line;
+    const std::uint32_t pitch =
+        columns < cache_line ? columns : (divide_up(columns, cache_line) | 1U) * cache_line;
+    return tiles::SharedTile<float>({rows, pitch, pitch, {}});
   }
 
-  [[nodiscard]] std::size_t index_of(std::size_t row, std::size_t column) const {
-    return is_row_major_ ? row * pitch_ + column : column * pitch_ + row;
-  }
-
-  [[cube::comptime]] bool is_row_major_;
-  [[cube::comptime]] std::uint32_t pitch_;
-  SharedMemory<float> numbers_;
+  tiles::SharedTile<float> numbers_;
 };
 
 }  // namespace cube::matmul::detail

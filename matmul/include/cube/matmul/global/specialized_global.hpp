@@ -2,63 +2,48 @@
 
 #include <cstdint>
 
-#include "cube/collective.hpp"
 #include "cube/matmul/global/box_reader.hpp"
-#include "cube/registers.hpp"
+#include "cube/std/tiles/crew.hpp"
+#include "cube/std/tiles/ring.hpp"
 
 namespace cube::matmul {
 
-/// The barriers through which one producer and some teams pass a ring of buffers round. Each role
-/// has its own copy, which keeps its place from block to block.
+/// A `tiles::Ring` between one producer and the teams of a cluster. Each role has its own copy,
+/// which keeps its place from block to block.
 class BufferRing {
  public:
   /// The whole cluster calls it.
   explicit BufferRing([[cube::comptime]] const Blueprint& blueprint)
-      : full_(blueprint.stages), empty_(blueprint.stages) {
-    cube::detail::drop_checks();
-    if (unit_pos() < blueprint.stages) {
-      full_[unit_pos()].init(1);
-      empty_[unit_pos()].init(blueprint.teams() * cluster_dim());
-    }
-    if (cluster_dim() == 1) {
-      sync_cube();
-    } else {
-      sync_cluster();
-    }
+      : BufferRing(tiles::Ring(blueprint.stages, 1, blueprint.teams() * cluster_dim())) {
+    tiles::sync_all();
   }
+  /// A barrier must follow.
+  explicit BufferRing(const tiles::Ring& ring) : ring_(ring) {}
 
-  [[nodiscard]] std::uint32_t buffer() const { return buffer_; }
+  [[nodiscard]] std::uint32_t buffer() const { return ring_.next(); }
 
   /// Waits until every team of the cluster has released this buffer, and gives the barrier that
   /// `bytes` of loads then complete.
   Barrier& acquire(std::uint32_t bytes) {
-    empty_[buffer_].wait(lap_ + 1);
-    full_[buffer_].expect_and_arrive(bytes);
-    return full_[buffer_];
+    tiles::Ring copy = ring_;
+    copy.reserve();
+    Barrier& full = copy.fill();
+    full.expect_and_arrive(bytes);
+    return full;
   }
 
-  void wait_until_full() { full_[buffer_].wait(lap_); }
+  void wait_until_full() { tiles::Ring(ring_).take(); }
 
   /// A team calls it, with each unit's place in the team.
   void release(std::uint32_t buffer, std::uint32_t unit) {
     if (unit >= cluster_dim()) return;
-    if (cluster_dim() == 1) {
-      empty_[buffer].arrive();
-    } else {
-      empty_[buffer].arrive_in(unit);
-    }
+    (cluster_dim() == 1 ? ring_.emptied(buffer) : in_cube(ring_.emptied(buffer), unit)).arrive();
   }
 
-  void advance() {
-    const bool wraps = buffer_ + 1 == full_.len();
-    buffer_ = wraps ? 0 : buffer_ + 1;
-    lap_ ^= wraps ? 1 : 0;
-  }
+  void advance() { ring_.pass(); }
 
  private:
-  SharedMemory<Barrier> full_, empty_;
-  std::uint32_t buffer_ = 0;
-  std::uint32_t lap_ = 0;
+  tiles::Ring ring_;
 };
 
 /// One unit loads through tensor maps, and the teams only multiply. Loads for the next block run
@@ -73,10 +58,7 @@ class SpecializedGlobal {
 
   static constexpr bool is_persistent = true;
 
-  /// The producer has a team's worth of units too, since registers are handed over by the team.
-  static std::uint32_t units(const Blueprint& blueprint) {
-    return (blueprint.teams() + 1) * Tile::units;
-  }
+  static std::uint32_t units(const Blueprint& blueprint) { return crew_of(blueprint).units(); }
 
   template <class Blocks>
   static void execute(const Operand& lhs, const Operand& rhs, const Destination& destination,
@@ -87,33 +69,26 @@ class SpecializedGlobal {
     }
     const Stages stages{Stage::allocate(blueprint, StageIdent::Lhs, lhs.order),
                         Stage::allocate(blueprint, StageIdent::Rhs, rhs.order)};
-    const BufferRing ring(blueprint);
-    const bool hands_over = blueprint.teams() == 2 && blueprint.resident_cubes == 1;
-
-    // A broadcast and an election tell the GPU that these branches do not diverge.
-    const std::uint32_t plane = plane_broadcast(plane_pos());
-    const std::uint32_t team = plane / team_planes;
-    if (team == blueprint.teams()) {
-      if (hands_over) shrink_registers(producer_registers);
-      if (plane % team_planes == 0 && plane_elect()) produce(lhs, rhs, stages, ring, blocks);
-    } else {
-      if (hands_over) grow_registers(team_registers);
-      BufferRing own = ring;
+    BufferRing ring(tiles::Ring(blueprint.stages, 1, blueprint.teams() * cluster_dim()));
+    const auto multiply = [&](const tiles::Group& team) {
       for (const Block block : blocks) {
-        Stage stage(blueprint, team);
-        accumulate(stage, stages, own, block.steps);
+        Stage stage(blueprint, team.index);
+        accumulate(stage, stages, ring, block.steps);
         destination.write(stage.runs(block.row, block.column), block.slot);
       }
       destination.finish();
-    }
-    // No cube may end while another can still reach its barriers.
-    if (cluster_dim() != 1) sync_cluster();
+    };
+    crew_of(blueprint).run([&] { produce(lhs, rhs, stages, ring, blocks); }, multiply);
   }
 
  private:
-  static constexpr std::uint32_t team_planes = Tile::units / 32;
-  static constexpr std::uint32_t producer_registers = 40;
-  static constexpr std::uint32_t team_registers = 232;
+  static tiles::Crew crew_of(const Blueprint& blueprint) {
+    const bool hands_over = blueprint.teams() == 2 && blueprint.resident_cubes == 1;
+    return {.engine = tiles::Engine::Wgmma,
+            .groups = blueprint.teams(),
+            .loader_registers = hands_over ? 40U : 0U,
+            .group_units = Tile::units};
+  }
 
   struct Stages {
     typename Stage::Memory lhs, rhs;
@@ -122,7 +97,7 @@ class SpecializedGlobal {
   template <class Blocks>
   static void produce(const Operand& lhs, const Operand& rhs, const Stages& stages, BufferRing ring,
                       const Blocks& blocks) {
-    cube::detail::drop_checks();
+    library::drop_checks();
     const std::uint32_t lines =
         stages.lhs.config().buffer_lines() + stages.rhs.config().buffer_lines();
     for (const Block block : blocks) {
@@ -141,7 +116,7 @@ class SpecializedGlobal {
   /// One step's products stay in flight while the next step's start.
   static void accumulate(Stage& stage, const Stages& stages, BufferRing& ring,
                          std::uint32_t steps) {
-    cube::detail::drop_checks();
+    library::drop_checks();
     const std::uint32_t unit = unit_pos() % Tile::units;
     std::uint32_t previous = 0;
 #pragma unroll 1

@@ -5,7 +5,7 @@
 
 #include "cube/comptime.hpp"
 #include "cube/matmul/tile/tile.hpp"
-#include "cube/mma.hpp"
+#include "cube/std/tiles/transfers.hpp"
 
 namespace cube::matmul {
 
@@ -45,14 +45,10 @@ class PlaneTile : public SynchronousTile {
 
   /// A tile is four matrices of 8 rows. A takes them down its rows first, and B along k first.
   static Fragment load(const StridedTile<T>& tile, StageIdent ident) {
-    const std::uint32_t matrix = unit_pos_plane() / 8;
-    const std::uint32_t row = unit_pos_plane() % 8;
-    const std::uint32_t half_mn = ident == StageIdent::Lhs ? matrix % 2 : matrix / 2;
-    const std::uint32_t half_k = ident == StageIdent::Lhs ? matrix / 2 : matrix % 2;
-    if (tile.order() == MatrixOrder::RowMajor) {
-      return Fragment(mma::load_matrices(tile.get_line(8 * half_mn + row, half_k), 4));
-    }
-    return Fragment(mma::load_matrices(tile.get_line(8 * half_k + row, half_mn), 4, true));
+    const bool by_k = tile.order() == MatrixOrder::RowMajor;
+    const auto [mn, k] = tiles::quarter_line(ident == StageIdent::Lhs, !by_k);
+    return Fragment(
+        mma::load_matrices(by_k ? tile.get_line(mn, k / 8) : tile.get_line(k, mn / 8), 4, !by_k));
   }
 
   /// The sums keep a float's precision on every device.

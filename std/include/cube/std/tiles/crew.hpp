@@ -36,6 +36,15 @@ constexpr std::uint32_t units_in_group(Engine engine) {
   return engine == Engine::Plain ? group_rows : wgmma::group_units;
 }
 
+/// The barrier for the whole cluster, or for the cube if there is none.
+inline void sync_all() {
+  if (cluster_dim() == 1) {
+    sync_cube();
+  } else {
+    sync_cluster();
+  }
+}
+
 /// The units that hold a tile together. They take the named barrier `index + 1`.
 struct Group {
   [[nodiscard]] std::uint32_t units() const { return units_in_group(engine); }
@@ -75,14 +84,11 @@ struct Crew {
   /// `load()`, and each group `work(group)`.
   template <class Load, class Work>
   void run(const Load& load, const Work& work) const {
-    library::require_comptime(groups != 0 && groups <= max_groups, "a crew has 1 to 4 groups, not {}", groups);
+    library::require_comptime(groups != 0 && groups <= max_groups,
+                              "a crew has 1 to 4 groups, not {}", groups);
     library::require_comptime(cube_dim() == units(), "this crew needs cubes of {} units, not {}",
                               units(), cube_dim());
-    if (cluster_dim() == 1) {
-      sync_cube();
-    } else {
-      sync_cluster();
-    }
+    sync_all();
     // A broadcast and an election tell the GPU that these branches do not diverge.
     const std::uint32_t plane = plane_broadcast(plane_pos());
     if (plane >= group_planes()) {

@@ -30,21 +30,24 @@ class Pipeline {
   /// write to shared memory before that load, the groups see once they take its tile.
   std::uint32_t reserve() { return ring_.reserve(); }
 
-  /// Starts to load the tile whose first row is `first`, with zeros for what the tensor lacks.
-  void load(const BoxPosition& first) {
-    load(tiles_.rows(), [&](std::uint32_t row) { return rows_after(first, row); });
+  /// Starts to load the tile whose first row is `first`, with zeros for what the tensor lacks. It
+  /// starts at `column`, a multiple of 16 bytes.
+  void load(const BoxPosition& first, std::uint32_t column = 0) {
+    load(tiles_.rows(), [&](std::uint32_t row) { return rows_after(first, row); }, column);
   }
 
   /// The same for a tile whose row `i` is `place(i)`, and whose rows from `count` on are zeros,
   /// whatever the tensor holds there. The rows of each run must follow one another.
-  template <class Place>
-  void load(std::uint32_t count, const Place& place) {
+  template <std::invocable<std::uint32_t> Place>
+  void load(std::uint32_t count, const Place& place, std::uint32_t column = 0) {
+    library::require_that(column % Source<T>::line_width == 0,
+                          "a tile cannot start at column {}, within 16 bytes", column);
     const SharedTile<T> tile = stage(ring_.reserve());
     Barrier& full = ring_.fill();
     if (source_.is_mapped() && count >= tile.rows()) {
-      load_boxes(tile, full, place);
+      load_boxes(tile, full, place, column);
     } else {
-      copy_rows(tile, count, place);
+      copy_rows(tile, count, place, column);
       if (source_.is_direct() && !copies_run_on()) {
         commit_copies();
         wait_copies();
@@ -100,33 +103,36 @@ class Pipeline {
 
   /// Each loader takes a run. Those of one plane start theirs in turn, so the planes share them.
   template <class Place>
-  void load_boxes(const SharedTile<T>& tile, Barrier& full, const Place& place) const {
+  void load_boxes(const SharedTile<T>& tile, Barrier& full, const Place& place,
+                  std::uint32_t column) const {
     const TensorMap<T>& map = source_.map();
     const std::uint32_t run = map.box(map.rank() - 2);
     const std::uint32_t runs = tile.rows() / run;
     const std::uint32_t planes = library::divide_up(crew_.loaders, plane_units);
     for (const std::uint32_t turn : unroll(library::divide_up(runs, crew_.loaders))) {
-      const std::uint32_t own = turn * crew_.loaders + crew_.loader() % plane_units * planes + crew_.loader() / plane_units;
+      const std::uint32_t own = turn * crew_.loaders + crew_.loader() % plane_units * planes +
+                                crew_.loader() / plane_units;
       if (own >= runs) continue;
       const std::uint32_t row = runs == 1 ? 0 : own * run;
-      start_boxes(tile, row, run, full, place(row));
+      start_boxes(tile, row, run, full, place(row), column);
     }
   }
 
   void start_boxes(const SharedTile<T>& tile, std::uint32_t row, std::uint32_t run, Barrier& full,
-                   const BoxPosition& first) const {
+                   const BoxPosition& first, std::uint32_t column) const {
     library::drop_checks();
     full.expect(run * tile.columns() * sizeof(T));
     for (const std::uint32_t box : unroll(tile.layout().boxes())) {
       BoxPosition corner = first;
-      corner.push_back(static_cast<int>(box * tile.layout().box_columns));
+      corner.push_back(static_cast<int>(column + box * tile.layout().box_columns));
       source_.map().load(full, tile.rows(row, run).box(box), corner);
     }
   }
 
   /// Each plane takes its share of the rows. A unit finds where one is, and tells the others.
   template <class Place>
-  void copy_rows(const SharedTile<T>& tile, std::uint32_t count, const Place& place) const {
+  void copy_rows(const SharedTile<T>& tile, std::uint32_t count, const Place& place,
+                 std::uint32_t column) const {
     library::require_comptime(crew_.loaders >= plane_units,
                               "one loader can only load whole tiles, through a tensor map");
     const std::uint32_t share = tile.rows() / (crew_.loaders / plane_units);
@@ -135,12 +141,13 @@ class Pipeline {
     for (std::uint32_t passed = 0; passed < share; passed += rows) {
       const std::uint32_t first = crew_.loader() / plane_units * share + passed;
       const std::uint32_t row = first + unit_pos_plane() % rows;
-      copy_lines(tile, first, rows, row < count ? source_.index().offset(place(row)) : RowIndex::absent);
+      copy_lines(tile, first, rows,
+                 row < count ? source_.index().offset(place(row)) : RowIndex::absent, column);
     }
   }
 
   void copy_lines(const SharedTile<T>& tile, std::uint32_t first, std::uint32_t rows,
-                  std::size_t own_offset) const {
+                  std::size_t own_offset, std::uint32_t column) const {
     library::drop_checks();
     const std::uint32_t width = source_.view().vector_size();
     const std::uint32_t per_row = tile.columns() / width;
@@ -159,8 +166,10 @@ class Pipeline {
           const std::uint32_t line = (passed + lane) % per_row + unit_pos_plane() - lane;
           const std::size_t offset = plane_shuffle(own_offset, row);
           if (rows * per_row % plane_units != 0 && row >= rows) continue;
-          const bool exists = offset != RowIndex::absent && line * width < source_.index().columns();
-          visit(i, tile.line(first + row, line * width, width), offset / width + line, exists);
+          const bool exists =
+              offset != RowIndex::absent && column + line * width < source_.index().columns();
+          visit(i, tile.line(first + row, line * width, width),
+                offset / width + column / width + line, exists);
         }
       };
       if (source_.is_direct()) {

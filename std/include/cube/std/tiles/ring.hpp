@@ -47,6 +47,12 @@ class Ring {
   /// The stage that `take` will give.
   [[nodiscard]] std::uint32_t next() const { return tail_.stage(); }
 
+  /// Moves both ends on, and waits for nothing.
+  void pass() {
+    head_.advance();
+    tail_.advance();
+  }
+
   /// The stage that was taken last.
   [[nodiscard]] std::uint32_t taken() const {
     return std::min((tail_.count - 1) % std::bit_ceil(stages()), stages() - 1);

@@ -67,23 +67,25 @@ class Writer {
     outbox_.emplace(crew.groups, box, std::min(buffers, target.layout().boxes()));
   }
 
-  /// Stores the tile to the rows from `first` on.
-  void store(const Group& group, const RegisterTile<T>& tile, const BoxPosition& first) const {
-    store(group, tile, group_rows, [&](std::uint32_t row) { return rows_after(first, row); });
+  /// Stores the tile to the rows from `first` on. It starts at `column`, a multiple of 16 bytes.
+  void store(const Group& group, const RegisterTile<T>& tile, const BoxPosition& first,
+             std::uint32_t column = 0) const {
+    store(
+        group, tile, group_rows, [&](std::uint32_t row) { return rows_after(first, row); }, column);
   }
 
   /// Stores only the first `count` rows, with row `i` going to `place(i)`.
-  template <class Place>
+  template <std::invocable<std::uint32_t> Place>
   void store(const Group& group, const RegisterTile<T>& tile, std::uint32_t count,
-             const Place& place) const {
-    write<false>(group, tile, count, place, 0);
+             const Place& place, std::uint32_t column = 0) const {
+    write<false>(group, tile, count, place, column);
   }
 
-  /// The same for floats, but adds each atomically, to the columns from `first_column` on.
+  /// The same for floats, but adds each atomically.
   template <class Place>
   void add(const Group& group, const RegisterTile<T>& tile, std::uint32_t count, const Place& place,
-           std::uint32_t first_column = 0) const {
-    write<true>(group, tile, count, place, first_column);
+           std::uint32_t column = 0) const {
+    write<true>(group, tile, count, place, column);
   }
 
   /// Comes after the group's last tile.
@@ -95,6 +97,8 @@ class Writer {
   template <bool Adds, class Place>
   void write(const Group& group, const RegisterTile<T>& tile, std::uint32_t count,
              const Place& place, std::uint32_t first_column) const {
+    library::require_that(first_column % Target<T>::line_width == 0,
+                          "a tile cannot start at column {}, within 16 bytes", first_column);
     if (outbox_ && count >= group_rows)
       return write_boxes<Adds>(*outbox_, group, tile, place(0), first_column);
     const Spread& spread = tile.spread();

@@ -1,9 +1,6 @@
-#include "host_plans.hpp"
-
 #include <algorithm>
 #include <bit>
 
-#include "numbers.hpp"
 #include "planning.hpp"
 
 namespace cube::matmul::detail {
@@ -75,7 +72,31 @@ double host_cycles(const Problem& problem, const Plan& plan, const DevicePropert
   return shared_out + (plan.splits == 1 ? 0 : cycles_of_a_launch);
 }
 
+std::string_view find_host_flaw(const Blueprint& blueprint, const Problem& /*problem*/) {
+  if (blueprint.tile.m > 32 || blueprint.tile.n != 32 || blueprint.tile.k != 32) {
+    return "a tile must be up to 32 by 32, and 32 deep";
+  }
+  const bool is_plain = blueprint.teams() == 1 && blueprint.stages == 1 &&
+                        blueprint.cluster_cubes() == 1 && !blueprint.promotes;
+  return is_plain ? "" : "the host family has 1 team and 1 stage, with no cluster or promotion";
+}
+
+/// A view's lines must not straddle two blocks.
+Supply supply_host(const Operand& operand, const Problem& /*problem*/, const Blueprint& blueprint) {
+  const Storage& storage = operand.storage;
+  return {storage.is_view && operand.span(blueprint) % storage.line_width != 0, storage.order};
+}
+
 }  // namespace
+
+constexpr FamilyTraits host_family{
+    .name = "host",
+    .team_units = 32,
+    .run_width = 1,
+    .is_for_caches = true,
+    .is_on = [](const DeviceProperties& device, Scalar) { return device.is_host(); },
+    .find_flaw = find_host_flaw,
+    .supply = supply_host};
 
 std::vector<Plan> host_plans(const Problem& problem, const DeviceProperties& device) {
   std::vector<std::pair<double, Plan>> ranked;
