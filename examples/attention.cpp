@@ -18,7 +18,8 @@ std::vector<double> expected_row(const std::vector<bf16>& q, const std::vector<b
   double total = 0;
   for (std::size_t key = 0; key <= query; ++key) {
     double score = 0;
-    for (unsigned i = 0; i < head_size; ++i) score += q[query * head_size + i] * k[key * head_size + i];
+    for (unsigned i = 0; i < head_size; ++i)
+      score += q[query * head_size + i] * k[key * head_size + i];
     const double weight = std::exp(score / std::sqrt(head_size));
     total += weight;
     for (unsigned i = 0; i < head_size; ++i) row[i] += weight * v[key * head_size + i];

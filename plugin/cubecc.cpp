@@ -81,7 +81,8 @@ Arguments clang_command(const Arguments& arguments, bool emits_twins) {
 
   if (!may_link(arguments)) return command;
   command.emplace_back("--start-no-unused-arguments");
-  for (const char* library : {"libcube_attention.a", "libcube_matmul.a", "libcube_std.a", "libcube_runtime.a"}) {
+  for (const char* library :
+       {"libcube_attention.a", "libcube_matmul.a", "libcube_std.a", "libcube_runtime.a"}) {
     command.insert(command.end(), {"-Xlinker", prefix / "lib" / library});
   }
   // Before glibc 2.34 these are libraries of their own.

@@ -17,7 +17,7 @@ struct alignas(16) Work {
   bool is_empty : 1;
 };
 
-/// One step, likewise. 
+/// One step, likewise.
 struct alignas(8) Step {
   std::uint32_t first_row;
   std::uint32_t head : 24;
@@ -64,7 +64,9 @@ class Blocks {
   /// It may queue a kernel, so the launch should follow at once.
   Blocks(const Client& client, std::uint32_t batch, const Sequences& side, const Shape& shape);
 
-  [[nodiscard]] std::uint32_t cubes(const DeviceProperties& device) const { return schedule_.cubes(device); }
+  [[nodiscard]] std::uint32_t cubes(const DeviceProperties& device) const {
+    return schedule_.cubes(device);
+  }
 
   /// The loaders call `visit(work)` for each of this cube's blocks.
   template <class Visit>
@@ -72,7 +74,8 @@ class Blocks {
     queue_.drain(crew, schedule_, [&](const tiles::Cell& cell) {
       const std::uint32_t column = is_reversed_ ? columns_ - 1 - cell.column : cell.column;
       const auto [matrix, head] = heads_.split(cell.row);
-      const auto block = is_ragged_ ? ragged_.at(column) : tiles::RaggedBlocks::Block{matrix, column};
+      const auto block =
+          is_ragged_ ? ragged_.at(column) : tiles::RaggedBlocks::Block{matrix, column};
       visit(Work{block.sequence, head, block.index * ragged_.block_rows, cell.layer});
     });
   }
@@ -100,7 +103,8 @@ void sweep(std::uint32_t len, const CoverageOf& coverage_of, const Visit& visit)
 #pragma nounroll
     for (std::uint32_t left = passed < len ? kept : 1; left != 0; left &= left - 1) {
       const auto bit = static_cast<std::uint32_t>(std::countr_zero(left));
-      visit(passed + bit, Coverage((kept >> bit & 1) + (whole >> bit & 1)), std::exchange(is_first, false));
+      visit(passed + bit, Coverage((kept >> bit & 1) + (whole >> bit & 1)),
+            std::exchange(is_first, false));
     }
   }
 }
@@ -118,7 +122,8 @@ struct RowPlaces {
 
 /// How many of a tile's rows to move, when `len` of them are the sequence's. Where that ends with
 /// its tensor, a tensor map can do the rest.
-inline std::uint32_t rows_to_move(const Sequences& side, std::uint32_t len, std::uint32_t first_row) {
+inline std::uint32_t rows_to_move(const Sequences& side, std::uint32_t len,
+                                  std::uint32_t first_row) {
   if (!side.is_on_device()) return ~0U;
   return first_row < len ? len - first_row : 0;
 }

@@ -119,7 +119,8 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
       .matrices = matrices,
       .is_split = splits != 1,
       .has_sinks = options.sinks.has_value(),
-      .keys_may_overrun = may_overrun(keys, blueprint.step)};
+      .keys_may_overrun = may_overrun(keys, blueprint.step),
+      .rows_are_queries = blueprint.packed_heads == 1 && !may_overrun(queries, blueprint.block())};
   const bool are_uneven =
       !options.mask.keeps_all() || queries.is_on_device() || keys.is_on_device();
   const Blocks blocks(client, problem.batch, queries,

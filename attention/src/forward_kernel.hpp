@@ -47,6 +47,8 @@ struct ForwardJob {
   library::Divisor sharers;
   std::uint32_t splits, matrices;
   [[cube::comptime]] bool is_split, has_sinks, keys_may_overrun;
+  /// Whether no heads are packed, and every block is full.
+  [[cube::comptime]] bool rows_are_queries;
 };
 
 template <class T>
@@ -232,14 +234,15 @@ class Forward {
       return int(work.head * packed() + row % packed());
     };
     const auto query_of = [&](std::uint32_t row) {
-      return int(std::min(row / packed(), query_len - 1));
+      return int(job_.rows_are_queries ? row : std::min(row / packed(), query_len - 1));
     };
     return {int(work.batch),
             packed() == 1 ? Ints::filled({group.engine, 1, 1}, int(work.head))
                           : tiles::map(head_of, rows),
             {tiles::map(query_of, rows), int(query_len), false},
             {tiles::column_numbers(group, blueprint_.step, step.first_row), int(key_len),
-             job_.keys_may_overrun}};
+             job_.keys_may_overrun},
+            job_.rows_are_queries};
   }
 
   void store(const tiles::Group& group, const Writers& writers, const Work& work,

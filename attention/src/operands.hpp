@@ -35,7 +35,8 @@ struct Result {
 /// Only the plainest overlap is refused, since parts of one tensor interleave without overlapping.
 template <class T>
 void require_apart(const Tensor<T>& result, std::initializer_list<std::uint64_t> inputs) {
-  if (result.element_count() == 0 || std::ranges::count(inputs, result.device_address()) == 0) return;
+  if (result.element_count() == 0 || std::ranges::count(inputs, result.device_address()) == 0)
+    return;
   throw ArgumentError("attention cannot write a result over what it still has to read");
 }
 

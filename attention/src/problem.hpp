@@ -34,7 +34,8 @@ struct Sequences {
     }
     if (has_lengths) {
       const auto len = static_cast<std::uint32_t>(lengths[batch]);
-      library::require_that(len <= span.room, "a sequence has a length of {}, and room for {} keys", len, span.room);
+      library::require_that(len <= span.room, "a sequence has a length of {}, and room for {} keys",
+                            len, span.room);
       span.len = len <= span.room ? len : 0;
     }
     return span;
@@ -74,7 +75,8 @@ template <class T>
 Tensor<T> by_heads(const Tensor<T>& tensor, const Sequences& sequences) {
   if (!sequences.is_ragged) return tensor;
   const auto turned = [](const Dims& dims, std::size_t outer) {
-    return dims.size() == 2 ? Dims{outer, dims[1], dims[0]} : Dims{outer, dims[1], dims[0], dims[2]};
+    return dims.size() == 2 ? Dims{outer, dims[1], dims[0]}
+                            : Dims{outer, dims[1], dims[0], dims[2]};
   };
   return {tensor, turned(tensor.shape(), 1), turned(tensor.strides(), 0)};
 }

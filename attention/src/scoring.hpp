@@ -33,9 +33,23 @@ struct Positions {
       index = std::min(index, axis.len - 1);
       return exists;
     };
+    const auto position = [&](int head, int query, int key) {
+      return Position{batch, head, query, key, keys.len - queries.len};
+    };
+    if (are_in_order && (is_whole || !keys.may_overrun)) {
+      const int first = position(0, queries.numbers.own(0, 0), keys.numbers.own(0, 0)).distance;
+      const tiles::Spread& spread = tile.spread();
+      return Floats::by_slots(spread, [&](std::uint32_t row, std::uint32_t column) {
+        Position at =
+            position(heads.own(0, 0), queries.numbers.own(row, 0), keys.numbers.own(0, column));
+        // Written so, a unit's rows share all that follows from a distance.
+        at.distance = first + (int(spread.row_step(row)) - int(spread.column_step(column)));
+        return function(tile.own(row, column), at, true);
+      });
+    }
     const auto at = [&](float x, int head, int query, int key) {
       const bool has_query = clip(queries, query), has_key = clip(keys, key);
-      return function(x, Position{batch, head, query, key, keys.len - queries.len}, has_query && has_key);
+      return function(x, position(head, query, key), has_query && has_key);
     };
     return tiles::map(at, tile, heads, queries.numbers, keys.numbers);
   }
@@ -43,15 +57,21 @@ struct Positions {
   int batch;
   Ints heads;
   Indices queries, keys;
+  /// Whether the rows are queries of one head that follow one another, and all exist.
+  [[cube::comptime]] bool are_in_order = false;
 };
 
 struct Scoring {
   Scoring(const Mask& surveyed_mask, const Score& function, float factor)
-      : mask(surveyed_mask), score(function), scale(factor), is_scaled_first(!function.changes_nothing() || !(factor > 0)) {}
+      : mask(surveyed_mask),
+        score(function),
+        scale(factor),
+        is_scaled_first(!function.changes_nothing() || !(factor > 0)) {}
 
   /// Minus infinity for what is masked. The rest are still to be multiplied by `remaining_scale`.
   /// With `None`, the step has only zeros, and they stay.
-  [[nodiscard]] Floats scores(const Floats& products, const Positions& positions, Coverage coverage) const {
+  [[nodiscard]] Floats scores(const Floats& products, const Positions& positions,
+                              Coverage coverage) const {
     const auto scored = [&](float x, const Position& at, bool /*exists*/) {
       return is_scaled_first ? score(x * scale, at) : x;
     };
@@ -59,14 +79,17 @@ struct Scoring {
       const float kept = scored(x, at, exists);
       return mask(at) && exists ? kept : -infinity;
     };
-    const bool has_edges = !mask.keeps_all() || positions.queries.may_overrun || positions.keys.may_overrun;
+    const bool has_edges =
+        !mask.keeps_all() || positions.queries.may_overrun || positions.keys.may_overrun;
     if (has_edges && coverage == Coverage::Some) return positions.map(products, false, masked);
     return coverage == Coverage::All ? positions.map(products, true, scored) : products;
   }
 
   /// The derivative of the score function.
-  [[nodiscard]] Floats slopes(const Floats& products, const Positions& positions, Coverage coverage) const {
-    if (score.changes_nothing() || coverage == Coverage::None) return Floats::filled(products.spread(), 1);
+  [[nodiscard]] Floats slopes(const Floats& products, const Positions& positions,
+                              Coverage coverage) const {
+    if (score.changes_nothing() || coverage == Coverage::None)
+      return Floats::filled(products.spread(), 1);
     return positions.map(products, false, [&](float x, const Position& at, bool /*exists*/) {
       return score.derivative(x * scale, at);
     });

@@ -17,7 +17,8 @@ constexpr std::uint32_t surveying_planes = 8;
 struct Table {
   static constexpr std::uint32_t kept = 1, dropped = 2;
 
-  [[nodiscard]] std::uint8_t& at(std::uint32_t head, std::uint32_t row, std::uint32_t column) const {
+  [[nodiscard]] std::uint8_t& at(std::uint32_t head, std::uint32_t row,
+                                 std::uint32_t column) const {
     library::require_index(head, heads);
     library::require_index(row, rows);
     library::require_index(column, columns);
@@ -33,9 +34,11 @@ struct Table {
     const std::uint32_t side = ragged.block_rows;
     const std::uint32_t top = first_row(block.first.batch);
     std::uint32_t found = 0;
-    for (int head = is_by_head ? block.first.head : 0; head <= (is_by_head ? block.last.head : 0); ++head) {
+    for (int head = is_by_head ? block.first.head : 0; head <= (is_by_head ? block.last.head : 0);
+         ++head) {
       for (std::uint32_t row = block.first.query / side; row <= block.last.query / side; ++row) {
-        for (std::uint32_t column = block.first.key / side; column <= block.last.key / side; ++column)
+        for (std::uint32_t column = block.first.key / side; column <= block.last.key / side;
+             ++column)
           found |= at(head, top + row, column);
       }
     }
@@ -49,22 +52,36 @@ struct Table {
   [[cube::comptime]] bool is_ragged, is_by_batch, is_by_head;
 };
 
-/// A plane's units each take a query, and stop once they have seen both answers.
+/// A unit takes a patch of positions, which share what the mask reads for a query or for a key.
+constexpr int patch_queries = 4, patch_keys = 8;
+
+std::uint32_t look_at_patch(const Mask& mask, const Position& last, int top, int left) {
+  int count = 0;
+  for (const int row : unroll(patch_queries)) {
+    for (const int column : unroll(patch_keys)) {
+      count += mask({last.batch, last.head, std::min(top + row, last.query),
+                     std::min(left + column, last.key), last.past});
+    }
+  }
+  return (plane_any(count != 0) ? Table::kept : 0) |
+         (plane_any(count != patch_queries * patch_keys) ? Table::dropped : 0);
+}
+
+/// A plane stops once it has seen both answers.
 std::uint32_t look_at(const Mask& mask, const Block& cell) {
   if (const Coverage known = mask.covers(cell); known != Coverage::Some)
     return known == Coverage::All ? Table::kept : Table::dropped;
+  constexpr int across = least_side / patch_keys, down = tiles::plane_units / across;
+  const auto unit = static_cast<int>(unit_pos_plane());
   std::uint32_t found = 0;
-  Position at = cell.first;
-  for (int top = cell.first.query; top <= cell.last.query && found != (Table::kept | Table::dropped); top += tiles::plane_units) {
-    at.query = std::min(top + static_cast<int>(unit_pos_plane()), cell.last.query);
-    bool any = false, all = true;
-#pragma unroll 8
-    for (at.key = cell.first.key; at.key <= cell.last.key; ++at.key) {
-      const bool keeps = mask(at);
-      any |= keeps;
-      all &= keeps;
+  for (int left = cell.first.key; left <= cell.last.key; left += least_side) {
+#pragma nounroll
+    for (int top = cell.first.query;
+         top <= cell.last.query && found != (Table::kept | Table::dropped);
+         top += down * patch_queries) {
+      found |= look_at_patch(mask, cell.last, top + unit / across * patch_queries,
+                             left + unit % across * patch_keys);
     }
-    found |= (plane_any(any) ? Table::kept : 0) | (plane_all(all) ? 0 : Table::dropped);
   }
   return found;
 }
@@ -76,8 +93,9 @@ std::uint32_t look_at(const Mask& mask, const Block& cell) {
   const std::uint32_t side = table.ragged.block_rows;
   const std::uint32_t head = cube_pos_x() / table.rows, row = cube_pos_x() % table.rows;
   const auto [batch, index] =
-      table.is_ragged ? table.ragged.at(row)
-                      : tiles::RaggedBlocks::Block{row / table.rows_per_batch, row % table.rows_per_batch};
+      table.is_ragged
+          ? table.ragged.at(row)
+          : tiles::RaggedBlocks::Block{row / table.rows_per_batch, row % table.rows_per_batch};
   const std::uint32_t query_len = queries.of(batch).len, key_len = keys.of(batch).len;
   if (index >= divide_up(query_len, side)) return;
   const auto position = [&](std::uint32_t query, std::uint32_t key) {
@@ -86,7 +104,8 @@ std::uint32_t look_at(const Mask& mask, const Block& cell) {
   };
   for (std::uint32_t column = cube_pos_y() * surveying_planes + plane_pos();
        column < divide_up(key_len, side); column += cube_count_y() * surveying_planes) {
-    const std::uint32_t found = look_at(mask, {position(index * side, column * side),
+    const std::uint32_t found =
+        look_at(mask, {position(index * side, column * side),
                        position(index * side + side - 1, column * side + side - 1)});
     if (unit_pos_plane() == 0) table.at(head, row, column) = static_cast<std::uint8_t>(found);
   }
@@ -96,7 +115,9 @@ std::uint32_t look_at(const Mask& mask, const Block& cell) {
 
 Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool checked) {
   const Sequences &queries = problem.queries, &keys = problem.keys;
-  if (mask.knows_blocks() || problem.batch == 0 || queries.heads == 0 || queries.rows == 0 || keys.rows == 0) return mask;
+  if (mask.knows_blocks() || problem.batch == 0 || queries.heads == 0 || queries.rows == 0 ||
+      keys.rows == 0)
+    return mask;
   const std::uint32_t side = std::max(least_side, std::bit_ceil(divide_up(keys.rows, max_columns)));
   Table table{.columns = divide_up(keys.rows, side),
               .rows_per_batch = divide_up(queries.rows, side),
@@ -109,10 +130,12 @@ Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool
                                : table.rows_per_batch * (table.is_by_batch ? problem.batch : 1);
   const std::size_t all_rows = std::size_t{table.heads} * table.rows;
   table.cells = client.empty<std::uint8_t>(all_rows * table.columns).as_slice_mut();
-  const std::size_t sharers = std::min<std::size_t>(divide_up(table.columns, surveying_planes),
+  const std::size_t sharers = std::min<std::size_t>(
+      divide_up(table.columns, surveying_planes),
       divide_up(std::size_t{16} * client.properties().multiprocessors, all_rows));
   library::launch_checked_if<survey_cells>(checked, client, CubeCount{all_rows, sharers},
-      CubeDim{surveying_planes * tiles::plane_units}, table, mask, queries, keys);
+                                           CubeDim{surveying_planes * tiles::plane_units}, table,
+                                           mask, queries, keys);
   return Mask([mask](const Position& at) { return mask(at); }, table).with_reach(mask.reach());
 }
 
@@ -120,7 +143,8 @@ Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool
 
 Mask surveyed(const library::Caller& client, const Dims& q_shape, const Dims& k_shape,
               const Options& options) {
-  return detail::survey(client, {q_shape, k_shape, k_shape, options}, options.mask, options.checked);
+  return detail::survey(client, {q_shape, k_shape, k_shape, options}, options.mask,
+                        options.checked);
 }
 
 }  // namespace cube::attention

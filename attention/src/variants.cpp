@@ -65,7 +65,7 @@ Mask window(int before, int after) {
   // One comparison does for both ends.
   const auto width = static_cast<unsigned>(before) + static_cast<unsigned>(after);
   const auto keeps = [=](const Position& at) {
-    return static_cast<unsigned>(at.distance()) + static_cast<unsigned>(after) <= width;
+    return static_cast<unsigned>(at.distance) + static_cast<unsigned>(after) <= width;
   };
   const auto covers = [=](const Block& block) {
     const int least = block.least_distance(), greatest = block.greatest_distance();
@@ -109,7 +109,7 @@ Score Score::then(const Score& next) const {
 
 Score alibi(const Array<float>& slopes) {
   return {[slopes](float x, const Position& at) {
-            return x - slopes[at.head] * std::abs(static_cast<float>(at.distance()));
+            return x - slopes[at.head] * std::abs(static_cast<float>(at.distance));
           },
           [](float /*x*/) { return 1.0F; }};
 }

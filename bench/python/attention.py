@@ -36,20 +36,30 @@ def pytorchs(backend: Any, *tensors: Tensor, **options: Any) -> Any:
 cudnn = partial(pytorchs, SDPBackend.CUDNN_ATTENTION)
 
 
-def problems(options: argparse.Namespace, shapes: list[Any]) -> Iterator[tuple[str, bool, list[Tensor]]]:
+def problems(
+    options: argparse.Namespace, shapes: list[Any]
+) -> Iterator[tuple[str, bool, list[Tensor]]]:
     for shape in options.shape or shapes:
         tensors = [torch.randn(shape, device="cuda", dtype=options.dtype) for _ in range(3)]
         for is_causal in (False, True):
-            yield f"{'x'.join(map(str, shape))}/{'causal' if is_causal else 'full'}", is_causal, tensors
+            yield (
+                f"{'x'.join(map(str, shape))}/{'causal' if is_causal else 'full'}",
+                is_causal,
+                tensors,
+            )
 
 
 def forward(bench: contests.Contests, options: argparse.Namespace) -> None:
     for name, is_causal, tensors in problems(options, SHAPES):
-        ours, theirs = (partial(call, *tensors, is_causal=is_causal) for call in (cube.attention, cudnn))
+        ours, theirs = (
+            partial(call, *tensors, is_causal=is_causal) for call in (cube.attention, cudnn)
+        )
         bench.run(f"attention/forward/{name}", "cuDNN", ours, theirs, **CLOSE)
 
 
-def gradients(attend: Callable[..., Tensor], tensors: list[Tensor], of_out: Tensor) -> contests.Work:
+def gradients(
+    attend: Callable[..., Tensor], tensors: list[Tensor], of_out: Tensor
+) -> contests.Work:
     inputs = [tensor.detach().requires_grad_() for tensor in tensors]
     return partial(torch.autograd.grad, attend(*inputs), inputs, of_out, retain_graph=True)
 
@@ -57,7 +67,10 @@ def gradients(attend: Callable[..., Tensor], tensors: list[Tensor], of_out: Tens
 def backward(bench: contests.Contests, options: argparse.Namespace) -> None:
     for name, is_causal, tensors in problems(options, SHAPES):
         of_out = torch.randn_like(tensors[0])
-        ours, theirs = (gradients(partial(call, is_causal=is_causal), tensors, of_out) for call in (cube.attention, cudnn))
+        ours, theirs = (
+            gradients(partial(call, is_causal=is_causal), tensors, of_out)
+            for call in (cube.attention, cudnn)
+        )
         bench.run(f"attention/backward/{name}", "cuDNN", ours, theirs, rtol=0.05, atol=0.05)
 
 
@@ -76,13 +89,20 @@ def custom(bench: contests.Contests, options: argparse.Namespace) -> None:
             "documents": ({"documents": ids}, None, partial(same_document, ids)),
         }
         for name, (ours, score, mask) in variants.items():
-            keeps = flex_attention.and_masks(lambda b, h, q, k: k <= q, *[mask] * (mask is not None))
+            keeps = flex_attention.and_masks(
+                lambda b, h, q, k: k <= q, *[mask] * (mask is not None)
+            )
             blocks = flex_attention.create_block_mask(keeps, None, None, length, length)
             bench.run(
                 f"attention/custom/{name}/{'x'.join(map(str, shape))}",
                 "FlexAttention",
                 partial(cube.attention, *tensors, is_causal=True, **ours),
-                partial(compiled, *tensors, score_mod=score and without_defaults(score), block_mask=blocks),
+                partial(
+                    compiled,
+                    *tensors,
+                    score_mod=score and without_defaults(score),
+                    block_mask=blocks,
+                ),
                 **CLOSE,
             )
 
@@ -100,11 +120,19 @@ def decode(bench: contests.Contests, options: argparse.Namespace) -> None:
     for shape in options.cache or CACHES:
         batch, heads, key_heads, length, size = shape
         q = torch.randn(batch, heads, 1, size, device="cuda", dtype=options.dtype)
-        cache = [torch.randn(batch, key_heads, length, size, device="cuda", dtype=q.dtype) for _ in "kv"]
+        cache = [
+            torch.randn(batch, key_heads, length, size, device="cuda", dtype=q.dtype) for _ in "kv"
+        ]
         lengths = torch.full((batch,), length, device="cuda", dtype=torch.int32)
         theirs = partial(cudnn, q, *cache, enable_gqa=True)
         name = f"attention/decode/{'x'.join(map(str, shape))}"
-        bench.run(f"{name}/dense", "cuDNN", partial(cube.attention, q, *cache, key_lengths=lengths), theirs, **CLOSE)
+        bench.run(
+            f"{name}/dense",
+            "cuDNN",
+            partial(cube.attention, q, *cache, key_lengths=lengths),
+            theirs,
+            **CLOSE,
+        )
         for page in options.page or (16, 256):
             order = torch.randperm(batch * length // page, device="cuda")
             pages = [x.unflatten(2, (-1, page)).transpose(1, 2).flatten(0, 1)[order] for x in cache]
@@ -114,16 +142,26 @@ def decode(bench: contests.Contests, options: argparse.Namespace) -> None:
 
 
 def example(bench: contests.Contests, options: argparse.Namespace) -> None:
-    module = contests.module(options, EXAMPLE, include_dirs=[Path(__file__).parents[2] / "examples"])
+    module = contests.module(
+        options, EXAMPLE, include_dirs=[Path(__file__).parents[2] / "examples"]
+    )
     for name, is_causal, tensors in problems(options, SHAPES[:1]):
         flat = [tensor.flatten(0, 1) for tensor in tensors]
         library = partial(cube.attention, *flat, is_causal=is_causal)
-        bench.run(f"attention/example/{name}", "the library", partial(module.attend, *flat, is_causal), library, **CLOSE)
+        bench.run(
+            f"attention/example/{name}",
+            "the library",
+            partial(module.attend, *flat, is_causal),
+            library,
+            **CLOSE,
+        )
 
 
 def errors(_: contests.Contests, options: argparse.Namespace) -> None:
     """Against double precision: of the result, and of the gradients of q, k and v."""
-    for name, is_causal, tensors in problems(options, [(1, 4, 2048, size) for size in (64, 128, 256)]):
+    for name, is_causal, tensors in problems(
+        options, [(1, 4, 2048, size) for size in (64, 128, 256)]
+    ):
         of_out = torch.randn_like(tensors[0])
         found = []
         for call, dtype in (
@@ -146,8 +184,12 @@ def main() -> None:
     groups = {run.__name__: run for run in (forward, custom, decode, backward, example, errors)}
     parser = contests.parser(__doc__)
     parser.add_argument("--group", choices=groups, action="append")
-    parser.add_argument("--shape", type=contests.shape, action="append", metavar="BATCHxHEADSxLENGTHxSIZE")
-    parser.add_argument("--cache", type=contests.shape, action="append", metavar="BATCHxHEADSxKEY_HEADSxLENGTHxSIZE")
+    parser.add_argument(
+        "--shape", type=contests.shape, action="append", metavar="BATCHxHEADSxLENGTHxSIZE"
+    )
+    parser.add_argument(
+        "--cache", type=contests.shape, action="append", metavar="BATCHxHEADSxKEY_HEADSxLENGTHxSIZE"
+    )
     parser.add_argument("--page", type=int, action="append", help="a page size for decoding")
     parser.add_argument("--dtype", choices=["bfloat16", "float16"], default="bfloat16")
     options = parser.parse_args()

@@ -29,7 +29,9 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     options.add_argument("--json", type=Path, help="write the rows to this file")
     options.add_argument("--device", default="cuda", help="cuda (the default), or cpu for the host")
     options.add_argument("--rounds", type=int, default=15)
-    options.add_argument("--saved", type=Path, help="load the C++ module from here, or save it here")
+    options.add_argument(
+        "--saved", type=Path, help="load the C++ module from here, or save it here"
+    )
     return options
 
 
@@ -85,10 +87,14 @@ class Contests:
         self._record(name, peer, _take_turns([ours, theirs, theirs], HOST_ROUNDS, turn))
 
     def print_mean(self, prefix: str) -> None:
-        speeds = [row["peer_us"] / row["ours_us"] for row in self._rows if row["name"].startswith(prefix)]
+        speeds = [
+            row["peer_us"] / row["ours_us"] for row in self._rows if row["name"].startswith(prefix)
+        ]
         if speeds:
             mean = statistics.geometric_mean(speeds)
-            print(f"{prefix}*: the geometric mean is {mean:.3f}, and the least is {min(speeds):.3f}")
+            print(
+                f"{prefix}*: the geometric mean is {mean:.3f}, and the least is {min(speeds):.3f}"
+            )
 
     @staticmethod
     def _time_on_host(work: Work, calls: int) -> float:

@@ -62,9 +62,20 @@ def attention(
     if dropout_p != 0:
         raise NotImplementedError("attention(): there is no dropout, so 'dropout_p' must be 0")
     before, after = window if isinstance(window, tuple | list) else (window, window and 0)
-    tensors = (attn_mask, documents, alibi, sinks, query_offsets, key_offsets, key_lengths, page_table)
+    tensors = (
+        attn_mask,
+        documents,
+        alibi,
+        sinks,
+        query_offsets,
+        key_offsets,
+        key_lengths,
+        page_table,
+    )
     numbers = (is_causal, scale, before, after, soft_cap, key_scale, value_scale, repeatable)
-    if is_traced(query, key, value, *tensors) or _needs_pytorchs_broadcast(query, key, value, tensors):
+    if is_traced(query, key, value, *tensors) or _needs_pytorchs_broadcast(
+        query, key, value, tensors
+    ):
         from . import _torch_attention
 
         out, sums = _torch_attention.traced(query, key, value, tensors, numbers)

@@ -58,7 +58,9 @@ def _gradients(ctx: Any, of_out: Tensor | None, of_sums: Tensor | None) -> tuple
         if is_needed and name != "sinks":
             raise NotImplementedError(f"attention() has no gradient for '{name}'")
     of_out = torch.zeros_like(out) if of_out is None else of_out
-    *found, of_sinks = _backward(query, key, value, out, sums, of_out, of_sums, *tensors, *ctx.numbers)
+    *found, of_sinks = _backward(
+        query, key, value, out, sums, of_out, of_sums, *tensors, *ctx.numbers
+    )
     found += [None] * (len(TENSORS) + len(NUMBERS))
     if tensors[_SINKS] is not None:
         found[3 + _SINKS] = of_sinks.reshape(tensors[_SINKS].shape)

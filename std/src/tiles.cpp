@@ -31,10 +31,11 @@ RowIndex::RowIndex(const Dims& shape, const Dims& strides, std::uint64_t address
                             Schedule::max_len, shape.to_string()));
   }
   if (!has_lines(shape, strides, address, element_bytes, line_width)) {
-    throw Error(fmt::format(
-        "tiles need rows that are contiguous, with a length, strides and a start that are multiples "
-        "of {} numbers, and this tensor has the shape {} and the strides {}",
-        line_width, shape.to_string(), strides.to_string()));
+    throw Error(
+        fmt::format("tiles need rows that are contiguous, with a length, strides and a start that "
+                    "are multiples "
+                    "of {} numbers, and this tensor has the shape {} and the strides {}",
+                    line_width, shape.to_string(), strides.to_string()));
   }
 }
 
@@ -48,8 +49,8 @@ Schedule::Schedule(const Grid& grid, std::size_t band_rows, bool is_folded)
     : is_folded_(is_folded) {
   const std::size_t len = library::element_count({grid.layers, grid.rows, grid.columns});
   if (len > max_len) {
-    throw Error(fmt::format("a schedule takes up to {} blocks, and this has {} times {}x{}", max_len,
-                            grid.layers, grid.rows, grid.columns));
+    throw Error(fmt::format("a schedule takes up to {} blocks, and this has {} times {}x{}",
+                            max_len, grid.layers, grid.rows, grid.columns));
   }
   const std::size_t height = std::max<std::size_t>(std::min(grid.rows, band_rows), 1);
   len_ = len;
@@ -62,7 +63,8 @@ Schedule::Schedule(const Grid& grid, std::size_t band_rows, bool is_folded)
 
 std::uint32_t Schedule::cubes(const DeviceProperties& device, std::uint32_t resident,
                               std::uint32_t cluster_cubes) const {
-  const std::uint32_t at_once = library::divide_up(device.multiprocessors * resident, cluster_cubes);
+  const std::uint32_t at_once =
+      library::divide_up(device.multiprocessors * resident, cluster_cubes);
   return std::min(at_once, library::divide_up(len_, is_folded_ ? 2 : 1)) * cluster_cubes;
 }
 

@@ -63,7 +63,9 @@ def test_gradients_are_pytorchs_with_a_mask_and_a_broadcast_batch(pytorch, mask_
     expected = torch.nn.functional.scaled_dot_product_attention(*exact, wide)
     for result in (found, expected):
         (result * result).sum().backward()
-    for ours, theirs in zip([found, *(x.grad for x in inputs)], [expected, *(x.grad for x in exact)], strict=True):
+    for ours, theirs in zip(
+        [found, *(x.grad for x in inputs)], [expected, *(x.grad for x in exact)], strict=True
+    ):
         torch.testing.assert_close(ours.double(), theirs, atol=3e-3, rtol=3e-3)
 
 
@@ -83,5 +85,7 @@ def test_it_compiles_with_gradients_for_sinks_and_the_log_sum_exp(pytorch):
         return ((scores - sums[..., None]).exp() @ x.float()).sum() + (sums * sums).sum()
 
     compiled = torch.compile(ours, fullgraph=True, backend="aot_eager")
-    found, expected = (torch.autograd.grad(loss(x, sinks), (x, sinks)) for loss in (compiled, theirs))
+    found, expected = (
+        torch.autograd.grad(loss(x, sinks), (x, sinks)) for loss in (compiled, theirs)
+    )
     torch.testing.assert_close(found, expected, atol=1e-2, rtol=1e-2)

@@ -100,6 +100,22 @@ TEST_P(Tiles, MultiplyInEitherOrientationWithZerosPastTheEdges) {
             }));
 }
 
+[[cube::kernel]] void add_numbered(Array<int>& sums, const tiles::Spread& spread) {
+  const auto index = [&](tiles::Position at) { return at.row * spread.columns + at.column; };
+  tiles::RegisterTile<int>::generated(spread, index).for_each([&](int number, tiles::Position at) {
+    cube::atomic_add(sums[index(at)], number + 1);
+  });
+}
+
+TEST_P(Tiles, VisitEachPositionOnce) {
+  for (const auto& [rows, columns] : {std::pair{64U, 16U}, {64U, 1U}, {1U, 16U}, {1U, 1U}}) {
+    const tiles::Spread spread{GetParam(), rows, columns};
+    const auto sums = test::zeros<int>(std::size_t{rows} * columns);
+    test::launch_cube<add_numbered>(tiles::units_in_group(GetParam()), sums, spread);
+    EXPECT_EQ(read(sums), read(test::counting(sums.len(), 1)));
+  }
+}
+
 TEST(TileErrors, NameWhatDoesNotFit) {
   const auto tensor = test::client().empty_tensor<f16>({4, 12});
   EXPECT_THAT(test::error_from([&] { tiles::Source(Engine::Mma, tensor); }),

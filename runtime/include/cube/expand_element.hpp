@@ -301,6 +301,9 @@ parameter_for(ExpandElementTyped<T> handle);
 template <Number T>
 T parameter_for(T number);
 
+template <class T>
+concept HandleOrNumber = requires(T argument) { detail::parameter_for(argument); };
+
 template <class Call, class... Parameters>
 decltype(auto) call_with(Parameters... arguments) {
   return Call()(arguments...);
@@ -310,7 +313,7 @@ template <class Call, class... Leading>
 struct BoundTwin : Leading... {
   template <class... Handles>
   [[gnu::visibility("hidden")]] auto operator()(Scope& scope, Handles... handles) const {
-    static_assert((requires(Handles one) { detail::parameter_for(one); } && ...),
+    static_assert((HandleOrNumber<Handles> && ...),
                   "after the scope, a twin takes numbers and handles of type ExpandElementTyped");
     return expand<call_with<Call, decltype(detail::parameter_for(std::declval<Leading>()))...,
                             decltype(detail::parameter_for(handles))...>>(

@@ -11,12 +11,11 @@ namespace cube::attention {
 
 /// One query and one key, each counted from the start of its sequence. `head` is the query's.
 struct Position {
-  /// How many keys back this one is. The last query stands at the last key.
-  [[nodiscard]] int distance() const { return query + past - key; }
-
   int batch, head, query, key;
   /// How many more keys than queries the sequence has.
   int past;
+  /// How many keys back this one is. The last query stands at the last key.
+  int distance = query + past - key;
 };
 
 /// The positions of one batch whose head, query and key lie from `first`'s up to and including

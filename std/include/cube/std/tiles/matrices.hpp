@@ -34,8 +34,9 @@ class RowIndex {
 
   /// In numbers. It is `absent` for a row outside the tensor.
   [[nodiscard]] std::size_t offset(const BoxPosition& row) const {
-    library::require_comptime(row.rank() + 1 == shape_.size(), "a row of this tensor has {} coordinates, not {}",
-                              shape_.size() - 1, row.rank());
+    library::require_comptime(row.rank() + 1 == shape_.size(),
+                              "a row of this tensor has {} coordinates, not {}", shape_.size() - 1,
+                              row.rank());
     std::size_t sum = 0;
     bool is_inside = true;
     for (const std::uint32_t axis : unroll(row.rank())) {
@@ -63,7 +64,8 @@ class RowIndex {
 inline BoxPosition rows_after(const BoxPosition& first, std::uint32_t rows) {
   BoxPosition position;
   for (const std::uint32_t axis : unroll(first.rank())) {
-    position.push_back(first.data()[axis] + (axis + 1 == first.rank() ? static_cast<int>(rows) : 0));
+    position.push_back(first.data()[axis] +
+                       (axis + 1 == first.rank() ? static_cast<int>(rows) : 0));
   }
   return position;
 }
@@ -90,14 +92,18 @@ class Matrices {
  protected:
   template <Number Stored>
   Matrices(Engine engine, const Tensor<Stored>& tensor, const Tiling& tiling)
-      : index_(tensor.shape(), tensor.strides(), tensor.device_address(), sizeof(Stored), line_width),
-        layout_(TileLayout::of<T>(engine, tiling.rows,
+      : index_(tensor.shape(), tensor.strides(), tensor.device_address(), sizeof(Stored),
+               line_width),
+        layout_(TileLayout::of<T>(
+            engine, tiling.rows,
             tiling.columns != 0 ? tiling.columns : library::round_up(index_.columns(), 32))) {
     const std::uint32_t run = tiling.run != 0 ? tiling.run : tiling.rows;
-    library::require_that(tiling.rows % run == 0, "runs of {} rows do not divide a tile of {}", run, tiling.rows);
+    library::require_that(tiling.rows % run == 0, "runs of {} rows do not divide a tile of {}", run,
+                          tiling.rows);
     if constexpr (std::is_same_v<Stored, T>) {
       if (engine != Engine::Wgmma || run % 8 != 0 || tensor.element_count() == 0) return;
-      map_ = {Tensor<T>(tensor, index_.shape(), index_.strides()), index_.box(run, layout_.box_columns),
+      map_ = {Tensor<T>(tensor, index_.shape(), index_.strides()),
+              index_.box(run, layout_.box_columns),
               TileLayout::mode_for(layout_.box_columns * sizeof(T))};
     }
   }
@@ -115,7 +121,8 @@ class Source : public Matrices<T> {
   template <Number Stored>
   Source(Engine engine, const Tensor<Stored>& tensor, const Tiling& tiling = {})
       : Matrices<T>(engine, tensor, tiling),
-        view_(converted(library::whole_lines(tensor, engine == Engine::Plain ? 1 : this->line_width))),
+        view_(converted(
+            library::whole_lines(tensor, engine == Engine::Plain ? 1 : this->line_width))),
         is_direct_(std::is_same_v<Stored, T> && engine != Engine::Plain) {
     const std::uint32_t width = view_.vector_size();
     if (view_.shape() == 0) {

@@ -81,6 +81,16 @@ class RegisterTile {
     });
   }
 
+  /// Calls `visit(number, position)` once for each position, in one of the units that hold it.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    const Spread whole{spread().engine, group_rows, 8};
+    if ((rows() == 1 && whole.row(0) != 0) || (columns() == 1 && whole.column(0) != 0)) return;
+    spread().for_each([&](std::uint32_t row, std::uint32_t column) {
+      visit(own(row, column), Position{spread().row(row), spread().column(column)});
+    });
+  }
+
   /// A column, with each row combined by `op`, which is associative and commutative.
   template <class Op>
   [[nodiscard]] RegisterTile reduce_rows(const Op& op) const {

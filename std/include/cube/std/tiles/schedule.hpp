@@ -29,7 +29,9 @@ class Schedule {
   static Schedule plain(const Grid& grid) { return {grid, 1, false}; }
   /// Down a band of rows, and then one column on. The blocks in flight then make a near-square, and
   /// find one another's operands in the cache.
-  static Schedule banded(const Grid& grid, std::size_t band_rows) { return {grid, band_rows, false}; }
+  static Schedule banded(const Grid& grid, std::size_t band_rows) {
+    return {grid, band_rows, false};
+  }
   /// For work that grows or shrinks along a row: a cube takes a block from each end at a time.
   static Schedule triangle(const Grid& grid) { return {grid, 1, true}; }
 
@@ -122,7 +124,8 @@ struct RaggedBlocks {
 
   /// The number of a sequence's first block.
   [[nodiscard]] std::uint32_t first_of(std::uint32_t sequence) const {
-    return static_cast<std::uint32_t>(offsets[sequence] - offsets[0]) * scale / block_rows + sequence;
+    return static_cast<std::uint32_t>(offsets[sequence] - offsets[0]) * scale / block_rows +
+           sequence;
   }
 
   [[nodiscard]] Block at(std::uint32_t number) const {

@@ -23,7 +23,8 @@ struct TileLayout {
     const std::uint32_t bytes = columns * sizeof(T);
     library::require_comptime(rows != 0 && rows % 8 == 0 && bytes != 0 && bytes % 32 == 0,
                               "a tile needs a multiple of 8 rows, and of 32 bytes in each, and "
-                              "has {} of {}", rows, bytes);
+                              "has {} of {}",
+                              rows, bytes);
     if (engine == Engine::Plain) return {rows, columns, columns, {}};
     const SwizzleMode mode = mode_for(bytes);
     return {rows, columns, static_cast<std::uint32_t>(swizzle_span(mode) / sizeof(T)), mode};
@@ -49,7 +50,8 @@ class SharedTile {
   /// Allocates `buffers` tiles, and is the first. Its numbers start with no value.
   explicit SharedTile([[cube::comptime]] const TileLayout& layout,
                       [[cube::comptime]] std::uint32_t buffers = 1)
-      : SharedTile(SharedMemory<T>(buffers * layout.len(), alignment_of(layout)).as_slice_mut(), layout) {}
+      : SharedTile(SharedMemory<T>(buffers * layout.len(), alignment_of(layout)).as_slice_mut(),
+                   layout) {}
 
   /// Adopts memory, which starts at a multiple of the swizzle's period.
   SharedTile(const SliceMut<T>& memory, [[cube::comptime]] const TileLayout& layout)
@@ -95,7 +97,8 @@ class SharedTile {
     return numbers()[index_of({row, column}, 1)];
   }
 
-  /// The line of up to 16 bytes that starts there. It lies along a column if the tile is transposed.
+  /// The line of up to 16 bytes that starts there. It lies along a column if the tile is
+  /// transposed.
   [[nodiscard]] Line<T>& line(std::uint32_t row, std::uint32_t column,
                               [[cube::comptime]] std::uint32_t width) const {
     return numbers().as_lines(width)[index_of({row, column}, width)];
@@ -106,7 +109,8 @@ class SharedTile {
   /// place is XORed with `own`, which adds them if they have no bit in common.
   [[nodiscard]] auto lines_at(Position own, [[cube::comptime]] std::uint32_t width) const {
     const std::uint32_t pitch = layout_.box_columns / width;
-    const std::uint32_t anchor = library::opaque(start_ / width + in_box(down_.first + stored(own).row, stored(own).column / width, width));
+    const std::uint32_t anchor = library::opaque(
+        start_ / width + in_box(down_.first + stored(own).row, stored(own).column / width, width));
     return [*this, width, pitch, anchor](Position corner) -> Line<T>& {
       const std::uint32_t across = (across_.first + stored(corner).column) / width;
       const std::uint32_t rows = across / pitch * layout_.rows + stored(corner).row;
@@ -160,7 +164,8 @@ class SharedTile {
   }
 
   /// In lines, as `across` is.
-  [[nodiscard]] std::uint32_t in_box(std::uint32_t down, std::uint32_t across, std::uint32_t width) const {
+  [[nodiscard]] std::uint32_t in_box(std::uint32_t down, std::uint32_t across,
+                                     std::uint32_t width) const {
     return layout_.swizzle.apply(down * (layout_.box_columns / width) + across, width * sizeof(T));
   }
 

@@ -29,12 +29,15 @@ struct Spread {
   [[nodiscard]] std::uint32_t row(std::uint32_t slot) const {
     if (rows == 1) return 0;
     if (is_plain()) return unit_pos() % group_rows;
-    return plane_pos() % 4 * 16 + unit_pos_plane() / 4 + 8 * slot;
+    return plane_pos() % 4 * 16 + unit_pos_plane() / 4 + row_step(slot);
   }
   [[nodiscard]] std::uint32_t column(std::uint32_t slot) const {
     return (columns == 1 || is_plain() ? 0 : unit_pos_plane() % 4 * 2) + column_step(slot);
   }
-  /// How far that is from the unit's first column.
+  /// How far those are from the unit's first row and column.
+  [[nodiscard]] constexpr std::uint32_t row_step(std::uint32_t slot) const {
+    return rows == 1 ? 0 : 8 * slot;
+  }
   [[nodiscard]] constexpr std::uint32_t column_step(std::uint32_t slot) const {
     return is_plain() ? slot : slot / 2 * 8 + slot % 2;
   }

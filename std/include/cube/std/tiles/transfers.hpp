@@ -30,7 +30,8 @@ bool moves_in_squares(Engine engine, const SharedTile<T>& tile) {
 /// A function from a column to this unit's line of the plane's square there.
 template <class T>
 auto squares_of(const SharedTile<T>& tile) {
-  const auto lines = tile.rows(plane_pos() % 4 * 16, 16).lines_at(quarter_line(true, tile.is_transposed()), 8);
+  const auto lines =
+      tile.rows(plane_pos() % 4 * 16, 16).lines_at(quarter_line(true, tile.is_transposed()), 8);
   return [lines](std::uint32_t column) -> Line<T>& { return lines({0, column}); };
 }
 
@@ -39,13 +40,17 @@ auto squares_of(const SharedTile<T>& tile) {
 template <class T>
 void store_pairs(const RegisterTile<T>& tile, const SharedTile<T>& shared) {
   const Spread& spread = tile.spread();
-  const bool staggers = sizeof(T) == 4 && shared.layout().box_columns == 32 && tile.columns() % 32 == 0;
+  const bool staggers =
+      sizeof(T) == 4 && shared.layout().box_columns == 32 && tile.columns() % 32 == 0;
   const bool swaps = staggers && spread.row(0) % 2 != 0;
   const auto lines = shared.lines_at({spread.row(0), spread.column(0) + (swaps ? 16 : 0)}, 2);
   spread.for_each([&](std::uint32_t row, std::uint32_t column) {
     if (column % 2 != 0) return;
-    const auto pair = [&](std::uint32_t slot) { return mma::part(tile.numbers(), spread.lane(row, slot), 2); };
-    lines({8 * row, 4 * column}) = select(Line<bool>(swaps), pair(staggers ? column ^ 4 : column), pair(column));
+    const auto pair = [&](std::uint32_t slot) {
+      return mma::part(tile.numbers(), spread.lane(row, slot), 2);
+    };
+    lines({8 * row, 4 * column}) =
+        select(Line<bool>(swaps), pair(staggers ? column ^ 4 : column), pair(column));
   });
 }
 
@@ -57,13 +62,13 @@ RegisterTile<T> load(const Group& group, const SharedTile<T>& shared) {
   library::drop_checks();
   const Spread spread{group.engine, group_rows, shared.columns()};
   if (!detail::moves_in_squares(group.engine, shared)) {
-    return RegisterTile<T>::generated(spread, [&](Position at) { return shared.at(at.row, at.column); });
+    return RegisterTile<T>::generated(spread,
+                                      [&](Position at) { return shared.at(at.row, at.column); });
   }
   auto numbers = Line<T>::filled(spread.width(), T{});
   const auto line_at = detail::squares_of(shared);
   for (const std::uint32_t square : unroll(shared.columns() / 16)) {
-    const Line<T> part =
-        mma::load_matrices(line_at(16 * square), 4, shared.is_transposed());
+    const Line<T> part = mma::load_matrices(line_at(16 * square), 4, shared.is_transposed());
     for (const std::uint32_t lane : unroll(8U)) numbers[8 * square + lane] = part[lane];
   }
   return {spread, numbers};
@@ -75,14 +80,15 @@ template <class T>
 void store(const RegisterTile<T>& tile, const SharedTile<T>& shared) {
   library::drop_checks();
   library::require_comptime(tile.rows() == group_rows && tile.columns() == shared.columns(),
-                            "a tile of {} columns cannot be stored in one of {}", tile.columns(), shared.columns());
+                            "a tile of {} columns cannot be stored in one of {}", tile.columns(),
+                            shared.columns());
   const Spread& spread = tile.spread();
   if (detail::moves_in_squares(spread.engine, shared) &&
       device_properties().has(Feature::StoreMatrices)) {
     const auto line_at = detail::squares_of(shared);
     for (const std::uint32_t square : unroll(tile.columns() / 16)) {
-      mma::store_matrices(line_at(16 * square),
-                          mma::part(tile.numbers(), 8 * square, 8), shared.is_transposed());
+      mma::store_matrices(line_at(16 * square), mma::part(tile.numbers(), 8 * square, 8),
+                          shared.is_transposed());
     }
   } else if (spread.is_plain() || shared.is_transposed()) {
     spread.for_each([&](std::uint32_t row, std::uint32_t column) {
