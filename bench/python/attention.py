@@ -33,6 +33,7 @@ def pytorchs(backend: Any, *tensors: Tensor, **options: Any) -> Any:
         return torch.nn.functional.scaled_dot_product_attention(*tensors, **options)
 
 
+attention: Callable[..., Any] = cube.attention
 cudnn = partial(pytorchs, SDPBackend.CUDNN_ATTENTION)
 
 
@@ -51,9 +52,7 @@ def problems(
 
 def forward(bench: contests.Contests, options: argparse.Namespace) -> None:
     for name, is_causal, tensors in problems(options, SHAPES):
-        ours, theirs = (
-            partial(call, *tensors, is_causal=is_causal) for call in (cube.attention, cudnn)
-        )
+        ours, theirs = (partial(call, *tensors, is_causal=is_causal) for call in (attention, cudnn))
         bench.run(f"attention/forward/{name}", "cuDNN", ours, theirs, **CLOSE)
 
 
@@ -69,7 +68,7 @@ def backward(bench: contests.Contests, options: argparse.Namespace) -> None:
         of_out = torch.randn_like(tensors[0])
         ours, theirs = (
             gradients(partial(call, is_causal=is_causal), tensors, of_out)
-            for call in (cube.attention, cudnn)
+            for call in (attention, cudnn)
         )
         bench.run(f"attention/backward/{name}", "cuDNN", ours, theirs, rtol=0.05, atol=0.05)
 
@@ -83,7 +82,7 @@ def custom(bench: contests.Contests, options: argparse.Namespace) -> None:
         slopes = torch.exp2(-8 * torch.arange(1, heads + 1, device="cuda") / heads)
         ids = (torch.rand(length, device="cuda") < 6 / length).cumsum(0).int()
         variants: dict[str, tuple[dict[str, Any], Any, Any]] = {
-            "alibi": ({"alibi": slopes}, lambda x, b, h, q, k, s=slopes: x + s[h] * (k - q), None),
+            "alibi": ({"alibi": slopes}, biased_by(slopes), None),
             "soft_cap": ({"soft_cap": CAP}, lambda x, b, h, q, k: CAP * torch.tanh(x / CAP), None),
             "window": ({"window": WINDOW}, None, lambda b, h, q, k: q - k <= WINDOW),
             "documents": ({"documents": ids}, None, partial(same_document, ids)),
@@ -96,11 +95,11 @@ def custom(bench: contests.Contests, options: argparse.Namespace) -> None:
             bench.run(
                 f"attention/custom/{name}/{'x'.join(map(str, shape))}",
                 "FlexAttention",
-                partial(cube.attention, *tensors, is_causal=True, **ours),
+                partial(attention, *tensors, is_causal=True, **ours),
                 partial(
                     compiled,
                     *tensors,
-                    score_mod=score and without_defaults(score),
+                    score_mod=score,
                     block_mask=blocks,
                 ),
                 **CLOSE,
@@ -111,9 +110,8 @@ def same_document(ids: Tensor, batch: Tensor, head: Tensor, query: Tensor, key: 
     return ids[query] == ids[key]
 
 
-def without_defaults(score: Any) -> Any:
-    """FlexAttention counts a function's parameters."""
-    return lambda x, b, h, q, k: score(x, b, h, q, k)
+def biased_by(slopes: Tensor) -> Callable[..., Tensor]:
+    return lambda x, b, h, q, k: x + slopes[h] * (k - q)
 
 
 def decode(bench: contests.Contests, options: argparse.Namespace) -> None:
@@ -129,7 +127,7 @@ def decode(bench: contests.Contests, options: argparse.Namespace) -> None:
         bench.run(
             f"{name}/dense",
             "cuDNN",
-            partial(cube.attention, q, *cache, key_lengths=lengths),
+            partial(attention, q, *cache, key_lengths=lengths),
             theirs,
             **CLOSE,
         )
@@ -137,7 +135,7 @@ def decode(bench: contests.Contests, options: argparse.Namespace) -> None:
             order = torch.randperm(batch * length // page, device="cuda")
             pages = [x.unflatten(2, (-1, page)).transpose(1, 2).flatten(0, 1)[order] for x in cache]
             table = order.argsort().int().view(batch, -1)
-            ours = partial(cube.attention, q, *pages, key_lengths=lengths, page_table=table)
+            ours = partial(attention, q, *pages, key_lengths=lengths, page_table=table)
             bench.run(f"{name}/pages_of_{page}", "cuDNN", ours, theirs, **CLOSE)
 
 
@@ -147,7 +145,7 @@ def example(bench: contests.Contests, options: argparse.Namespace) -> None:
     )
     for name, is_causal, tensors in problems(options, SHAPES[:1]):
         flat = [tensor.flatten(0, 1) for tensor in tensors]
-        library = partial(cube.attention, *flat, is_causal=is_causal)
+        library = partial(attention, *flat, is_causal=is_causal)
         bench.run(
             f"attention/example/{name}",
             "the library",
@@ -166,7 +164,7 @@ def errors(_: contests.Contests, options: argparse.Namespace) -> None:
         found = []
         for call, dtype in (
             (partial(pytorchs, SDPBackend.MATH), torch.float64),
-            (cube.attention, options.dtype),
+            (attention, options.dtype),
             (partial(pytorchs, SDPBackend.FLASH_ATTENTION), options.dtype),
         ):
             attend, inputs = partial(call, is_causal=is_causal), [x.to(dtype) for x in tensors]

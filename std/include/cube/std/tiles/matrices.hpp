@@ -140,7 +140,7 @@ class Source : public Matrices<T> {
  private:
   template <class Stored>
   static View<Line<T>> converted(const Array<Line<Stored>>& lines) {
-    const auto view = View<Line<Stored>>(lines).unchecked();
+    auto view = View<Line<Stored>>(lines).unchecked();
     if constexpr (std::is_same_v<Stored, T>) {
       return view;
     } else {
