@@ -96,8 +96,12 @@ void backward(const Client& client, const Tensor<T>& q, const Tensor<T>& k, cons
   for (const Tensor<T>& gradient : {gradients.q, gradients.k, gradients.v})
     require_apart(gradient, {q.device_address(), k.device_address(), v.device_address(),
                              out_gradient.device_address()});
+  require_apart(gradients.q, {gradients.k.device_address(), gradients.v.device_address()});
+  require_apart(gradients.k, {gradients.v.device_address()});
 
   const std::vector<Pass> passes = plan_backward(problem, options, client.properties());
+  const Scoring scoring(survey(client, problem, options.mask, options.checked), options.score,
+                        problem.scale);
   const tiles::Engine engine = passes.front().crew.engine;
   const bool adds_queries = passes.size() == 1;
   const Tensor<T> of_queries[] = {in_lines(client, q, queries),
@@ -120,8 +124,6 @@ void backward(const Client& client, const Tensor<T>& q, const Tensor<T>& k, cons
       members);
 
   const Statistics log_sum_exp(by_heads(*options.log_sum_exp, queries));
-  const Scoring scoring(survey(client, problem, options.mask, options.checked), options.score,
-                        problem.scale);
   for (const Pass& pass : passes) {
     const auto side = [&](bool is_keys, std::uint32_t rows) {
       const auto& [first, second] = is_keys ? of_keys : of_queries;

@@ -282,7 +282,7 @@ class Backward {
     const Numbers rounded(weights);
     Numbers slopes = rounded;
     if (needs_slopes()) {
-      const Floats sloped = weights * job_.scoring.slopes(raw, positions, step.coverage);
+      const Floats sloped = job_.scoring.sloped(weights, raw, positions, step.coverage);
       const Floats overlaps = pass_.keeps_keys ? statistics_of_columns(1) : of_rows.overlaps;
       group.wait();
       slopes = Numbers(sloped * (weight_gradients.read() - overlaps));

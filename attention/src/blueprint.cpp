@@ -20,9 +20,10 @@ constexpr std::uint32_t max_splits = 256;
 Engine engine_for(const Plan& wishes, const DeviceProperties& device) {
   if (wishes.groups > 3 || wishes.step % 16 != 0 || wishes.step > 256 || wishes.stages == 1 ||
       wishes.stages > 8 || wishes.splits > max_splits) {
-    throw ArgumentError(
-        fmt::format("attention has no plan with {} groups, a step of {}, {} stages and {} splits",
-                    wishes.groups, wishes.step, wishes.stages, wishes.splits));
+    throw ArgumentError(fmt::format(
+        "attention has no plan with {} groups, a step of {}, {} stages and {} splits: it takes up "
+        "to 3 groups, a step that is a multiple of 16 up to 256, 2 to 8 stages and up to {} splits",
+        wishes.groups, wishes.step, wishes.stages, wishes.splits, max_splits));
   }
   return wishes.engine.value_or(tiles::best_engine(device));
 }

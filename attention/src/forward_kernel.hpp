@@ -14,7 +14,7 @@ struct Pages {
   }
 
   void require(std::uint32_t page) const {
-    library::require_that(page < count, "the page table names page {}, and there are {}", page,
+    library::require_that(page < count, "the page table names page {}, and there are {}", int(page),
                           count);
   }
 

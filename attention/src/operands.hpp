@@ -37,7 +37,8 @@ template <class T>
 void require_apart(const Tensor<T>& result, std::initializer_list<std::uint64_t> inputs) {
   if (result.element_count() == 0 || std::ranges::count(inputs, result.device_address()) == 0)
     return;
-  throw ArgumentError("attention cannot write a result over what it still has to read");
+  throw ArgumentError(
+      "attention cannot write a result over another, or over what it still has to read");
 }
 
 /// For a kernel that has no use for it.

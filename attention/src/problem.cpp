@@ -99,6 +99,9 @@ Problem::Problem(const Dims& q, const Dims& k, const Dims& v, const Options& opt
           "there must be {} key lengths, one for each sequence", sequences);
   require(!options.sinks || options.sinks->len() == of_q.heads,
           "there must be {} sinks, one for each head", of_q.heads);
+  require(of_q.heads <= options.score.max_heads(),
+          "the score function, or ALiBi's slopes, can serve only {} heads",
+          options.score.max_heads());
   require(std::max({library::element_count({sequences, of_q.heads}), key_rows,
                     library::element_count({of_q.rows, of_q.heads / of_k.heads})}) <= max_rows,
           "the lengths, and the batch times the heads, may each be up to {}", max_rows);

@@ -27,15 +27,16 @@ struct Sequences {
     if (is_ragged) {
       const auto first = static_cast<std::uint32_t>(offsets[batch]);
       const auto end = static_cast<std::uint32_t>(offsets[batch + 1]);
-      library::require_that(first <= end, "an offset of {} comes before one of {}", first, end);
-      library::require_that(end <= rows, "an offset is {}, and there are {} rows", end, rows);
+      library::require_that(first <= end && end <= rows,
+                            "offsets of {} and then {} do not lie in order within the rows",
+                            int(first), int(end));
       const std::uint32_t len = first <= end && end <= rows ? end - first : 0;
       span = {0, first, len, len};
     }
     if (has_lengths) {
       const auto len = static_cast<std::uint32_t>(lengths[batch]);
       library::require_that(len <= span.room, "a sequence has a length of {}, and room for {} keys",
-                            len, span.room);
+                            int(len), span.room);
       span.len = len <= span.room ? len : 0;
     }
     return span;

@@ -85,14 +85,16 @@ struct Scoring {
     return coverage == Coverage::All ? positions.map(products, true, scored) : products;
   }
 
-  /// The derivative of the score function.
-  [[nodiscard]] Floats slopes(const Floats& products, const Positions& positions,
-                              Coverage coverage) const {
-    if (score.changes_nothing() || coverage == Coverage::None)
-      return Floats::filled(products.spread(), 1);
-    return positions.map(products, false, [&](float x, const Position& at, bool /*exists*/) {
+  /// The weights times the derivative of the score function. Where there is no weight, that need
+  /// not be finite.
+  [[nodiscard]] Floats sloped(const Floats& weights, const Floats& products,
+                              const Positions& positions, Coverage coverage) const {
+    if (score.changes_nothing() || coverage == Coverage::None) return weights;
+    const auto slope = [&](float x, const Position& at, bool /*exists*/) {
       return score.derivative(x * scale, at);
-    });
+    };
+    const auto times = [](float weight, float by) { return weight == 0 ? 0 : weight * by; };
+    return tiles::map(times, weights, positions.map(products, false, slope));
   }
 
   [[nodiscard]] float remaining_scale() const { return is_scaled_first ? 1 : scale; }

@@ -1,4 +1,6 @@
 // Finds which blocks a mask keeps, by asking it about every position.
+#include <fmt/format.h>
+
 #include <bit>
 
 #include "cube/tiles.hpp"
@@ -113,8 +115,27 @@ std::uint32_t look_at(const Mask& mask, const Block& cell) {
 
 }  // namespace
 
+Extents Extents::with(const Extents& other) const {
+  const auto agreed = [](const char* name, std::uint32_t own, std::uint32_t others) {
+    if (own == others || own == 0 || others == 0) return std::max(own, others);
+    throw ArgumentError(
+        fmt::format("a mask that was surveyed for {} {} cannot serve {}", own, name, others));
+  };
+  return {agreed("sequences", batch, other.batch), agreed("heads", heads, other.heads),
+          agreed("queries", queries, other.queries), agreed("keys", keys, other.keys)};
+}
+
+struct Surveyor {
+  template <class AnyMask>
+  static auto& extents_of(AnyMask& mask) {
+    return mask.extents_;
+  }
+};
+
 Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool checked) {
   const Sequences &queries = problem.queries, &keys = problem.keys;
+  const Extents extents =
+      Surveyor::extents_of(mask).with({problem.batch, queries.heads, queries.rows, keys.rows});
   if (mask.knows_blocks() || problem.batch == 0 || queries.heads == 0 || queries.rows == 0 ||
       keys.rows == 0)
     return mask;
@@ -136,7 +157,11 @@ Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool
   library::launch_checked_if<survey_cells>(checked, client, CubeCount{all_rows, sharers},
                                            CubeDim{surveying_planes * tiles::plane_units}, table,
                                            mask, queries, keys);
-  return Mask([mask](const Position& at) { return mask(at); }, table).with_reach(mask.reach());
+  Mask known([mask](const Position& at) { return mask(at); }, table);
+  Surveyor::extents_of(known) = Surveyor::extents_of(mask).with(
+      {table.is_by_batch || table.is_ragged ? extents.batch : 0,
+       table.is_by_head ? extents.heads : 0, extents.queries, extents.keys});
+  return known.with_reach(mask.reach());
 }
 
 }  // namespace detail

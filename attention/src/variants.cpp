@@ -19,6 +19,7 @@ Mask::Mask()
 Mask Mask::made_from(const Mask& a, const Mask& b) const {
   Mask both = with_reach(std::max(a.reach_, b.reach_));
   both.knows_blocks_ = a.knows_blocks_ && b.knows_blocks_;
+  both.extents_ = a.extents_.with(b.extents_);
   both.is_light_ = a.is_light_ && b.is_light_;
   return both;
 }
@@ -87,7 +88,8 @@ Mask documents(const Tensor<int>& ids) {
                      pitch = last == 0 ? 0 : ids.stride(0)](const Position& at) {
     const int own = at.query + at.past;
     // The last query's own key is the last, so this covers all the keys.
-    library::require_index(std::max(own, 0), len);
+    library::require_that(std::size_t(std::max(own, 0)) < len,
+                          "documents has no id for key {}, since its rows have {}", own, len);
     const std::size_t first = at.batch * pitch;
     const int of_query = all[first + std::max(own, 0)], of_key = all[first + at.key];
     return of_query == of_key && own >= 0;
@@ -103,15 +105,18 @@ Score Score::then(const Score& next) const {
              [first = *this, next](float x, const Position& at) {
                return first.derivative(x, at) * next.derivative(first(x, at), at);
              });
+  both.max_heads_ = std::min(max_heads_, next.max_heads_);
   both.has_derivative_ = has_derivative_ && next.has_derivative_;
   return both;
 }
 
 Score alibi(const Array<float>& slopes) {
-  return {[slopes](float x, const Position& at) {
-            return x - slopes[at.head] * std::abs(static_cast<float>(at.distance));
-          },
-          [](float /*x*/) { return 1.0F; }};
+  const Score biased(
+      [slopes](float x, const Position& at) {
+        return x - slopes[at.head] * std::abs(static_cast<float>(at.distance));
+      },
+      [](float /*x*/) { return 1.0F; });
+  return biased.for_heads(slopes.len());
 }
 
 Score soft_cap(float cap) {

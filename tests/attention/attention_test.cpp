@@ -140,6 +140,40 @@ TEST(Variants, OfTheStockCompose) {
                           }});
 }
 
+TEST(Variants, SeeTheRightDistancesInFullBlocks) {
+  const auto distance = [](Position at) { return at.query + 128 - at.key; };
+  expect_right_whole(
+      {.queries = {128},
+       .keys = {256},
+       .key_size = 8,
+       .options = {.mask = attention::window(250, 5),
+                   .score = attention::alibi(test::array_of<float>({0.3F}))},
+       .keeps = [&](Position at) { return distance(at) <= 250 && distance(at) >= -5; },
+       .score = [&](double x, Position at) { return x - 0.3 * std::abs(distance(at)); }});
+}
+
+TEST(Variants, AreSurveyedInLargerCellsOverManyKeys) {
+  const auto keeps = [](Position at) { return at.key % 66'000 == 127; };
+  expect_right_whole({.queries = {1},
+                      .keys = {132'200},
+                      .key_size = 8,
+                      .options = {.mask = keeps},
+                      .keeps = keeps});
+}
+
+TEST(Variants, MayHaveNoSlopeWhereTheyAreMasked) {
+  const auto decay = [](Position at) { return 1 / std::sqrt(float(at.query - at.key + 1)); };
+  expect_right_whole({.queries = {9},
+                      .keys = {9},
+                      .key_size = 8,
+                      .has_backward = true,
+                      .options = {.mask = attention::causal(),
+                                  .score = {[=](float x, Position at) { return x * decay(at); },
+                                            [=](float /*x*/, Position at) { return decay(at); }}},
+                      .keeps = is_causal,
+                      .score = [=](double x, Position at) { return x * decay(at); }});
+}
+
 TEST(Variants, MayRiseSteeplyOrHideKeysBehindAHugeNumber) {
   const auto offset = [](Position at) {
     return at.key >= 200 ? -1e30F

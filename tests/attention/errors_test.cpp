@@ -39,7 +39,20 @@ TEST(AttentionErrors, NameTheOptionsThatDoNotFit) {
   EXPECT_THAT(attending(q, {1, 1, 6, 8}, {.key_lengths = array_of<int>({1}), .page_table = table}),
               HasSubstr("a power of two"));
   EXPECT_THAT(attending(q, q, {.sinks = test::zeros<float>(2)}), HasSubstr("must be 1 sinks"));
-  EXPECT_THAT(attending(q, q, {.plan = {.step = 24}}), HasSubstr("no plan"));
+  EXPECT_THAT(attending(q, q, {.plan = {.step = 24}}), HasSubstr("a multiple of 16"));
+  EXPECT_THAT(
+      attending({1, 2, 2, 8}, q,
+                {.score = attention::soft_cap(1).then(attention::alibi(test::zeros<float>(1)))}),
+      HasSubstr("slopes, can serve only 1 heads"));
+}
+
+TEST(AttentionErrors, RefuseASurveyOfOtherShapes) {
+  const Dims q{1, 1, 2, 8}, k{1, 1, 4, 8};
+  attention::Options options{.mask = [](int query, int key) { return key != query; }};
+  options.mask = attention::causal() & attention::surveyed(test::client(), q, k, options);
+  EXPECT_THAT(attending(q, {1, 1, 5, 8}, options), HasSubstr("for 4 keys cannot serve 5"));
+  EXPECT_THAT(attending({1, 1, 1, 8}, k, options), HasSubstr("for 2 queries cannot serve 1"));
+  EXPECT_EQ(attending({2, 3, 2, 8}, {2, 1, 4, 8}, options), "no error");
 }
 
 TEST(AttentionErrors, OnTheDeviceAreFailedChecks) {
@@ -53,7 +66,11 @@ TEST(AttentionErrors, OnTheDeviceAreFailedChecks) {
   EXPECT_THAT(paged(5, 2), HasSubstr("names page 2, and there are 2"));
   EXPECT_THAT(paged(9, 0), HasSubstr("a length of 9, and room for 8 keys"));
   EXPECT_THAT(attending({3, 1, 8}, {1, 1, 4, 8}, {.query_offsets = array_of<int>({0, 4})}),
-              HasSubstr("an offset is 4, and there are 3 rows"));
+              HasSubstr("offsets of 0 and then 4"));
+  EXPECT_THAT(paged(-1, 0), HasSubstr("a length of -1,"));
+  EXPECT_THAT(
+      attending(q, {1, 1, 4, 8}, {.mask = attention::documents({test::zeros<int>(3), {3}})}),
+      HasSubstr("documents has no id for key 3"));
 }
 
 TEST(AttentionErrors, InAUsersFunctionNameItsLine) {
@@ -77,6 +94,12 @@ TEST(AttentionErrors, SayWhatTheBackwardPassLacks) {
   EXPECT_THAT(differentiating({.score = [](float score) { return score; },
                                .log_sum_exp = test::client().empty_tensor<float>({1, 1, 2})}),
               HasSubstr("the score's derivative"));
+  const auto shared = zeros(shape);
+  EXPECT_THAT(test::error_from([&] {
+                attention::backward(test::client(), x, x, x, x, x, {zeros(shape), shared, shared},
+                                    {.log_sum_exp = test::client().empty_tensor<float>({1, 1, 2})});
+              }),
+              HasSubstr("a result over another"));
 }
 
 }  // namespace

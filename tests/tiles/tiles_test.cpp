@@ -79,7 +79,7 @@ TEST_P(Tiles, ReduceAndBroadcastAlongBothAxes) {
       pipeline.release();
       group.sync();
     }
-    writer.add(group, sums.read(), 64, [](unsigned row) { return cube::BoxPosition{row}; });
+    writer.add(group, sums.read(), {0});
     writer.finish(group);
   };
   crew.run(load, work);
@@ -98,6 +98,24 @@ TEST_P(Tiles, MultiplyInEitherOrientationWithZerosPastTheEdges) {
                 sum += 2 * number_at(k, i + 8) * number_at(k, j + 8);
               return sum;
             }));
+}
+
+[[cube::kernel]] void store_narrow(const tiles::Target<f16>& out,
+                                   [[cube::comptime]] tiles::Crew crew) {
+  const tiles::Writer<f16> writer(crew, out);
+  crew.run([] {},
+           [&](const tiles::Group& group) {
+             const auto number = [](Position at) { return f16(number_at(at.row, at.column)); };
+             writer.store(group, RegisterTile<f16>::generated({group.engine, 64, 48}, number), {0});
+             writer.finish(group);
+           });
+}
+
+TEST_P(Tiles, AreStoredThoughNarrowerThanTheirTargets) {
+  const auto out = test::client().empty_tensor<f16>({50, 48});
+  const tiles::Crew crew{GetParam(), 1};
+  test::launch_cube<store_narrow>(crew.units(), tiles::Target(GetParam(), out), crew);
+  EXPECT_EQ(read(out), matrix_of<f16>(50, 48, number_at));
 }
 
 [[cube::kernel]] void add_numbered(Array<int>& sums, const tiles::Spread& spread) {

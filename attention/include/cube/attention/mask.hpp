@@ -33,6 +33,20 @@ enum class Coverage : std::uint8_t { None, Some, All };
 /// What a mask looks at, besides the query, the key and `past`.
 enum class Reach : std::uint8_t { Nothing, Batch, Head };
 
+namespace detail {
+
+/// The extents that a mask was surveyed for. Each is 0 where any will do.
+struct Extents {
+  /// What both ask for. Throws `ArgumentError` if they differ.
+  [[nodiscard]] Extents with(const Extents& other) const;
+
+  std::uint32_t batch = 0, heads = 0, queries = 0, keys = 0;
+};
+
+struct Surveyor;
+
+}  // namespace detail
+
 template <class Function>
 concept MaskFunction = std::is_invocable_r_v<bool, const Function&, Position> ||
                        std::is_invocable_r_v<bool, const Function&, int, int>;
@@ -81,6 +95,8 @@ class Mask {
   friend Mask operator|(const Mask& a, const Mask& b);
 
  private:
+  friend detail::Surveyor;
+
   struct Unsure {
     Coverage operator()(const Block& /*block*/) const { return Coverage::Some; }
   };
@@ -99,6 +115,7 @@ class Mask {
 
   library::Function<bool(Position)> keeps_;
   library::Function<Coverage(Block)> covers_;
+  detail::Extents extents_;
   [[cube::comptime]] Reach reach_;
   [[cube::comptime]] bool is_light_;
   [[cube::comptime]] bool knows_blocks_ = true;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
+#include <cstdint>
 
 #include "cube/attention/mask.hpp"
 
@@ -37,6 +39,14 @@ class Score {
   /// This function, and `next` of its result.
   [[nodiscard]] Score then(const Score& next) const;
 
+  /// The same function, which is refused with more heads than that.
+  [[nodiscard]] Score for_heads(std::size_t heads) const {
+    Score other = *this;
+    other.max_heads_ = heads;
+    return other;
+  }
+
+  [[nodiscard]] std::size_t max_heads() const { return max_heads_; }
   [[nodiscard]] bool has_derivative() const { return has_derivative_; }
   [[nodiscard]] bool changes_nothing() const { return changes_nothing_; }
 
@@ -46,6 +56,7 @@ class Score {
   };
 
   library::Function<float(float, Position)> function_, derivative_;
+  std::size_t max_heads_ = SIZE_MAX;
   [[cube::comptime]] bool has_derivative_ = true;
   [[cube::comptime]] bool changes_nothing_ = false;
 };

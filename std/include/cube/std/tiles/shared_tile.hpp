@@ -22,8 +22,8 @@ struct TileLayout {
   static TileLayout of(Engine engine, std::uint32_t rows, std::uint32_t columns) {
     const std::uint32_t bytes = columns * sizeof(T);
     library::require_comptime(rows != 0 && rows % 8 == 0 && bytes != 0 && bytes % 32 == 0,
-                              "a tile needs a multiple of 8 rows, and of 32 bytes in each, and "
-                              "has {} of {}",
+                              "a tile needs a multiple of 8 rows, and of 32 bytes in each; this "
+                              "one has {} rows of {} bytes",
                               rows, bytes);
     if (engine == Engine::Plain) return {rows, columns, columns, {}};
     const SwizzleMode mode = mode_for(bytes);

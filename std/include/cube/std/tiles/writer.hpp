@@ -81,8 +81,12 @@ class Writer {
     write<false>(group, tile, count, place, column);
   }
 
-  /// The same for floats, but adds each atomically.
-  template <class Place>
+  /// The same two for floats, but they add each atomically.
+  void add(const Group& group, const RegisterTile<T>& tile, const BoxPosition& first,
+           std::uint32_t column = 0) const {
+    add(group, tile, group_rows, [&](std::uint32_t row) { return rows_after(first, row); }, column);
+  }
+  template <std::invocable<std::uint32_t> Place>
   void add(const Group& group, const RegisterTile<T>& tile, std::uint32_t count, const Place& place,
            std::uint32_t column = 0) const {
     write<true>(group, tile, count, place, column);
@@ -99,7 +103,7 @@ class Writer {
              const Place& place, std::uint32_t first_column) const {
     library::require_that(first_column % Target<T>::line_width == 0,
                           "a tile cannot start at column {}, within 16 bytes", first_column);
-    if (outbox_ && count >= group_rows)
+    if (outbox_ && tile.columns() % target_.layout().box_columns == 0 && count >= group_rows)
       return write_boxes<Adds>(*outbox_, group, tile, place(0), first_column);
     const Spread& spread = tile.spread();
     for (const std::uint32_t slot : unroll(spread.row_slots())) {
@@ -115,9 +119,8 @@ class Writer {
                    const BoxPosition& first, std::uint32_t first_column) const {
     library::drop_checks();
     const std::uint32_t columns = target_.layout().box_columns;
-    library::require_comptime(
-        target_.map().box_len() == group_rows * columns && tile.columns() % columns == 0,
-        "a tile of {} columns does not fill boxes of 64 rows by {}", tile.columns(), columns);
+    library::require_comptime(target_.map().box_len() == group_rows * columns,
+                              "a target's tiles must have 64 rows that follow one another");
     outbox.send(
         group, tile.columns() / columns,
         [&](std::uint32_t i, const SharedTile<T>& box) {
