@@ -71,7 +71,8 @@ set_tests_properties(std.twins PROPERTIES PASS_REGULAR_EXPRESSION "${twins}")
 cube_add_tests(matmul)
 cube_add_tests(tiles)
 cube_add_tests(attention)
-# Its many kernels take NVRTC minutes. scripts/test-nvrtc compiles a few for each GPU.
-set_tests_properties(attention.cpu PROPERTIES ENVIRONMENT CUBE_DEVICE=cpu)
+cube_add_tests(products)
+# Their many kernels take NVRTC minutes. scripts/test-nvrtc compiles a few for each GPU.
+set_tests_properties(attention.cpu products.cpu PROPERTIES ENVIRONMENT CUBE_DEVICE=cpu)
 add_subdirectory(runtime)
 add_subdirectory(machines)

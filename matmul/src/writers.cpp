@@ -53,10 +53,11 @@ class BoxWriter final : public Writer {
       const tiles::RegisterTile<T> rounded(tiles::RegisterTile<float>::by_slots(spread, sum));
       tiles::store(rounded, transposes_ ? box.transposed() : box);
     };
-    const auto start = [&](std::uint32_t slab, const Slice<T>& box) {
+    const auto start = [&](std::uint32_t slab, const tiles::SharedTile<T>& box) {
       const Run& corner = runs[slab * slab_runs];
-      matrices_.map().store(box, transposes_ ? matrices_.at(slot, corner.column, corner.row)
-                                             : matrices_.at(slot, corner.row, corner.column));
+      matrices_.map().store(box.box(0), transposes_
+                                            ? matrices_.at(slot, corner.column, corner.row)
+                                            : matrices_.at(slot, corner.row, corner.column));
     };
     outbox.send(team(), runs.len() / slab_runs, lay_out, start);
   }

@@ -7,14 +7,15 @@
 
 namespace cube::tiles {
 
-/// In a square of 16 by 16, where the line starts that this unit names to `mma::load_matrices` or
-/// `store_matrices`. The square's quarters go down and then across, as an operand A has them, or
-/// else across first, as two operands B have them. `is_transposed` lines lie along the columns.
-inline Position quarter_line(bool goes_down, bool is_transposed) {
+/// In a square of 16 rows by two lines of `width`, where the line starts that this unit names to
+/// `mma::load_matrices` or `store_matrices`. The square's quarters go down and then across, as an
+/// operand A has them, or else across first, as two operands B have them. `is_transposed` lines lie
+/// along the columns.
+inline Position quarter_line(bool goes_down, bool is_transposed, std::uint32_t width = 8) {
   const std::uint32_t quarter = unit_pos_plane() / 8;
   const std::uint32_t line = unit_pos_plane() % 8;
   const std::uint32_t row = 8 * (goes_down ? quarter % 2 : quarter / 2);
-  const std::uint32_t column = 8 * (goes_down ? quarter / 2 : quarter % 2);
+  const std::uint32_t column = width * (goes_down ? quarter / 2 : quarter % 2);
   return is_transposed ? Position{row, column + line} : Position{row + line, column};
 }
 
@@ -30,8 +31,9 @@ bool moves_in_squares(Engine engine, const SharedTile<T>& tile) {
 /// A function from a column to this unit's line of the plane's square there.
 template <class T>
 auto squares_of(const SharedTile<T>& tile) {
-  const auto lines =
-      tile.rows(plane_pos() % 4 * 16, 16).lines_at(quarter_line(true, tile.is_transposed()), 8);
+  constexpr std::uint32_t width = library::line_bytes / sizeof(T);
+  const auto lines = tile.rows(plane_pos() % 4 * 16, 16)
+                         .lines_at(quarter_line(true, tile.is_transposed(), width), width);
   return [lines](std::uint32_t column) -> Line<T>& { return lines({0, column}); };
 }
 

@@ -20,27 +20,32 @@ class Outbox {
       : boxes_(box, groups * buffers), buffers_(buffers) {}
 
   /// For each of `count` boxes, the group calls `lay_out(i, tile)`, and its leader then starts a
-  /// store in `start(i, memory)`. One box is laid out while the one before leaves.
+  /// store in `start(i, tile)`. One box is laid out while the one before leaves.
   template <class LayOut, class Start>
   void send(const Group& group, std::uint32_t count, const LayOut& lay_out,
             const Start& start) const {
-    library::drop_checks();
     const std::uint32_t together = count <= buffers_ ? count : 1;
+    for (const std::uint32_t round : unroll(count / together))
+      send_part(group, round * together, together, lay_out, start);
+  }
+
+  /// The same for `count` boxes from `first` on, both comptime, of a series that began at 0.
+  template <class LayOut, class Start>
+  void send_part(const Group& group, std::uint32_t first, std::uint32_t count,
+                 const LayOut& lay_out, const Start& start) const {
+    library::drop_checks();
     const auto buffer = [&](std::uint32_t i) {
       return boxes_.buffer(group.index * buffers_ + i % buffers_);
     };
-    for (const std::uint32_t round : unroll(count / together)) {
-      const auto these = unroll(round * together, (round + 1) * together);
-      // The last call may have ended in either buffer.
-      if (group.leads()) wait_stores_read(round == 0 ? 0 : buffers_ - 1);
-      group.sync();
-      for (const std::uint32_t i : these) lay_out(i, buffer(i));
-      fence_async_shared();
-      group.sync();
-      if (!group.leads()) continue;
-      for (const std::uint32_t i : these) start(i, buffer(i).box(0));
-      commit_stores();
-    }
+    // The last series may have ended in either buffer.
+    if (group.leads()) wait_stores_read(first == 0 ? 0 : buffers_ - 1);
+    group.sync();
+    for (const std::uint32_t i : unroll(first, first + count)) lay_out(i, buffer(i));
+    fence_async_shared();
+    group.sync();
+    if (!group.leads()) return;
+    for (const std::uint32_t i : unroll(first, first + count)) start(i, buffer(i));
+    commit_stores();
   }
 
   /// Comes after the group's last `send`.
@@ -126,13 +131,13 @@ class Writer {
         [&](std::uint32_t i, const SharedTile<T>& box) {
           tiles::store(tile.columns(i * columns, columns), box);
         },
-        [&](std::uint32_t i, const Slice<T>& box) {
+        [&](std::uint32_t i, const SharedTile<T>& box) {
           BoxPosition corner = first;
           corner.push_back(static_cast<int>(first_column + i * columns));
           if constexpr (Adds) {
-            target_.map().add(box, corner);
+            target_.map().add(box.box(0), corner);
           } else {
-            target_.map().store(box, corner);
+            target_.map().store(box.box(0), corner);
           }
         });
   }

@@ -1,0 +1,239 @@
+#include "blueprint.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <deque>
+#include <limits>
+#include <numeric>
+#include <tuple>
+
+namespace cube::products::detail {
+namespace {
+
+using tiles::group_rows;
+
+constexpr std::uint32_t row_bytes = 128, max_stages = 8, max_splits = 32;
+/// For barriers and alignment, and what the driver takes of each cube.
+constexpr std::uint32_t spare_bytes = 2048, drivers_bytes = 1024;
+/// What a unit needs besides its tiles.
+constexpr std::uint32_t spare_registers = 32;
+
+// In cycles.
+constexpr double least_step = 100, start_of_block = 900, second_kernel = 3500;
+// For each cycle of a multiprocessor.
+constexpr double lone_cache_bytes = 70, shared_cache_bytes = 48, shared_memory_bytes = 128;
+constexpr double decoded_weights = 48, stored_bytes = 24;
+
+/// The rows that a plan is made for.
+std::size_t planned_rows(const Problem& problem, const Options& options) {
+  if (!options.few_kernels) return problem.rows;
+  const std::size_t each = problem.has_offsets ? problem.matrices : 1;
+  for (const std::size_t rows : {16, 128}) {
+    if (problem.rows <= rows * each) return rows * each;
+  }
+  return 4096 * each;
+}
+
+class Planner {
+ public:
+  Planner(const Problem& problem, const Options& options, const DeviceProperties& device)
+      : problem_(problem),
+        wishes_(options.plan),
+        device_(device),
+        engine_(problem.element_bytes == 4 ? Engine::Plain
+                                           : wishes_.engine.value_or(tiles::best_engine(device))),
+        promotes_(problem.scales_each_step ||
+                  (problem.is_fp8 && !options.fast_accumulation && engine_ != Engine::Plain)),
+        may_split_(!options.batch_invariant && !problem.has_offsets) {}
+
+  [[nodiscard]] Choice best() const {
+    std::optional<Choice> best;
+    double least = std::numeric_limits<double>::infinity();
+    for (const Blueprint& blueprint : blueprints()) {
+      for (const std::uint32_t splits : splits_for(blueprint)) {
+        const double time = cycles(blueprint, splits);
+        if (time < least) least = time, best = {blueprint, splits};
+      }
+    }
+    if (best) return *best;
+    throw ArgumentError(
+        "no plan for this product fits both the device and the options: a plan has 1 or 2 groups "
+        "and tiles, and a multiple of 16 rows up to 256, within the registers and shared memory");
+  }
+
+ private:
+  static std::vector<std::uint32_t> or_wish(std::uint32_t wish, std::vector<std::uint32_t> all) {
+    return wish != 0 ? std::vector{wish} : std::move(all);
+  }
+
+  [[nodiscard]] std::size_t rows_of_a_matrix() const {
+    return problem_.has_offsets ? divide_up(problem_.rows, problem_.matrices) : problem_.rows;
+  }
+
+  [[nodiscard]] std::vector<std::uint32_t> row_counts() const {
+    if (engine_ == Engine::Plain) return {8, 32};
+    std::vector<std::uint32_t> counts{16, 32, 64, 128};
+    if (engine_ != Engine::Wgmma) return counts;
+    counts.push_back(256);
+    if (!problem_.has_offsets) counts.insert(counts.end(), {8, 48, 96, 160, 192, 224});
+    return counts;
+  }
+
+  [[nodiscard]] std::vector<Blueprint> blueprints() const {
+    const bool is_plain = engine_ == Engine::Plain;
+    const std::uint32_t plain_resident = device_.is_host() ? 1 : 4;
+    std::vector<Blueprint> all;
+    if (wishes_.groups > 2 || wishes_.tiles > 2 || wishes_.rows % 16 != 0 || wishes_.rows > 256)
+      return all;
+    for (const std::uint32_t groups : or_wish(wishes_.groups, {1, is_plain ? 1U : 2U})) {
+      for (const std::uint32_t tiles :
+           or_wish(wishes_.tiles, {problem_.inputs, is_plain ? problem_.inputs : 2})) {
+        for (const std::uint32_t rows : or_wish(wishes_.rows, row_counts())) {
+          for (const std::uint32_t resident :
+               or_wish(wishes_.resident, {is_plain ? plain_resident : 2, 1})) {
+            Blueprint blueprint{{engine_, groups}, tiles, problem_.inputs, rows};
+            blueprint.resident = resident;
+            if (tiles >= problem_.inputs && complete(blueprint)) all.push_back(blueprint);
+          }
+        }
+      }
+    }
+    return all;
+  }
+
+  /// Fills in the rest, and says whether it fits.
+  bool complete(Blueprint& b) const {
+    const bool is_hopper = engine_ == Engine::Wgmma;
+    b.promotes = promotes_;
+    b.widths = is_hopper && problem_.has_offsets && b.rows % 128 == 0 ? 4 : 1;
+    b.depth = row_bytes / problem_.element_bytes;
+    if (is_hopper && !promotes_ && b.rows <= (problem_.is_packed ? 128 : 32)) b.depth *= 2;
+    b.slab = std::gcd(b.grain(), is_hopper && problem_.result_bytes <= 2 ? 64U : 32U);
+    b.outboxes = is_hopper && b.rows >= 32 ? 2 : 0;
+    if (is_hopper && (problem_.gathering_registers != 0 || problem_.has_scales))
+      b.crew.loaders = 128;
+
+    const std::size_t room =
+        (device_.max_shared_bytes + drivers_bytes) / b.resident - drivers_bytes;
+    const std::size_t reserved =
+        spare_bytes + b.outboxes * b.crew.groups * b.slab * group_rows * problem_.result_bytes;
+    const std::size_t stages = (room - std::min(room, reserved)) / stage_bytes(b);
+    b.stages = std::min<std::size_t>(stages, is_hopper                ? max_stages
+                                             : engine_ == Engine::Mma ? 4
+                                                                      : 2);
+    return b.stages >= (is_hopper ? 3 : 2) && (engine_ == Engine::Plain || fits_registers(b));
+  }
+
+  [[nodiscard]] std::uint32_t stage_bytes(const Blueprint& b) const {
+    const std::uint32_t features = b.tile_features() * b.tiles;
+    const std::uint32_t weights = problem_.is_packed ? problem_.weight_bytes * b.depth / 64
+                                                     : b.depth * problem_.element_bytes;
+    return features * weights + b.rows * b.depth * problem_.element_bytes +
+           (problem_.has_scales ? (features + b.rows) * sizeof(float) : 0);
+  }
+
+  /// Loaders hand over the registers that they can spare.
+  bool fits_registers(Blueprint& b) const {
+    const std::uint32_t at_start = std::min(65'536 / b.crew.units() / b.resident / 8 * 8, 248U);
+    const std::uint32_t of_loader = round_up(40 + b.rows / 16 * problem_.gathering_registers, 8);
+    const bool hands_over = engine_ == Engine::Wgmma && b.crew.groups == 2 && b.resident == 1;
+    b.crew.loader_registers = hands_over ? of_loader : 0;
+    const std::uint32_t of_tiles = (b.tiles + (promotes_ ? 1 : 0)) * b.rows / 2 +
+                                   (problem_.is_packed || engine_ == Engine::Mma ? 32 : 0);
+    return of_loader <= at_start &&
+           of_tiles + spare_registers <=
+               (hands_over ? (3 * at_start - of_loader) / 16 * 8 : at_start);
+  }
+
+  [[nodiscard]] std::size_t blocks(const Blueprint& b) const {
+    const std::size_t used = std::min(problem_.matrices, problem_.rows);
+    // Groups are uneven, so each ends half way through a block.
+    const std::size_t down = problem_.has_offsets
+                                 ? std::max(used, problem_.rows / b.rows + used * 3 / 4)
+                                 : problem_.matrices * divide_up(problem_.rows, b.rows);
+    return down * divide_up(problem_.features, b.features());
+  }
+
+  [[nodiscard]] std::vector<std::uint32_t> splits_for(const Blueprint& b) const {
+    if (!may_split_) return {1};
+    const std::size_t steps = divide_up(problem_.depth, b.depth);
+    const std::size_t filling = std::size_t{device_.multiprocessors} * b.resident / blocks(b);
+    const auto within = [&](std::size_t splits) {
+      return static_cast<std::uint32_t>(
+          std::clamp<std::size_t>(splits, 1, std::min<std::size_t>(steps, max_splits)));
+    };
+    if (wishes_.splits != 0) return {within(wishes_.splits)};
+    return {1, within(filling / 2), within(filling)};
+  }
+
+  /// The slowest of the tensor cores, the prologue and the cache sets the pace of a step.
+  [[nodiscard]] double cycles(const Blueprint& b, std::uint32_t splits) const {
+    const DeviceRates& rates = device_.rates;
+    const std::size_t work = blocks(b) * splits, turns = divide_up(work, device_.multiprocessors);
+    const double together = std::min<std::size_t>(turns, b.resident);
+    const double busy =
+        static_cast<double>(work) / static_cast<double>(turns * device_.multiprocessors);
+    const double rows =
+        b.widths == 1
+            ? b.rows
+            : round_up(divide_up(rows_of_a_matrix(), divide_up(rows_of_a_matrix(), b.rows)),
+                       b.grain());
+    const double features = b.tile_features() * b.tiles, bytes = b.depth * problem_.element_bytes;
+
+    const double multiplying =
+        engine_ == Engine::Plain
+            ? features * b.depth * (rows + 16) / rates.float_products
+            : std::max(features * rows * bytes / (2 * rates.tensor_core_products),
+                       features / group_rows * (rows + (problem_.is_packed ? 0 : group_rows)) *
+                           bytes / shared_memory_bytes);
+    const double decoding = problem_.is_packed ? features * b.depth / decoded_weights : 0;
+    const double loading = (stage_bytes(b) - (b.rows - rows) * bytes) /
+                           std::min(lone_cache_bytes, shared_cache_bytes / busy);
+    // A lone group has no other to fill its waits.
+    const bool waits = b.crew.groups * together == 1 && (problem_.is_packed || promotes_);
+    const double step = std::max(
+        {(waits ? 1.5 : 1) * std::max(multiplying, decoding), loading, least_step / together});
+    const double ending =
+        (start_of_block + b.features() * rows * problem_.result_bytes / stored_bytes) / together;
+    const double steps = divide_up(divide_up(problem_.depth, b.depth), splits);
+    const double partials =
+        2.0 * splits * static_cast<double>(problem_.rows * problem_.matrices * problem_.features) *
+        problem_.inputs * sizeof(float);
+    const double adding = second_kernel + partials / (stored_bytes * device_.multiprocessors);
+    const double reading = static_cast<double>(std::min(problem_.matrices, problem_.rows) *
+                                               problem_.features * problem_.inputs) *
+                           steps * splits *
+                           (problem_.is_packed ? problem_.weight_bytes * b.depth / 64.0 : bytes) /
+                           (rates.memory_bytes * device_.multiprocessors);
+    const double own = static_cast<double>(turns) * (steps * step + ending);
+    return std::sqrt(std::hypot(own * own, reading * reading)) + (splits == 1 ? 0 : adding);
+  }
+
+  const Problem& problem_;
+  const Plan& wishes_;
+  const DeviceProperties& device_;
+  Engine engine_;
+  bool promotes_, may_split_;
+};
+
+}  // namespace
+
+/// Choosing takes longer than a launch, so each thread remembers its latest choices.
+Choice choose(const Problem& problem, const Options& options, const DeviceProperties& device) {
+  constexpr std::size_t remembered = 32;
+  Problem planned = problem;
+  planned.rows = planned_rows(problem, options);
+  using Question = std::tuple<Problem, Plan, bool, bool, DeviceProperties>;
+  thread_local std::deque<std::pair<Question, Choice>> latest;
+  const Question question{planned, options.plan, options.fast_accumulation, options.batch_invariant,
+                          device};
+  for (const auto& [asked, choice] : latest) {
+    if (asked == question) return choice;
+  }
+  latest.emplace_front(question, Planner(planned, options, device).best());
+  if (latest.size() > remembered) latest.pop_back();
+  return latest.front().second;
+}
+
+}  // namespace cube::products::detail

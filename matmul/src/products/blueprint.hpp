@@ -1,0 +1,65 @@
+// The comptime shape of the kernel, and how it is chosen.
+//
+// The kernel multiplies weights × activationsᵀ. So the weights, which a prologue leaves in
+// registers, are the operand that may be there, and the number of rows comes in fine sizes.
+#pragma once
+
+#include "support.hpp"
+
+namespace cube::products::detail {
+
+/// How many numbers along k share a scale, if not all.
+inline constexpr std::uint32_t scale_block = 128;
+
+/// As far as it bears on the plan. A *feature* is a row of the weights.
+struct Problem {
+  /// `features` are those of one matrix of weights.
+  std::size_t rows, features, depth, matrices = 1;
+  /// With these the matrices share the rows among them. Otherwise each meets all.
+  bool has_offsets = false;
+  std::uint32_t element_bytes = 2, inputs = 1;
+  /// What 64 weights take on their way, with their scales.
+  std::uint32_t weight_bytes = 128;
+  /// The sum over the results, for one element.
+  std::uint32_t result_bytes = 2;
+  /// What a loader keeps of each row that it gathers. It is 0 if the rows follow one another.
+  std::uint32_t gathering_registers = 0;
+  bool is_packed = false, is_fp8 = false, has_scales = false, scales_each_step = false;
+
+  bool operator==(const Problem&) const = default;
+};
+
+struct Blueprint {
+  /// Of each tile, in all the groups.
+  [[nodiscard]] constexpr std::uint32_t tile_features() const {
+    return crew.groups * tiles::group_rows;
+  }
+  [[nodiscard]] constexpr std::uint32_t features() const {
+    return tile_features() * tiles / inputs;
+  }
+  /// A block's rows are rounded up to a multiple of this.
+  [[nodiscard]] constexpr std::uint32_t grain() const { return rows / widths; }
+
+  tiles::Crew crew;
+  /// Each group's. A pair of weights has one for each.
+  std::uint32_t tiles, inputs;
+  std::uint32_t rows, widths = 1;
+  /// Of one step along k.
+  std::uint32_t depth = 0, stages = 0;
+  /// How many rows are finished and stored at a time.
+  std::uint32_t slab = 0;
+  /// Each group's for each result, if it stores through tensor maps.
+  std::uint32_t outboxes = 0;
+  std::uint32_t resident = 1;
+  /// Whether each step's product is added to floats outside the tensor cores.
+  bool promotes = false;
+};
+
+struct Choice {
+  Blueprint blueprint;
+  std::uint32_t splits;
+};
+
+Choice choose(const Problem& problem, const Options& options, const DeviceProperties& device);
+
+}  // namespace cube::products::detail

@@ -1,0 +1,99 @@
+// The stock formats, which are written as a user's are.
+#include <array>
+#include <bit>
+
+#include "support.hpp"
+
+namespace cube::products {
+namespace {
+
+constexpr std::uint32_t both_halves = 0x10001;
+
+template <class T>
+Line<T> pair_from(std::uint32_t bits) {
+  return bit_cast<Line<T>>(Line<std::uint32_t>(bits));
+}
+
+/// The power of two from which on a type counts in ones, so that a code can be ORed into it.
+template <class T>
+constexpr float counting = std::is_same_v<T, f16> ? 1024 : 128;
+template <class T>
+constexpr std::uint32_t counting_bits = (std::is_same_v<T, f16> ? 0x6400 : 0x4300) * both_halves;
+
+/// `code - zero`, exactly.
+template <class T>
+Line<T> less_zero(CodePair codes, T zero) {
+  return pair_from<T>(codes.bits | counting_bits<T>) -
+         (Line<T>::filled(2, zero) + Line<T>(T(counting<T>)));
+}
+
+/// A `bf16` counts only seven bits that way. The eighth decides between taking off 256 and 128.
+Line<bf16> byte_less_zero(CodePair codes, bf16 zero) {
+  constexpr std::uint32_t top = 0x80 * both_halves;
+  const Line<bf16> centred = pair_from<bf16>((codes.bits & ~top) | counting_bits<bf16>) -
+                             pair_from<bf16>((~codes.bits & top) | counting_bits<bf16>);
+  return centred - (Line<bf16>::filled(2, zero) - Line<bf16>(bf16(128)));
+}
+
+constexpr std::array<float, 16> normal_quantiles{
+    -1.0F,         -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F,
+    -0.091050036F, 0.0F,        0.0795803F,   0.1609302F,   0.2461123F,   0.33791524F,
+    0.44070983F,   0.562617F,   0.72295684F,  1.0F};
+
+}  // namespace
+
+template <class T>
+Format<T> Format<T>::integers(const Shape& shape) {
+  Format format(shape,
+                [](CodePair codes, Site<T> at) { return less_zero(codes, at.zero) * at.scale; });
+  if constexpr (std::is_same_v<T, bf16>) {
+    if (shape.bits == 8)
+      format = {shape, [](CodePair codes, Site<T> at) {
+                  return byte_less_zero(codes, at.zero) * at.scale;
+                }};
+  }
+  format.coding_.needs_whole_zeros = true;
+  return format;
+}
+
+template <class T>
+Format<T> Format<T>::fp8(std::uint32_t run) {
+  return {{8, run}, [](CodePair codes, Site<T> at) {
+            const auto bytes = static_cast<std::uint16_t>(codes.bits | codes.bits >> 8);
+            return Line<T>(bit_cast<Line<e4m3>>(Line<std::uint16_t>(bytes))) * at.scale;
+          }};
+}
+
+template <class T>
+Format<T> Format<T>::code_book(const Array<float>& values, std::uint32_t run) {
+  const std::size_t len = values.len();
+  detail::require(len == 4 || len == 16 || len == 256,
+                  "a code book has 4, 16 or 256 values, not {}", len);
+  return {{static_cast<std::uint32_t>(std::countr_zero(len)), run},
+          [values](std::uint32_t code, Site<T> at) {
+            library::drop_checks();
+            return values[code] * at.scale;
+          }};
+}
+
+template <class T>
+Format<T> Format<T>::nf4(std::uint32_t run) {
+  return {{4, run},
+          [](std::uint32_t code, Site<T> at) { return normal_quantiles[code % 16] * at.scale; }};
+}
+
+/// A code's bits go to the low end of the exponent, and a product then corrects the bias.
+template <class T>
+Format<T> Format<T>::mxfp4() {
+  return {{.run = 32, .has_binary_scales = true}, [](CodePair codes, Site<T> at) {
+            constexpr bool is_f16 = std::is_same_v<T, f16>;
+            const Line<T> tiny = pair_from<T>((codes.bits & 7 * both_halves) << (is_f16 ? 9 : 6) |
+                                              (codes.bits & 8 * both_halves) << 12);
+            return tiny * T(is_f16 ? 0x1p14F : 0x1p126F) * at.scale;
+          }};
+}
+
+template class Format<f16>;
+template class Format<bf16>;
+
+}  // namespace cube::products

@@ -1,0 +1,52 @@
+// Errors and tensors, as every part of the products needs them.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstdint>
+
+#include "cube/products.hpp"
+
+namespace cube::products::detail {
+
+using library::divide_up;
+using library::Divisor;
+using library::round_up;
+using tiles::Engine;
+
+/// Of each extent, so that positions fit an `int`.
+inline constexpr std::size_t max_extent = (std::size_t{1} << 31) - (1U << 16);
+
+template <class... Values>
+void require(bool holds, fmt::format_string<const Values&...> problem, const Values&... values) {
+  if (!holds) throw ArgumentError(fmt::format(problem, values...));
+}
+
+/// [groups, rows, columns], for a matrix too.
+inline Dims stacked(const Dims& dims, std::size_t outer = 1) {
+  return dims.size() == 2 ? Dims{outer, dims[0], dims[1]} : dims;
+}
+
+template <class T>
+Tensor<T> stacked(const Tensor<T>& tensor) {
+  return {tensor, stacked(tensor.shape()), stacked(tensor.strides(), 0)};
+}
+
+template <class T>
+Tensor<T> no_tensor() {
+  return {Array<T>(), {0, 0, library::line_bytes}};
+}
+
+template <class... Tensors>
+const Dims& shape_of(const std::variant<Tensors...>& any) {
+  return std::visit([](const auto& tensor) -> const Dims& { return tensor.shape(); }, any);
+}
+
+}  // namespace cube::products::detail
+
+template <>
+struct fmt::formatter<cube::Dims> : formatter<std::string> {
+  auto format(const cube::Dims& dims, format_context& context) const {
+    return formatter<std::string>::format(dims.to_string(), context);
+  }
+};
