@@ -14,26 +14,27 @@ Line<T> pair_from(std::uint32_t bits) {
   return bit_cast<Line<T>>(Line<std::uint32_t>(bits));
 }
 
-/// The power of two from which on a type counts in ones, so that a code can be ORed into it.
-template <class T>
-constexpr float counting = std::is_same_v<T, f16> ? 1024 : 128;
-template <class T>
-constexpr std::uint32_t counting_bits = (std::is_same_v<T, f16> ? 0x6400 : 0x4300) * both_halves;
+/// `(code - zero) * scale`, with one rounding.
+template <class T, bool HasBytes>
+struct Integers {
+  Line<T> operator()(CodePair codes, Site<T> at) const {
+    const auto zero = Line<T>::filled(2, at.zero);
+    if constexpr (HasBytes && std::is_same_v<T, bf16>) {
+      // It counts only seven bits. The eighth decides between taking off 256 and 128.
+      constexpr std::uint32_t top = 0x80 * both_halves;
+      const Line<T> centred = pair_from<T>((codes.bits & ~top) | counting_bits) -
+                              pair_from<T>((~codes.bits & top) | counting_bits);
+      return (centred - (zero - T(128))) * at.scale;
+    } else {
+      return (pair_from<T>(codes.bits | counting_bits) - (zero + T(counting))) * at.scale;
+    }
+  }
 
-/// `code - zero`, exactly.
-template <class T>
-Line<T> less_zero(CodePair codes, T zero) {
-  return pair_from<T>(codes.bits | counting_bits<T>) -
-         (Line<T>::filled(2, zero) + Line<T>(T(counting<T>)));
-}
-
-/// A `bf16` counts only seven bits that way. The eighth decides between taking off 256 and 128.
-Line<bf16> byte_less_zero(CodePair codes, bf16 zero) {
-  constexpr std::uint32_t top = 0x80 * both_halves;
-  const Line<bf16> centred = pair_from<bf16>((codes.bits & ~top) | counting_bits<bf16>) -
-                             pair_from<bf16>((~codes.bits & top) | counting_bits<bf16>);
-  return centred - (Line<bf16>::filled(2, zero) - Line<bf16>(bf16(128)));
-}
+  /// The power of two from which on the type counts in ones, so that a code can be ORed into it.
+  static constexpr float counting = std::is_same_v<T, f16> ? 1024 : 128;
+  /// Were it a constant, a GPU would take two instructions to mask and OR.
+  std::uint32_t counting_bits = std::bit_cast<std::uint16_t>(T(counting)) * both_halves;
+};
 
 constexpr std::array<float, 16> normal_quantiles{
     -1.0F,         -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F,
@@ -44,14 +45,8 @@ constexpr std::array<float, 16> normal_quantiles{
 
 template <class T>
 Format<T> Format<T>::integers(const Shape& shape) {
-  Format format(shape,
-                [](CodePair codes, Site<T> at) { return less_zero(codes, at.zero) * at.scale; });
-  if constexpr (std::is_same_v<T, bf16>) {
-    if (shape.bits == 8)
-      format = {shape, [](CodePair codes, Site<T> at) {
-                  return byte_less_zero(codes, at.zero) * at.scale;
-                }};
-  }
+  Format format =
+      shape.bits == 8 ? Format(shape, Integers<T, true>{}) : Format(shape, Integers<T, false>{});
   format.coding_.needs_whole_zeros = true;
   return format;
 }

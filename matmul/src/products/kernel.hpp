@@ -202,15 +202,18 @@ class Product {
       return done_before();
     }
     if constexpr (sizeof(T) == 2) {
-      for (const std::uint32_t square : unroll(blueprint_.depth / Packing::side)) {
-        for (const std::uint32_t tile : unroll(blueprint_.tiles)) {
-          // The prologue runs beside the last product, which holds its registers until the wait.
-          const tiles::RegisterTile<T> left =
-              weights_[tile].packed().decode(group, stage, corner_of(work, tile, step), square);
-          group.wait();
-          if (square == 0 && tile == 0) done_before();
-          running[tile].add(left, right.rows(square * Packing::side, Packing::side));
-        }
+      const std::uint32_t count = blueprint_.depth / Packing::side * blueprint_.tiles;
+      for (const std::uint32_t i : unroll(count)) {
+        const std::uint32_t square = i / blueprint_.tiles, tile = i % blueprint_.tiles;
+        const tiles::RegisterTile<T> left =
+            weights_[tile].packed().decode(group, stage, corner_of(work, tile, step), square);
+        // A product holds its registers until it ends. Several take turns, and the prologue runs
+        // beside them. A lone one leaves that to the other group.
+        if (count == 1) group.wait(), done_before();
+        running[tile].add(left, right.rows(square * Packing::side, Packing::side));
+        if (count == 1) continue;
+        group.wait(1);
+        if (i == 0) done_before();
       }
     }
   }

@@ -148,6 +148,13 @@ class Emitter : Emission {
         if (const char* extreme = is_as_written_ ? nullptr : extreme_chosen_by(kernel, instruction))
           return call(extreme, std::span(operands).subspan(1));
         break;
+      case Op::Pack: {
+        const auto is_from_bits = [&](ir::Id lane) { return kernel[lane].op == Op::Bitcast; };
+        if (is_packed(instruction.type) && ir::is_narrow(instruction.type.scalar) &&
+            std::ranges::all_of(instruction.operands, is_from_bits))
+          return call(prelude.use("join"), operands);
+        break;
+      }
       case Op::Assign: return {operands[0].code + " = " + operands[1].code};
       case Op::Call: return functions.call(instruction, std::move(operands));
       case Op::Result: return functions.result(instruction, operands[0]);

@@ -40,6 +40,17 @@ template <class T, class... Rest>
 __device__ Packed<T, 1 + sizeof...(Rest)> pack(T first, Rest... rest) {
   return bit_cast<Packed<T, 1 + sizeof...(Rest)>>(Line<T, 1 + sizeof...(Rest)>{{first, rest...}});
 })"},
+    // The same in integers, where the compiler sees through the parts of a word that was split.
+    {"join", {"Packed"}, R"(
+template <class T, class... Rest>
+__device__ Packed<T, 1 + sizeof...(Rest)> join(T first, Rest... rest) {
+  const T lanes[]{first, rest...};
+  Packed<T, 1 + sizeof...(Rest)> packed{};
+  #pragma unroll
+  for (unsigned byte = 0; byte < sizeof(lanes); byte += sizeof(T))
+    packed.word[byte / 4] |= u32(lanes[byte / sizeof(T)].bits) << byte % 4 * 8;
+  return packed;
+})"},
     {"unpack", {"Line", "Packed", "bit_cast"}, R"(
 template <class T, int N>
 __device__ Line<T, N> unpack(Packed<T, N> packed) { return bit_cast<Line<T, N>>(packed); })"},
