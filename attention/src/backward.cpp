@@ -99,6 +99,7 @@ void backward(const Client& client, const Tensor<T>& q, const Tensor<T>& k, cons
   require_apart(gradients.q, {gradients.k.device_address(), gradients.v.device_address()});
   require_apart(gradients.k, {gradients.v.device_address()});
 
+  const Temporaries temporaries(client);
   const std::vector<Pass> passes = plan_backward(problem, options, client.properties());
   const Scoring scoring(survey(client, problem, options.mask, options.checked), options.score,
                         problem.scale);

@@ -81,6 +81,7 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
   if (out.element_count() == 0 || problem.batch == 0) return;
   require_apart(out, {k.device_address(), v.device_address()});
 
+  const Temporaries temporaries(client);
   const auto [blueprint, splits] =
       plan_forward(problem, !std::is_same_v<T, Cached>, options, client.properties());
   const tiles::Engine engine = blueprint.crew.engine;

@@ -62,9 +62,18 @@ class Contests:
     def is_on_gpu(self) -> bool:
         return bool(self.device.type == "cuda")
 
-    def run(self, name: str, peer: str, ours: Work, theirs: Work, **tolerances: float) -> None:
-        """Compares what the two return, and then times them on the device."""
-        torch.testing.assert_close(ours(), theirs(), **tolerances)
+    def run(
+        self,
+        name: str,
+        peer: str,
+        ours: Work,
+        theirs: Work,
+        *,
+        expected: Any = None,
+        **tolerances: float,
+    ) -> None:
+        """Compares our result with `expected`, or else theirs, and then times both on the device."""
+        torch.testing.assert_close(ours(), theirs() if expected is None else expected, **tolerances)
         time_of = self._time_queued if self.is_on_gpu else self._time_on_host
         calls = {
             work: min(max(int(BURST_US / time_of(work, 2)), 1), MAX_BURST_CALLS)

@@ -8,8 +8,7 @@
 namespace cube::matmul::detail {
 
 /// The one that the model ranks first.
-Plan best_plan(const Problem& problem, const DeviceProperties& device,
-               std::optional<Family> family);
+Plan best_plan(const Problem& problem, const Request& request, const DeviceProperties& device);
 
 /// Follows the one that is fastest, by timing the likeliest if no problem like this has been.
 void follow_fastest(const Client& client, const Problem& problem, const Request& request,

@@ -40,6 +40,7 @@ void multiply(const Client& client, const Input<T>& a, const Input<T>& b, const 
     throw Error("launch_with needs options that name a family or a plan");
   }
   if (problem.batches == 0 || problem.m == 0 || problem.n == 0) return;
+  const Temporaries temporaries(client);
   if (problem.k == 0) {
     const Dims no_splits{0, problem.batches, problem.m, round_up(problem.n, 8)};
     add_splits(client, client.empty_tensor<float>(no_splits), request, options.checked);
@@ -67,7 +68,7 @@ void multiply(const Client& client, const Input<T>& a, const Input<T>& b, const 
   } else if (options.tune) {
     follow_fastest(client, problem, request, follow);
   } else {
-    follow(best_plan(problem, device, options.family));
+    follow(best_plan(problem, request, device));
   }
 }
 

@@ -49,6 +49,8 @@ def matmul(
     allow_tf32: bool = False,
     fast_accumulation: bool = False,
     tune: bool = False,
+    batch_invariant: bool = False,
+    few_kernels: bool = False,
 ) -> Tensor:
     """`alpha * a @ b + beta * out`, added up in float32. Shapes are as for `numpy.matmul`.
 
@@ -56,10 +58,11 @@ def matmul(
     bfloat16 for fp8, unless `dtype` or `out` names another of those.
 
     `allow_tf32` and `fast_accumulation` (for fp8) give up digits for speed on a GPU. `tune` times
-    plans once for problems like this one, and keeps the fastest on disk.
+    plans once for problems like this one, and keeps the fastest on disk. `batch_invariant` makes a
+    row's bits the same however many rows come with it. `few_kernels` takes one of three plans.
     """
     name = None if dtype is None else name_of(dtype)
-    options = (allow_tf32, fast_accumulation, tune)
+    options = (allow_tf32, fast_accumulation, tune, batch_invariant, few_kernels)
     result: Tensor
     if is_traced(a, b, out):
         from . import _torch_operations

@@ -4,16 +4,29 @@ import atexit
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from . import _core
 from ._errors import Error
+
+_Size = TypeVar("_Size")
 
 
 def sync() -> None:
     """Waits for every GPU that Cube has used, and raises `cube.Error` for a failed check."""
     _core.sync()
+
+
+def prepare(work: Callable[[_Size], object], sizes: Iterable[_Size]) -> None:
+    """Compiles, in parallel, the kernels that `work(size)` launches for each size, and runs none."""
+
+    def for_each_size() -> None:
+        for size in sizes:
+            work(size)
+
+    _core.prepare(for_each_size)
 
 
 @contextlib.contextmanager

@@ -16,10 +16,8 @@ def _product_type(a: Tensor, dtype: str | None) -> torch.dtype:
 
 
 @torch.library.custom_op("cube::matmul", mutates_args=())
-def matmul(
-    a: Tensor, b: Tensor, dtype: str | None, alpha: float, tf32: bool, fast: bool, tune: bool
-) -> Tensor:
-    result: Tensor = native("matmul")["matmul"](a, b, None, dtype, alpha, 0, tf32, fast, tune)
+def matmul(a: Tensor, b: Tensor, dtype: str | None, alpha: float, options: list[bool]) -> Tensor:
+    result: Tensor = native("matmul")["matmul"](a, b, None, dtype, alpha, 0, *options)
     return result
 
 
@@ -30,7 +28,7 @@ def _(a: Tensor, b: Tensor, dtype: str | None, *_: object) -> Tensor:
 
 
 def _save_matmul(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    a, b, _, ctx.alpha, ctx.allow_tf32, *_ = inputs
+    a, b, _, ctx.alpha, (ctx.allow_tf32, *_) = inputs
     ctx.save_for_backward(a, b)
 
 
@@ -48,7 +46,7 @@ def _matmul_gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
     of_a = gradient(grad, right.mT, left, a) if ctx.needs_input_grad[0] else None
     of_b = gradient(left.mT, grad, right, b) if ctx.needs_input_grad[1] else None
-    return of_a, of_b, None, None, None, None, None
+    return of_a, of_b, None, None, None
 
 
 matmul.register_autograd(_matmul_gradients, setup_context=_save_matmul)
@@ -63,10 +61,10 @@ def traced_matmul(
     if out is None:
         if beta != 0:
             raise ValueError("matmul(): 'beta' needs an 'out'")
-        return matmul(a, b, dtype, alpha, *options)
+        return matmul(a, b, dtype, alpha, list(options))
     if beta == 0:
-        return out.copy_(matmul(a, b, name_of(out.dtype), alpha, *options))
-    return out.copy_(matmul(a, b, "float32", alpha, *options) + beta * out.float())
+        return out.copy_(matmul(a, b, name_of(out.dtype), alpha, list(options)))
+    return out.copy_(matmul(a, b, "float32", alpha, list(options)) + beta * out.float())
 
 
 @torch.library.custom_op("cube::reduce", mutates_args=())

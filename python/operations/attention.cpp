@@ -151,8 +151,7 @@ Tensor<T> allocate(const cube::Client& client, const Dims& shape, bool is_ragged
 template <class Wanted, class Tensors>
 const Tensor<Wanted>& same_as(const Tensors& tensors, const char* name, const char* model) {
   if (const auto* tensor = std::get_if<Tensor<Wanted>>(&tensors)) return *tensor;
-  throw cube::detail::python::TypeError(std::string("attention(): '") + name +
-                                        "' must hold the type of '" + model + "'");
+  throw TypeError(std::string("attention(): '") + name + "' must hold the type of '" + model + "'");
 }
 
 template <class Function>
@@ -171,8 +170,7 @@ auto with_value_errors(const Function& function) try {
   const auto attend = [&]<class T, class Cached>(const Tensor<T>& q,
                                                  const Tensor<Cached>& k) -> Results {
     if constexpr (sizeof(Cached) == 2 && !std::is_same_v<T, Cached>) {
-      throw cube::detail::python::TypeError(
-          "attention(): 'key' must hold the type of 'query', or fp8");
+      throw TypeError("attention(): 'key' must hold the type of 'query', or fp8");
     } else {
       const Tensor<Cached>& v = same_as<Cached>(value, "value", "key");
       Call call(q.shape(), k.shape(), variant);

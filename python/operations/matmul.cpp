@@ -82,10 +82,9 @@ void require_fit(const Matrices& out, const Dims& shape, std::optional<Type> dty
                                                 const Matrices& b,
                                                 const std::optional<Matrices>& out,
                                                 std::optional<Type> dtype, float alpha, float beta,
-                                                bool allow_tf32, bool fast_accumulation,
-                                                bool tune) {
-  if (a.index() != b.index())
-    throw cube::detail::python::TypeError("matmul(): 'a' and 'b' must hold the same type");
+                                                bool allow_tf32, bool fast_accumulation, bool tune,
+                                                bool batch_invariant, bool few_kernels) {
+  if (a.index() != b.index()) throw TypeError("matmul(): 'a' and 'b' must hold the same type");
   if (beta != 0 && !out) refuse("matmul", "'beta' needs an 'out'");
   const Dims shape = product_shape(shape_of(a), shape_of(b));
   if (out) {
@@ -109,7 +108,9 @@ void require_fit(const Matrices& out, const Dims& shape, std::optional<Type> dty
                           .beta = beta,
                           .allow_tf32 = allow_tf32,
                           .fast_accumulation = fast_accumulation,
-                          .tune = tune});
+                          .tune = tune,
+                          .batch_invariant = batch_invariant,
+                          .few_kernels = few_kernels});
   };
   std::visit(multiply, a);
   return out ? std::nullopt : std::optional(result);

@@ -7,6 +7,8 @@
 #include <string>
 #include <variant>
 
+using cube::detail::python::TypeError;
+
 template <class... Numbers>
 using TensorOf = std::variant<cube::Tensor<Numbers>...>;
 

@@ -121,6 +121,20 @@ Reference use_host_device(PyObject* arguments) {
   return string_of(exchange_host_device(name));
 }
 
+Reference prepare(PyObject* arguments) {
+  PyObject* work = nullptr;
+  parse(arguments, "O", &work);
+  {
+    std::optional<WithoutGil> while_waiting;
+    // A preparation is the thread's, whichever device starts it.
+    Client::open("cpu").prepare([&] {
+      checked(PyObject_CallNoArgs(work));
+      while_waiting.emplace();
+    });
+  }
+  return shared(Py_None);
+}
+
 Reference add_nvrtc_folder(PyObject* arguments) {
   const char* folder = nullptr;
   parse(arguments, "y", &folder);
@@ -158,6 +172,7 @@ PyMethodDef methods[]{method<bind>("bind"),
                       method<dtype_of>("dtype_of"),
                       method<export_tensor>("export_tensor"),
                       method<use_host_device>("use_host_device"),
+                      method<prepare>("prepare"),
                       method<add_nvrtc_folder>("add_nvrtc_folder"),
                       method<perform<sync_all>>("sync"),
                       method<perform<throw_known_failure>>("raise_known_failure"),

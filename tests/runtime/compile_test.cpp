@@ -74,6 +74,20 @@ TEST(Prepare, CompilesWithoutRunning) {
   EXPECT_EQ(expansions, 3);
 }
 
+TEST(Prepare, TakesEachSizeOfARange) {
+  const cube::Client own = test::fresh_client();
+  const auto out = own.zeros<int>(1);
+  const auto launch_for = [&](std::size_t size) {
+    cube::launch<store_counted>(own, 1, 1, out, Counted{static_cast<int>(size / 4)});
+  };
+  expansions = 0;
+  own.prepare(4, 12, launch_for);
+  EXPECT_EQ(expansions, 3);
+  launch_for(12);
+  EXPECT_THAT(own.read(out), ElementsAre(3));
+  EXPECT_EQ(expansions, 3);
+}
+
 TEST(Prepare, AnErrorEndsItAndLaunchesRunAgain) {
   const auto items = test::zeros<int>(1);
   const auto too_large = [&] { cube::launch<test::add>(client(), 1, 2048, items, 1); };

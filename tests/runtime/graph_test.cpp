@@ -51,6 +51,43 @@ TEST(Graph, KeepsItsArraysUntilItsLastReplayIsOver) {
   EXPECT_EQ(own.memory_usage().used_bytes, 0);
 }
 
+TEST(Graph, TemporariesShareMemoryWhereTheirLivesDoNotOverlap) {
+  const Client own = test::fresh_client();
+  constexpr std::size_t len = 1024;
+  const auto result = own.zeros<int>(len);
+  const cube::Graph graph = own.capture([&] {
+    const cube::Temporaries temporaries(own);
+    cube::Array<int> last = result;
+    for (int i = 0; i < 8; ++i) {
+      const auto next = own.empty<int>(len);
+      own.copy(next, last);
+      launch_add(own, next, 1);
+      last = next;
+    }
+    own.copy(result, last);
+  });
+  own.replay(graph);
+  own.replay(graph);
+  EXPECT_THAT(own.read(result), Each(16));
+  EXPECT_EQ(own.memory_usage().used_bytes, 3 * len * sizeof(int));
+}
+
+TEST(Graph, OtherArraysNeverGetTheMemoryOfTemporaries) {
+  cube::Array<int> state;
+  const cube::Graph graph = client().capture([&] {
+    {
+      const cube::Temporaries temporaries(client());
+      client().clear(client().empty<int>(4));
+    }
+    state = client().empty<int>(4);
+    launch_add(client(), state, 1);
+  });
+  client().clear(state);
+  client().replay(graph);
+  client().replay(graph);
+  EXPECT_THAT(test::read(state), Each(2));
+}
+
 TEST(Graph, TakesInTheStreamsThatWaitForItsEvents) {
   const Client side = client().new_stream();
   const auto left = test::zeros<int>(2);

@@ -30,6 +30,10 @@ struct Options {
   std::optional<Family> family;
   /// Follows this plan, and chooses none.
   std::optional<Plan> plan;
+  /// Makes a row's bits the same however many rows come with it.
+  bool batch_invariant = false;
+  /// Takes one of three plans, by the number of rows.
+  bool few_kernels = false;
 };
 
 namespace detail {

@@ -8,6 +8,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "../typical_rows.hpp"
+
 namespace cube::products::detail {
 namespace {
 
@@ -29,10 +31,7 @@ constexpr double decoded_weights = 48, stored_bytes = 24;
 std::size_t planned_rows(const Problem& problem, const Options& options) {
   if (!options.few_kernels) return problem.rows;
   const std::size_t each = problem.has_offsets ? problem.matrices : 1;
-  for (const std::size_t rows : {16, 128}) {
-    if (problem.rows <= rows * each) return rows * each;
-  }
-  return 4096 * each;
+  return matmul::detail::typical_rows(divide_up(problem.rows, each)) * each;
 }
 
 class Planner {

@@ -222,6 +222,7 @@ void convolve(const Client& client, const Tensor<T>& images, const Tensor<T>& fi
   require(std::max(pixels, filters.shape(0)) <= max_extent,
           "a convolution has up to {} pixels and filters", max_extent);
 
+  const Temporaries temporaries(client);
   std::vector<Results::One> matrices;
   for (const Results::One& result : request.results.all()) {
     std::visit(

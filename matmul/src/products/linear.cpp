@@ -74,6 +74,7 @@ void linear(const Client& client, const Operand<T>& x, const Weights<T>& weights
                     std::is_integral_v<T> && !has_scales, addresses);
   if (problem.rows == 0 || problem.features == 0 || problem.matrices == 0) return;
 
+  const Temporaries temporaries(client);
   if (problem.depth == 0) {
     // One line of zeros gives the same sums.
     problem.depth = tiles::Source<T>::line_width;

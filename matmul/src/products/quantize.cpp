@@ -147,7 +147,9 @@ Fit fit_of(const Coding& coding, const Levels& levels, Reaches::Reach reach, boo
 }  // namespace detail
 
 template <class T>
-Packed<T> quantize(const library::Caller& client, const Reals& weights, const Format<T>& format) {
+std::enable_if_t<sizeof(T) == 2, Packed<T>> quantize(const library::Caller& client,
+                                                     const Reals& weights,
+                                                     const Format<T>& format) {
   const detail::Coding& coding = format.__cube_coding();
   const Dims& shape = detail::shape_of(weights);
   (void)detail::Strips::words_for(coding, shape);

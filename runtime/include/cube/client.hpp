@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -18,7 +19,9 @@
 namespace cube {
 namespace detail {
 
+class Lender;
 class Queue;
+struct ThreadState;
 
 /// An `Array`, a `Tensor`, a `SliceMut` or a `Pinned`, but not a `Slice`.
 template <class Items>
@@ -201,6 +204,13 @@ class Client {
 
   /// Compiles, in parallel, the kernels that `work()` launches on this thread, and runs none.
   void prepare(detail::Body work) const;
+  /// The same for `work(size)`, with each size from `least` to `most`.
+  template <std::invocable<std::size_t> Work>
+  void prepare(std::size_t least, std::size_t most, const Work& work) const {
+    prepare([&] {
+      for (std::size_t size = least; size <= most; ++size) work(size);
+    });
+  }
 
   // Other libraries.
 
@@ -245,6 +255,20 @@ class Client {
   void clear_bytes(const View& target, std::size_t lane_size) const;
 
   std::shared_ptr<detail::Queue> queue_;
+};
+
+/// While it lives, the arrays that this thread allocates in a `capture` are temporaries: once one
+/// is dropped, a later one may get its memory. Only the captured stream may use them.
+class Temporaries {
+ public:
+  explicit Temporaries(const Client& client);
+  Temporaries(const Temporaries&) = delete;
+  Temporaries& operator=(const Temporaries&) = delete;
+  ~Temporaries();
+
+ private:
+  detail::ThreadState& thread_;
+  detail::Lender* before_;
 };
 
 }  // namespace cube

@@ -70,6 +70,8 @@ namespace detail {
 /// The number of elements. Throws `Error` if it overflows.
 std::size_t element_count(const Dims& shape);
 Dims compact_strides(const Dims& shape);
+/// Throws `Error` unless the shape has that part.
+Dims narrowed(const Dims& shape, std::size_t axis, std::size_t first, std::size_t len);
 /// The items from the first element to the last, or the largest number if that overflows.
 std::size_t span_of(const Dims& shape, const Dims& strides);
 /// Throws `Error` unless every element lies among `len` of them.
@@ -121,6 +123,20 @@ class Tensor : public Array<T> {
     std::size_t count = 1;
     for (const std::size_t axis : unroll(rank())) count *= shape(axis);
     return count;
+  }
+
+  /// On the host: the elements from `first` on along `axis`, `len` of them, in the same memory.
+  [[nodiscard]] Tensor narrow(std::size_t axis, std::size_t first, std::size_t len) const {
+    const Dims shape = detail::narrowed(shape_, axis, first, len);
+    const std::size_t span = detail::span_of(shape, strides_);
+    const std::size_t start = span == 0 ? 0 : first * stride(axis);
+    const Array<Lane<T>> numbers(Array<T>::as_scalars().slice_mut_unsafe(start, start + span));
+    const Tensor<Lane<T>> part(numbers, shape, strides_);
+    if constexpr (std::is_same_v<T, Lane<T>>) {
+      return part;
+    } else {
+      return part.as_lines(this->line_width());
+    }
   }
 
   /// On the host. A `width` above 1 needs a last stride of 1, and must divide the last extent, the

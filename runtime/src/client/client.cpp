@@ -11,6 +11,7 @@
 #include "client/journal.hpp"
 #include "client/keep_loaded.hpp"
 #include "client/queue.hpp"
+#include "client/temporaries.hpp"
 #include "cube/detail/dlpack_layout.hpp"
 #include "cube/error.hpp"
 #include "scoped_value.hpp"
@@ -250,7 +251,10 @@ double Client::time(detail::Body work) const {
 Graph Client::capture(detail::Body work) const {
   require_no_capture(*queue_, "start another capture");
   // The graph must own its temporaries.
-  const detail::ScopedValue own_memory(queue_->device().thread_state().lender, nullptr);
+  detail::ThreadState& thread = queue_->device().thread_state();
+  const detail::ScopedValue own_memory(thread.lender, nullptr);
+  detail::TemporaryPool pool(*queue_);
+  const detail::ScopedValue pooled(thread.pool_of_capture, &pool);
   return Graph(queue_->capture(work));
 }
 

@@ -39,6 +39,7 @@ struct ThreadState {
   Preparation* preparation = nullptr;
   Journal* journal = nullptr;
   Lender* lender = nullptr;
+  Lender* pool_of_capture = nullptr;
   CallSite call_site = {};
 };
 

@@ -10,6 +10,7 @@
 
 #include "client/environment.hpp"
 #include "client/in_process.hpp"
+#include "client/temporaries.hpp"
 #include "cube/error.hpp"
 
 namespace cube::detail {
@@ -176,7 +177,8 @@ class InProcessQueue final : public Queue {
     const std::shared_ptr<Capture> capture = capture_.lock();
     if (capture == nullptr) return run(step);
     Recording& recording = capture->recording;
-    for (const BufferView* array : arrays) recording.arrays.push_back(array->allocation);
+    for (const BufferView* array : arrays)
+      recording.arrays.push_back(without_lease(array->allocation));
     recording.steps.push_back(std::move(step));
     capture->progress[this][this] = recording.steps.size();
   }

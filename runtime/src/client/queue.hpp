@@ -90,7 +90,7 @@ class Queue {
   LaunchTimes launch_times_;
 };
 
-/// Another library's allocator, which a thread's new arrays come from.
+/// What a thread's new arrays come from, such as another library's allocator.
 class Lender {
  public:
   /// Null for a queue that it does not serve.

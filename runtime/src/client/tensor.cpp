@@ -60,6 +60,16 @@ Dims compact_strides(const Dims& shape) {
   return {std::span(strides).first(shape.size())};
 }
 
+Dims narrowed(const Dims& shape, std::size_t axis, std::size_t first, std::size_t len) {
+  if (axis >= shape.size() || first > shape[axis] || len > shape[axis] - first) {
+    throw Error(fmt::format("a tensor of {} has no {} elements from {} on along axis {}",
+                            shape.to_string(), len, first, axis));
+  }
+  std::vector extents(shape.begin(), shape.end());
+  extents[axis] = len;
+  return extents;
+}
+
 std::size_t span_of(const Dims& shape, const Dims& strides) {
   if (element_count(shape) == 0) return 0;
   std::size_t span = 1;

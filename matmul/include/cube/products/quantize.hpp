@@ -20,7 +20,8 @@ enum class Block : std::uint8_t { Tensor, Row, Of1x128, Of128x128 };
 /// Gives each weight the code that comes nearest to it, with the least scale that spans its run.
 /// The prologue must be `(level - zero) * scale` or `level * scale`, for some level of each code.
 template <class T>
-Packed<T> quantize(const library::Caller& client, const Reals& weights, const Format<T>& format);
+std::enable_if_t<sizeof(T) == 2, Packed<T>> quantize(const library::Caller& client,
+                                                     const Reals& weights, const Format<T>& format);
 
 /// The same for numbers of one byte. It waits for nothing, so it serves activations in a graph.
 template <class T>

@@ -199,6 +199,7 @@ void reduce_operand(const Client& client, const Output& output, const Operator& 
       lines_for(client.properties(), reduction.inner == 1 ? reduction.len : reduction.inner));
   const ReducePass first(reduction, lines.vector_size(), sizeof(TotalOf<Operator>),
                          client.properties());
+  const Temporaries temporaries(client);
   const auto partials = client.empty<TotalOf<Operator>>(first.partial_results());
   const auto run = [&](const ReducePass& pass) {
     cube::launch<reduce_columns<Operator, ElementOf<Output>, T>>(
