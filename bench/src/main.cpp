@@ -28,6 +28,7 @@ void print_usage() {
       "  --shape MxNxK    These shapes and not the table: a list with commas, BxMxNxK for batches\n"
       "  --dtype TYPE     bf16 (the default), f16, f32, tf32, fp8 or fp8-fast\n"
       "  --layout XY      For A and B: n if it is row-major (the default), t if its transpose is\n"
+      "  --seed NUMBER    Draws the 100 shapes of --group sweep, which runs only when named\n"
       "  --plans COUNT    Also times this many plans, in the order in which they are ranked\n\n"
       "Options of cpp:\n"
       "  --group NAME     unchecked, checked or fast\n"
@@ -58,9 +59,9 @@ void write_files(const bench::Bench& bench) {
 }
 
 int run(std::span<char*> words) {
-  const std::set<std::string> known_options{"--json",     "--chart", "--first-launch", "--group",
-                                            "--shape",    "--dtype", "--layout",       "--plans",
-                                            "--workload", "--scale", "--rounds"};
+  const std::set<std::string> known_options{"--json",  "--chart",    "--first-launch", "--group",
+                                            "--shape", "--dtype",    "--layout",       "--plans",
+                                            "--seed",  "--workload", "--scale",        "--rounds"};
   std::map<std::string, std::string> options;
   std::set<std::string> chosen;
   for (std::size_t i = 0; i < words.size(); ++i) {

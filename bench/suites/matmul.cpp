@@ -1,5 +1,6 @@
 #include <charconv>
 #include <cube/matmul.hpp>
+#include <random>
 #include <sstream>
 
 #include "bench.hpp"
@@ -228,7 +229,23 @@ void run_table(Bench& bench) {
   run("ampere", "bf16", usual, {.options = {.family = matmul::Family::Ampere}});
 }
 
+/// Layers of published models, in any mixture, against as many rows as a batch may have.
+void run_sweep(Bench& bench) {
+  constexpr std::array<std::size_t, 24> widths{320,  640,  768,  1024,  1280,  1536,  2048,  2304,
+                                               2560, 3072, 3584, 4096,  5120,  5632,  6144,  7168,
+                                               8192, 8960, 9216, 11008, 12288, 13824, 14336, 18944};
+  std::mt19937 random(std::stoul(bench.option("seed").value_or("1")));
+  for (int i = 0; i < 100; ++i) {
+    const std::size_t least = std::size_t{1} << random() % 14;
+    const std::size_t m = least + random() % least;
+    const std::size_t n = widths[random() % widths.size()], k = widths[random() % widths.size()];
+    contest<bf16>(bench, "sweep", {m, n, k, 1, "nt"});
+  }
+  print_geometric_mean(bench, "matmul/sweep");
+}
+
 void run_matmul(Bench& bench) {
+  if (bench.option("group") == "sweep") return run_sweep(bench);
   const auto shapes = bench.option("shape");
   if (!shapes && !bench.option("dtype") && !bench.option("layout")) {
     run_table(bench);

@@ -1,6 +1,7 @@
 // The libraries' kernels, as each GPU chooses them, through the real NVRTC. None runs.
 #include <cube/attention.hpp>
 #include <cube/matmul.hpp>
+#include <cube/products.hpp>
 #include <cube/std.hpp>
 
 #include "support.hpp"
@@ -35,6 +36,20 @@ void decode(const Client& client) {
       {.key_lengths = client.empty<int>(1), .page_table = client.empty_tensor<int>({1, 64})});
 }
 
+void serve(const Client& client) {
+  namespace products = cube::products;
+  using cube::bf16;
+  const auto x = client.empty_tensor<bf16>({512, 512}), y = client.empty_tensor<bf16>({512, 512});
+  const auto experts = products::quantize(client, client.empty_tensor<bf16>({4, 512, 512}),
+                                          products::Format<bf16>::mxfp4());
+  products::linear(client, x, {experts, experts}, y, products::swiglu(),
+                   {.offsets = client.empty<int>(5), .gather = client.empty<int>(512)});
+  const auto bytes = products::quantize<cube::e4m3>(client, x, products::Block::Of1x128);
+  products::linear(client, bytes, bytes, y);
+  const auto images = client.empty_tensor<std::int8_t>({8, 9, 9, 32});
+  products::convolve(client, images, images, client.empty_tensor<int>({8, 1, 1, 8}));
+}
+
 [[cube::kernel]] void load_box(const cube::TensorMap<float>& map, cube::Array<float>& out) {
   cube::SharedMemory<cube::Barrier> barrier(1);
   cube::SharedMemory<float> box(map.box_len(), cube::AlignedTo{128});
@@ -56,6 +71,7 @@ void launch_all(const Client& client) {
   attend(client, 128);
   attend(client, 256);
   decode(client);
+  serve(client);
 
   const auto matrix = client.empty_tensor<float>({1024, 1024});
   (void)cube::cast<cube::e4m3>(client, cube::transpose(matrix));
