@@ -155,9 +155,10 @@ TEST(Tensor, IsReadInRowMajorOrderWhateverItsStrides) {
 
 TEST(Tensor, NarrowsAlongAnAxis) {
   const cube::Tensor<int> all(test::counting(12), {3, 4});
-  EXPECT_THAT(client().read(all.narrow(0, 2, 1)), ElementsAre(8, 9, 10, 11));
-  EXPECT_THAT(client().read(all.narrow(1, 1, 2).narrow(0, 1, 2)), ElementsAre(5, 6, 9, 10));
-  EXPECT_THAT(client().read(all.as_lines(2).narrow(1, 2, 2)), ElementsAre(2, 3, 6, 7, 10, 11));
+  EXPECT_THAT(test::client().read(all.narrow(0, 2, 1)), ElementsAre(8, 9, 10, 11));
+  EXPECT_THAT(test::client().read(all.narrow(1, 1, 2).narrow(0, 1, 2)), ElementsAre(5, 6, 9, 10));
+  EXPECT_THAT(test::client().read(all.as_lines(2).narrow(1, 2, 2)),
+              ElementsAre(2, 3, 6, 7, 10, 11));
   EXPECT_EQ(all.narrow(0, 3, 0).element_count(), 0);
   EXPECT_THAT(test::error_from([&] { (void)all.narrow(1, 3, 2); }),
               HasSubstr("[3, 4] has no 2 elements from 3 on along axis 1"));

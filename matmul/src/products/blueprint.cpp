@@ -138,8 +138,10 @@ class Planner {
     const std::uint32_t of_loader = round_up(40 + b.rows / 16 * problem_.gathering_registers, 8);
     const bool hands_over = engine_ == Engine::Wgmma && b.crew.groups == 2 && b.resident == 1;
     b.crew.loader_registers = hands_over ? of_loader : 0;
-    const std::uint32_t of_tiles = (b.tiles + (promotes_ ? 1 : 0)) * b.rows / 2 +
-                                   (problem_.is_packed || engine_ == Engine::Mma ? 32 : 0);
+    const std::uint32_t of_weights = problem_.is_packed       ? std::max(32U, b.tiles * b.depth / 4)
+                                     : engine_ == Engine::Mma ? 32
+                                                              : 0;
+    const std::uint32_t of_tiles = (b.tiles + (promotes_ ? 1 : 0)) * b.rows / 2 + of_weights;
     return of_loader <= at_start &&
            of_tiles + spare_registers <=
                (hands_over ? (3 * at_start - of_loader) / 16 * 8 : at_start);

@@ -207,13 +207,13 @@ class Product {
         const std::uint32_t square = i / blueprint_.tiles, tile = i % blueprint_.tiles;
         const tiles::RegisterTile<T> left =
             weights_[tile].packed().decode(group, stage, corner_of(work, tile, step), square);
-        // A product holds its registers until it ends. Several take turns, and the prologue runs
-        // beside them. A lone one leaves that to the other group.
+        // A product holds its registers until it ends. The two halves of a step take turns, and the
+        // prologue of one runs beside the other. A lone product leaves that to the other group.
         if (count == 1) group.wait(), done_before();
         running[tile].add(left, right.rows(square * Packing::side, Packing::side));
-        if (count == 1) continue;
-        group.wait(1);
-        if (i == 0) done_before();
+        if (count == 1 || (i + 1) % (count / 2) != 0) continue;
+        group.wait(count / 2);
+        if (i + 1 != count) done_before();
       }
     }
   }
