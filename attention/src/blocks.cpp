@@ -21,7 +21,8 @@ tiles::Schedule schedule_for(const tiles::Grid& grid, bool are_uneven,
 
 }  // namespace
 
-Blocks::Blocks(const Client& client, std::uint32_t batch, const Sequences& side, const Shape& shape)
+Blocks::Blocks(const Client& client, std::uint32_t batch, const Sequences& side, const Shape& shape,
+               Counter counter)
     : ragged_{side.offsets, shape.rows, shape.packed_heads},
       heads_(side.heads / shape.packed_heads),
       columns_(side.is_ragged ? ragged_.len(std::size_t{side.rows} * shape.packed_heads)
@@ -32,9 +33,9 @@ Blocks::Blocks(const Client& client, std::uint32_t batch, const Sequences& side,
       is_ragged_(side.is_ragged),
       is_reversed_(shape.are_uneven && shape.last_is_longest) {
   if (!shape.are_uneven || schedule_.len() <= client.properties().multiprocessors) return;
-  const auto counter = client.empty<std::uint32_t>(1);
-  launch_unchecked<clear_counter>(client, 1, 1, counter);
-  queue_ = tiles::WorkQueue(counter);
+  if (!counter)
+    launch_unchecked<clear_counter>(client, 1, 1, counter.emplace(client.empty<std::uint32_t>(1)));
+  queue_ = tiles::WorkQueue(*counter);
 }
 
 }  // namespace cube::attention::detail

@@ -62,7 +62,8 @@ class Blocks {
   };
 
   /// It may queue a kernel, so the launch should follow at once.
-  Blocks(const Client& client, std::uint32_t batch, const Sequences& side, const Shape& shape);
+  Blocks(const Client& client, std::uint32_t batch, const Sequences& side, const Shape& shape,
+         Counter counter = {});
 
   [[nodiscard]] std::uint32_t cubes(const DeviceProperties& device) const {
     return schedule_.cubes(device);

@@ -99,6 +99,7 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
   const std::uint32_t key_run = std::gcd(problem.page_size, blueprint.step);
   const tiles::Tiling results{tiles::group_rows, blueprint.value_columns,
                               blueprint.has_outbox ? 0U : 1U};
+  Counter counter;
   const ForwardJob<T> job{
       .q = {engine,
             in_lines(client, q, queries),
@@ -111,7 +112,7 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
       .queries = queries,
       .keys = keys,
       .pages = pages_of(options, problem, k.shape(0)),
-      .scoring = {survey(client, problem, options.mask, options.checked), options.score,
+      .scoring = {survey(client, problem, options.mask, options.checked, &counter), options.score,
                   problem.scale},
       .sinks = options.sinks.value_or(Array<float>()),
       .value_scale = options.value_scale,
@@ -125,7 +126,8 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
   const bool are_uneven =
       !options.mask.keeps_all() || queries.is_on_device() || keys.is_on_device();
   const Blocks blocks(client, problem.batch, queries,
-                      {blueprint.block(), blueprint.packed_heads, splits, are_uneven, true});
+                      {blueprint.block(), blueprint.packed_heads, splits, are_uneven, true},
+                      counter);
   library::launch_checked_if<attend<T>>(options.checked, client,
                                         CubeCount{blocks.cubes(client.properties())},
                                         CubeDim{blueprint.crew.units()}, job, blocks, blueprint);

@@ -9,6 +9,9 @@
 
 namespace cube::attention::detail {
 
+/// A zero for a `WorkQueue`, if one has been made.
+using Counter = std::optional<Array<std::uint32_t>>;
+
 using library::divide_up;
 using library::round_up;
 

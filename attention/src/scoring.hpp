@@ -116,7 +116,9 @@ inline bool may_overrun(const Sequences& side, std::uint32_t rows) {
   return side.is_on_device() || side.rows % rows != 0;
 }
 
-/// The mask itself if it knows its blocks.
-Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool checked);
+/// The mask itself if it knows its blocks. Otherwise its kernel also makes the `counter`, which
+/// saves a launch.
+Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool checked,
+            Counter* counter = nullptr);
 
 }  // namespace cube::attention::detail

@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint32_t least_side = 64;
 /// Cells grow with the keys, so that the table is linear in the length.
 constexpr std::uint32_t max_columns = 2048;
-constexpr std::uint32_t surveying_planes = 8;
+constexpr std::uint32_t surveying_planes = 4;
 
 /// What each square cell of positions has.
 struct Table {
@@ -55,14 +55,19 @@ struct Table {
 };
 
 /// A unit takes a patch of positions, which share what the mask reads for a query or for a key.
-constexpr int patch_queries = 4, patch_keys = 8;
+constexpr int patch_queries = 8, patch_keys = 8;
 
-std::uint32_t look_at_patch(const Mask& mask, const Position& last, int top, int left) {
+std::uint32_t look_at_patch(const Mask& mask, const Position& last, int top, int left,
+                            bool may_overrun) {
+  // Positions that surely follow one another share their checks too.
+  const auto within = [&](int index, int most) {
+    return may_overrun ? std::min(index, most) : index;
+  };
   int count = 0;
   for (const int row : unroll(patch_queries)) {
     for (const int column : unroll(patch_keys)) {
-      count += mask({last.batch, last.head, std::min(top + row, last.query),
-                     std::min(left + column, last.key), last.past});
+      count += mask({last.batch, last.head, within(top + row, last.query),
+                     within(left + column, last.key), last.past});
     }
   }
   return (plane_any(count != 0) ? Table::kept : 0) |
@@ -70,7 +75,7 @@ std::uint32_t look_at_patch(const Mask& mask, const Position& last, int top, int
 }
 
 /// A plane stops once it has seen both answers.
-std::uint32_t look_at(const Mask& mask, const Block& cell) {
+std::uint32_t look_at(const Mask& mask, const Block& cell, bool may_overrun) {
   if (const Coverage known = mask.covers(cell); known != Coverage::Some)
     return known == Coverage::All ? Table::kept : Table::dropped;
   constexpr int across = least_side / patch_keys, down = tiles::plane_units / across;
@@ -82,7 +87,7 @@ std::uint32_t look_at(const Mask& mask, const Block& cell) {
          top <= cell.last.query && found != (Table::kept | Table::dropped);
          top += down * patch_queries) {
       found |= look_at_patch(mask, cell.last, top + unit / across * patch_queries,
-                             left + unit % across * patch_keys);
+                             left + unit % across * patch_keys, may_overrun);
     }
   }
   return found;
@@ -90,8 +95,10 @@ std::uint32_t look_at(const Mask& mask, const Block& cell) {
 
 /// Cubes go down the rows of cells along x, and share each row along y. A plane takes a cell.
 [[cube::kernel]] void survey_cells(const Table& table, const Mask& mask, const Sequences& queries,
-                                   const Sequences& keys) {
+                                   const Sequences& keys, [[cube::comptime]] bool may_overrun,
+                                   Array<std::uint32_t>& counter) {
   overlap_launches();
+  if (absolute_pos() < counter.len()) counter[absolute_pos()] = 0;
   const std::uint32_t side = table.ragged.block_rows;
   const std::uint32_t head = cube_pos_x() / table.rows, row = cube_pos_x() % table.rows;
   const auto [batch, index] =
@@ -107,8 +114,10 @@ std::uint32_t look_at(const Mask& mask, const Block& cell) {
   for (std::uint32_t column = cube_pos_y() * surveying_planes + plane_pos();
        column < divide_up(key_len, side); column += cube_count_y() * surveying_planes) {
     const std::uint32_t found =
-        look_at(mask, {position(index * side, column * side),
-                       position(index * side + side - 1, column * side + side - 1)});
+        look_at(mask,
+                {position(index * side, column * side),
+                 position(index * side + side - 1, column * side + side - 1)},
+                may_overrun);
     if (unit_pos_plane() == 0) table.at(head, row, column) = static_cast<std::uint8_t>(found);
   }
 }
@@ -132,7 +141,8 @@ struct Surveyor {
   }
 };
 
-Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool checked) {
+Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool checked,
+            Counter* counter) {
   const Sequences &queries = problem.queries, &keys = problem.keys;
   const Extents extents =
       Surveyor::extents_of(mask).with({problem.batch, queries.heads, queries.rows, keys.rows});
@@ -153,10 +163,12 @@ Mask survey(const Client& client, const Problem& problem, const Mask& mask, bool
   table.cells = client.empty<std::uint8_t>(all_rows * table.columns).as_slice_mut();
   const std::size_t sharers = std::min<std::size_t>(
       divide_up(table.columns, surveying_planes),
-      divide_up(std::size_t{16} * client.properties().multiprocessors, all_rows));
-  library::launch_checked_if<survey_cells>(checked, client, CubeCount{all_rows, sharers},
-                                           CubeDim{surveying_planes * tiles::plane_units}, table,
-                                           mask, queries, keys);
+      divide_up(std::size_t{32} * client.properties().multiprocessors, all_rows));
+  library::launch_checked_if<survey_cells>(
+      checked, client, CubeCount{all_rows, sharers}, CubeDim{surveying_planes * tiles::plane_units},
+      table, mask, queries, keys, may_overrun(queries, least_side) || may_overrun(keys, least_side),
+      counter != nullptr ? counter->emplace(client.empty<std::uint32_t>(1))
+                         : Array<std::uint32_t>());
   Mask known([mask](const Position& at) { return mask(at); }, table);
   Surveyor::extents_of(known) = Surveyor::extents_of(mask).with(
       {table.is_by_batch || table.is_ragged ? extents.batch : 0,

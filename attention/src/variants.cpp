@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <limits>
 
@@ -84,14 +85,15 @@ Mask documents(const Tensor<int>& ids) {
                     "shape {} and the strides {}",
                     ids.shape().to_string(), ids.strides().to_string()));
   }
-  const Mask same = [all = ids.as_slice(), len = ids.shape(last),
-                     pitch = last == 0 ? 0 : ids.stride(0)](const Position& at) {
+  if (ids.len() > INT_MAX) throw ArgumentError("documents may span up to 2^31 - 1 ids");
+  const Mask same = [all = ids.as_slice(), len = int(ids.shape(last)),
+                     pitch = unsigned(last == 0 ? 0 : ids.stride(0))](const Position& at) {
     const int own = at.query + at.past;
     // The last query's own key is the last, so this covers all the keys.
-    library::require_that(std::size_t(std::max(own, 0)) < len,
-                          "documents has no id for key {}, since its rows have {}", own, len);
-    const std::size_t first = at.batch * pitch;
-    const int of_query = all[first + std::max(own, 0)], of_key = all[first + at.key];
+    library::require_that(own < len, "documents has no id for key {}, since its rows have {}", own,
+                          len);
+    const unsigned first = at.batch * pitch;
+    const int of_query = all[first + std::max(own, 0)], of_key = all[std::size_t{first} + at.key];
     return of_query == of_key && own >= 0;
   };
   return same.with_reach(ids.rank() == 1 ? Reach::Nothing : Reach::Batch);

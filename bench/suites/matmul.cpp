@@ -78,22 +78,17 @@ class Inputs {
   std::size_t current_ = 0;
 };
 
-/// Prints the time of each of the first `count` plans, in the order in which they are ranked.
-void survey(const cube::Client& client, std::vector<matmul::Plan> plans, std::size_t count,
-            matmul::Options options, const std::function<void(const matmul::Options&)>& run) {
-  std::erase_if(plans, [&](const matmul::Plan& plan) {
-    return options.family && plan.blueprint.family != *options.family;
-  });
-  plans.resize(std::min(count, plans.size()));
-  const auto follow = [&](const matmul::Plan& plan) {
+/// The options for each plan that `--plans` asks for, in the order in which they are ranked.
+std::vector<matmul::Options> first_plans(Bench& bench, const matmul::Problem& problem,
+                                         matmul::Options options) {
+  const std::size_t count = std::stoul(bench.option("plans").value_or("0"));
+  std::vector<matmul::Options> all;
+  for (const matmul::Plan& plan : matmul::plans_for(problem, bench.client().properties())) {
     options.plan = plan;
-    run(options);
-  };
-  client.prepare([&] { std::ranges::for_each(plans, follow); });
-  for (const matmul::Plan& plan : plans) {
-    fmt::print("  {:>10.2f} us  {}\n", time_briefly(client, [&] { follow(plan); }),
-               plan.to_string());
+    if (all.size() < count && (!options.family || plan.blueprint.family == *options.family))
+      all.push_back(options);
   }
+  return all;
 }
 
 template <class T, class Out = T>
@@ -137,14 +132,16 @@ void contest(Bench& bench, const std::string& group, const Shape& shape,
       work(arguments...);
     };
   };
+  const matmul::Problem problem = matmul::describe(inputs.a(), inputs.b(), out, variant.options);
+  std::vector<matmul::Options> plans = first_plans(bench, problem, variant.options);
+  client.prepare([&] { std::ranges::for_each(plans, run_ours); });
   bench.run({fmt::format("matmul/{}/{}", group, shape.name()), "cuBLAS",
              in_turn([&] { run_ours(variant.options); }), in_turn(run_peer), verify,
              variant.sustained});
 
-  if (const auto count = bench.option("plans")) {
-    const matmul::Problem problem = matmul::describe(inputs.a(), inputs.b(), out, variant.options);
-    survey(client, matmul::plans_for(problem, client.properties()), std::stoul(*count),
-           variant.options, in_turn(run_ours));
+  for (const matmul::Options& options : plans) {
+    fmt::print("  {:>10.2f} us  {}\n", time_briefly(client, in_turn([&] { run_ours(options); })),
+               options.plan.value_or(matmul::Plan()).to_string());
   }
 }
 

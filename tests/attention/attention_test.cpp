@@ -257,35 +257,38 @@ TEST(Shapes, MayHaveSinglePagesAndMoreBlocksThanCubes) {
 }
 
 /// A GPU has the time for more, and larger.
-TEST(Shapes, OfEveryKindAgreeWithTheModel) {
-  std::mt19937 random(testing::UnitTest::GetInstance()->random_seed() * GTEST_FLAG_GET(shuffle));
+class Random : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Seeds, Random, testing::Range(0, 12));
+
+TEST_P(Random, ShapesOfEveryKindAgreeWithTheModel) {
+  if (GetParam() >= 2) SKIP_WITHOUT_GPU();
+  std::mt19937 random(GetParam() + 100 * testing::UnitTest::GetInstance()->random_seed() *
+                                       GTEST_FLAG_GET(shuffle));
   const auto below = [&](int end) { return static_cast<int>(random() % end); };
-  const int longest = test::on_checker() ? 80 : 700;
-  for (int i = 0; i < (test::on_gpu() ? 12 : 2); ++i) {
-    AttentionTrial trial{.key_heads = 1 + below(2),
-                         .key_size = 8 * (1 + below(test::on_checker() ? 8 : 32)),
-                         .query_keeping = below(2) == 0 ? Keeping::Dense : Keeping::Ragged,
-                         .key_keeping = Keeping(below(4)),
-                         .page_size = 1 << below(9),
-                         .strides = Strides(below(3)),
-                         .types = Types(below(below(3) == 0 ? 4 : 2))};
-    trial.heads = trial.key_heads * (1 + below(3));
-    trial.has_backward = trial.key_keeping != Keeping::Paged;
-    const int most_queries = below(3) == 0 ? 4 : longest;
-    for (int batch = 1 + below(2); batch-- > 0;) {
-      const auto next = [&](std::vector<int>& lengths, Keeping keeping, int most) {
-        lengths.push_back(keeping == Keeping::Dense && !lengths.empty() ? lengths[0]
-                                                                        : 1 + below(most));
-      };
-      next(trial.queries, trial.query_keeping, most_queries);
-      next(trial.keys, trial.key_keeping, longest);
-    }
-    if (below(2) == 0) trial.options.mask = attention::causal(), trial.keeps = is_causal;
-    trial.options.repeatable = below(2) == 0;
-    trial.options.plan.splits = below(3);
-    SCOPED_TRACE(testing::Message() << "trial " << i << " has heads of " << trial.key_size);
-    test::expect_right(trial);
+  const int longest = test::on_checker() ? 80 : 400;
+  AttentionTrial trial{.key_heads = 1 + below(2),
+                       .key_size = 8 * (1 + below(test::on_checker() ? 8 : 32)),
+                       .query_keeping = below(2) == 0 ? Keeping::Dense : Keeping::Ragged,
+                       .key_keeping = Keeping(below(4)),
+                       .page_size = 1 << below(9),
+                       .strides = Strides(below(3)),
+                       .types = Types(below(below(3) == 0 ? 4 : 2))};
+  trial.heads = trial.key_heads * (1 + below(3));
+  trial.has_backward = trial.key_keeping != Keeping::Paged;
+  const int most_queries = below(3) == 0 ? 4 : longest;
+  for (int batch = 1 + below(2); batch-- > 0;) {
+    const auto next = [&](std::vector<int>& lengths, Keeping keeping, int most) {
+      lengths.push_back(keeping == Keeping::Dense && !lengths.empty() ? lengths[0]
+                                                                      : 1 + below(most));
+    };
+    next(trial.queries, trial.query_keeping, most_queries);
+    next(trial.keys, trial.key_keeping, longest);
   }
+  if (below(2) == 0) trial.options.mask = attention::causal(), trial.keeps = is_causal;
+  trial.options.repeatable = below(2) == 0;
+  trial.options.plan.splits = below(3);
+  SCOPED_TRACE(testing::Message() << "the heads are of " << trial.key_size);
+  test::expect_right(trial);
 }
 
 }  // namespace

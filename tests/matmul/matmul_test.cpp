@@ -166,6 +166,7 @@ TEST(HostFamily, ReadsBInPlaceForAFewRows) {
 }
 
 TEST(HostFamily, ListsPlansThatAreAllRight) {
+  if (test::on_gpu()) GTEST_SKIP() << "this is for the host device";
   const cube::Client native = cube::Client::open("host");
   for (std::size_t rank = 1; rank <= 8; ++rank) {
     EXPECT_EQ(

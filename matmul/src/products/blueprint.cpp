@@ -21,11 +21,22 @@ constexpr std::uint32_t spare_bytes = 2048, drivers_bytes = 1024;
 /// What a unit needs besides its tiles.
 constexpr std::uint32_t spare_registers = 32;
 
-// In cycles.
-constexpr double least_step = 100, start_of_block = 900, second_kernel = 3500;
-// For each cycle of a multiprocessor.
-constexpr double lone_cache_bytes = 70, shared_cache_bytes = 48, shared_memory_bytes = 128;
-constexpr double decoded_weights = 48, stored_bytes = 24;
+// Fitted to an H200's times for 230 plans of 21 problems. In cycles:
+constexpr double waits_of_a_step = 165, start_of_block = 775, second_kernel = 940;
+constexpr double gathered_row = 1.5;
+// For each cycle of a multiprocessor:
+constexpr double cache_bytes = 47, shared_memory_bytes = 73, stored_bytes = 15, partial_bytes = 12;
+constexpr double decoded_weights = 29, promoted_sums = 54;
+/// The shares of the prologue's time that hold up the tensor cores, and the group that runs it.
+constexpr double decoding_against_products = 0.64, decoding_against_group = 0.73;
+
+/// Things that run at once still get in one another's way, and most when they are equal.
+double overlapped(std::initializer_list<double> times) {
+  constexpr double sharpness = 6;
+  double sum = 0;
+  for (const double time : times) sum += std::pow(time, sharpness);
+  return std::pow(sum, 1 / sharpness);
+}
 
 /// The rows that a plan is made for.
 std::size_t planned_rows(const Problem& problem, const Options& options) {
@@ -66,10 +77,6 @@ class Planner {
     return wish != 0 ? std::vector{wish} : std::move(all);
   }
 
-  [[nodiscard]] std::size_t rows_of_a_matrix() const {
-    return problem_.has_offsets ? divide_up(problem_.rows, problem_.matrices) : problem_.rows;
-  }
-
   [[nodiscard]] std::vector<std::uint32_t> row_counts() const {
     if (engine_ == Engine::Plain) return {8, 32};
     std::vector<std::uint32_t> counts{16, 32, 64, 128};
@@ -108,6 +115,7 @@ class Planner {
     b.widths = is_hopper && problem_.has_offsets && b.rows % 128 == 0 ? 4 : 1;
     b.depth = row_bytes / problem_.element_bytes;
     if (is_hopper && !promotes_ && b.rows <= (problem_.is_packed ? 128 : 32)) b.depth *= 2;
+    if (is_hopper && problem_.is_packed && b.rows <= 16 && b.tiles == 1) b.depth *= 2;
     b.slab = std::gcd(b.grain(), is_hopper && problem_.result_bytes <= 2 ? 64U : 32U);
     b.outboxes = is_hopper && b.rows >= 32 ? 2 : 0;
     if (is_hopper && (problem_.gathering_registers != 0 || problem_.has_scales))
@@ -141,19 +149,22 @@ class Planner {
     const std::uint32_t of_weights = problem_.is_packed       ? std::max(32U, b.tiles * b.depth / 4)
                                      : engine_ == Engine::Mma ? 32
                                                               : 0;
-    const std::uint32_t of_tiles = (b.tiles + (promotes_ ? 1 : 0)) * b.rows / 2 + of_weights;
+    const std::uint32_t of_tiles = (b.tiles + (promotes_ ? 1 : 0)) * b.rows / 2 + of_weights +
+                                   (problem_.scales_each_step ? b.rows / 4 : 0);
     return of_loader <= at_start &&
            of_tiles + spare_registers <=
                (hands_over ? (3 * at_start - of_loader) / 16 * 8 : at_start);
   }
 
-  [[nodiscard]] std::size_t blocks(const Blueprint& b) const {
+  [[nodiscard]] std::size_t blocks_down(const Blueprint& b) const {
+    if (!problem_.has_offsets) return problem_.matrices * divide_up(problem_.rows, b.rows);
+    // Groups are uneven, so most end within a block.
     const std::size_t used = std::min(problem_.matrices, problem_.rows);
-    // Groups are uneven, so each ends half way through a block.
-    const std::size_t down = problem_.has_offsets
-                                 ? std::max(used, problem_.rows / b.rows + used * 3 / 4)
-                                 : problem_.matrices * divide_up(problem_.rows, b.rows);
-    return down * divide_up(problem_.features, b.features());
+    return std::max(used, problem_.rows / b.rows + used * 3 / 4);
+  }
+
+  [[nodiscard]] std::size_t blocks(const Blueprint& b) const {
+    return blocks_down(b) * divide_up(problem_.features, b.features());
   }
 
   [[nodiscard]] std::vector<std::uint32_t> splits_for(const Blueprint& b) const {
@@ -168,47 +179,50 @@ class Planner {
     return {1, within(filling / 2), within(filling)};
   }
 
-  /// The slowest of the tensor cores, the prologue and the cache sets the pace of a step.
-  [[nodiscard]] double cycles(const Blueprint& b, std::uint32_t splits) const {
+  /// Of one step, for one of the cubes that are `together` on a multiprocessor.
+  [[nodiscard]] double step_cycles(const Blueprint& b, double rows, double together) const {
     const DeviceRates& rates = device_.rates;
-    const std::size_t work = blocks(b) * splits, turns = divide_up(work, device_.multiprocessors);
-    const double together = std::min<std::size_t>(turns, b.resident);
-    const double busy =
-        static_cast<double>(work) / static_cast<double>(turns * device_.multiprocessors);
-    const double rows =
-        b.widths == 1
-            ? b.rows
-            : round_up(divide_up(rows_of_a_matrix(), divide_up(rows_of_a_matrix(), b.rows)),
-                       b.grain());
     const double features = b.tile_features() * b.tiles, bytes = b.depth * problem_.element_bytes;
-
-    const double multiplying =
-        engine_ == Engine::Plain
-            ? features * b.depth * (rows + 16) / rates.float_products
-            : std::max(features * rows * bytes / (2 * rates.tensor_core_products),
-                       features / group_rows * (rows + (problem_.is_packed ? 0 : group_rows)) *
-                           bytes / shared_memory_bytes);
+    const double multiplying = engine_ == Engine::Plain
+                                   ? features * b.depth * (rows + 16) / rates.float_products
+                                   : features * rows * bytes / (2 * rates.tensor_core_products);
+    const double feeding = features / group_rows * (rows + (problem_.is_packed ? 0 : group_rows)) *
+                           bytes / shared_memory_bytes;
     const double decoding = problem_.is_packed ? features * b.depth / decoded_weights : 0;
-    const double loading = (stage_bytes(b) - (b.rows - rows) * bytes) /
-                           std::min(lone_cache_bytes, shared_cache_bytes / busy);
-    // A lone group has no other to fill its waits.
-    const bool waits = b.crew.groups * together == 1 && (problem_.is_packed || promotes_);
-    const double step = std::max(
-        {(waits ? 1.5 : 1) * std::max(multiplying, decoding), loading, least_step / together});
+    const double promoting = promotes_ ? features * rows / promoted_sums : 0;
+    const double gathering =
+        problem_.gathering_registers != 0 ? rows * bytes / row_bytes * gathered_row : 0;
+    const double loading = (stage_bytes(b) - (b.rows - rows) * bytes) / cache_bytes + gathering;
+    // A group does these one after another, and only other groups fill its waits.
+    const double in_turn =
+        (multiplying + promoting + decoding * decoding_against_group) / b.crew.groups;
+    return overlapped({multiplying + decoding * decoding_against_products, feeding, decoding,
+                       loading, (in_turn + waits_of_a_step) / together});
+  }
+
+  [[nodiscard]] double cycles(const Blueprint& b, std::uint32_t splits) const {
+    const std::size_t turns = divide_up(blocks(b) * splits, device_.multiprocessors);
+    const double together = std::min<std::size_t>(turns, b.resident);
+    const std::size_t used = std::min(problem_.matrices, problem_.rows);
+    // Each group's last block is rounded up by half a grain.
+    const double rows =
+        b.widths == 1 ? b.rows : divide_up(problem_.rows + used * b.grain() / 2, blocks_down(b));
     const double ending =
         (start_of_block + b.features() * rows * problem_.result_bytes / stored_bytes) / together;
     const double steps = divide_up(divide_up(problem_.depth, b.depth), splits);
+    const double own =
+        static_cast<double>(turns) * (steps * step_cycles(b, rows, together) + ending);
+
+    const double share =
+        static_cast<double>(problem_.features * problem_.inputs) / device_.multiprocessors;
+    const double weight =
+        problem_.is_packed ? problem_.weight_bytes / 64.0 : problem_.element_bytes;
+    const double reading =
+        share * static_cast<double>(used * problem_.depth) * weight / device_.rates.memory_bytes;
     const double partials =
-        2.0 * splits * static_cast<double>(problem_.rows * problem_.matrices * problem_.features) *
-        problem_.inputs * sizeof(float);
-    const double adding = second_kernel + partials / (stored_bytes * device_.multiprocessors);
-    const double reading = static_cast<double>(std::min(problem_.matrices, problem_.rows) *
-                                               problem_.features * problem_.inputs) *
-                           steps * splits *
-                           (problem_.is_packed ? problem_.weight_bytes * b.depth / 64.0 : bytes) /
-                           (rates.memory_bytes * device_.multiprocessors);
-    const double own = static_cast<double>(turns) * (steps * step + ending);
-    return std::sqrt(std::hypot(own * own, reading * reading)) + (splits == 1 ? 0 : adding);
+        share * static_cast<double>(2 * sizeof(float) * splits * problem_.rows * problem_.matrices);
+    return overlapped({own, reading}) +
+           (splits == 1 ? 0 : second_kernel + partials / partial_bytes);
   }
 
   const Problem& problem_;

@@ -225,10 +225,11 @@ class Product {
       return std::fma(static_cast<float>(sum), scale, total);
     };
     for (const std::uint32_t tile : unroll(blueprint_.tiles)) {
+      // After the wait, these reads would queue behind the other group's product.
+      const Floats scales = factors(group, stage, tile, right.columns(), true);
       product.assign(weights_[tile].tile(group, stage), right);
       group.wait();
-      totals[tile] = tiles::map(scaled_sum, totals[tile], product.read(),
-                                factors(group, stage, tile, right.columns(), true));
+      totals[tile] = tiles::map(scaled_sum, totals[tile], product.read(), scales);
     }
   }
 
