@@ -51,7 +51,7 @@ Mask operator|(const Mask& a, const Mask& b) {
 }
 
 Mask causal() {
-  const auto keeps = [](const Position& at) { return at.key <= at.query + at.past; };
+  const auto keeps = [](const Position& at) { return at.distance >= 0; };
   const auto covers = [](const Block& block) {
     if (block.greatest_distance() < 0) return Coverage::None;
     return block.least_distance() >= 0 ? Coverage::All : Coverage::Some;

@@ -105,8 +105,8 @@ struct Call {
       refuse("attention", "'query' has the shape " + q.to_string() + " and 'key' has " +
                               k.to_string() + ", and each needs a length and a size");
     const bool is_dense = !variant.query_offsets && !variant.key_offsets && !variant.page_table;
-    if (variant.is_causal)
-      options.mask = is_dense && !variant.key_lengths ? lower_triangle() : attention::causal();
+    const bool needs_own = is_dense && !variant.key_lengths && q[q.size() - 2] != k[k.size() - 2];
+    if (variant.is_causal) options.mask = needs_own ? lower_triangle() : attention::causal();
     if (variant.before || variant.after)
       options.mask = options.mask & attention::window(variant.before.value_or(INT_MAX),
                                                       variant.after.value_or(INT_MAX));

@@ -93,6 +93,11 @@ TEST(Linears, ScaleGatheredRowsAndTheirWeights) {
                                  .options = {.plan = {.splits = 2}}});
 }
 
+TEST(Linears, ScaleManyRowsByBlocks) {
+  test::expect_right(LinearTrial{
+      .m = 260, .n = 8, .k = 144, .element = Element::E4m3, .x_scales = Block::Of1x128});
+}
+
 TEST(Linears, MayBeEmpty) {
   test::expect_right(LinearTrial{.m = 0, .n = 8, .k = 16});
   test::expect_right(LinearTrial{.m = 8, .n = 0, .k = 16});

@@ -26,6 +26,17 @@ Tensor<T> in_order(const Client& client, const Tensor<T>& x, const Slice<int>& o
   return ordered;
 }
 
+/// A step reads one scale of each row. Where many blocks do so, it pays to put those side by side.
+Tensor<float> by_columns(const Client& client, const Tensor<float>& scales) {
+  constexpr std::size_t worth_copying = 256;
+  if (scales.shape(0) < worth_copying || scales.shape(1) == 1 || scales.stride(0) == 1)
+    return scales;
+  const Tensor<float> copy(client.empty<float>(scales.element_count()), scales.shape(),
+                           {1, scales.shape(0)});
+  copy_into(client, copy, scales);
+  return copy;
+}
+
 template <class T>
 Problem problem_of(const Dims& x, const std::vector<Operand<T>>& parts, const Options& options) {
   const Dims& shape = parts.front().shape();
@@ -86,6 +97,8 @@ void linear(const Client& client, const Operand<T>& x, const Weights<T>& weights
       part = zeros_of({problem.matrices, problem.features, problem.depth});
   } else {
     const auto& packed = operands.weights.front().packed;
+    if (x.scales && !options.gather)
+      operands.activation_scales = Scales(by_columns(client, *x.scales), x.shape());
     if (packed && packed->order) operands.activations = in_order(client, x.values, *packed->order);
     operands.activations = in_lines(client, stacked(operands.activations));
   }

@@ -32,9 +32,9 @@ class OnlineSoftmax {
   /// The weights of these scores, for `settle`.
   [[nodiscard]] Floats weigh(const Floats& scores) {
     const Floats own = scores.fold_rows(greater);
-    is_raised_ =
-        any(map([&](float x, float top) { return (x - top) * factor_ > headroom; }, own, top_));
-    if (is_raised_) raise(map(greater, top_, own.join_rows(greater)));
+    must_rescale_ = false;
+    if (any(map([&](float x, float top) { return (x - top) * factor_ > headroom; }, own, top_)))
+      raise(map(greater, top_, own.join_rows(greater)));
     const auto weight = [](float x, float factor, float base) {
       return fast::exp2(std::fma(x, factor, -base));
     };
@@ -50,7 +50,7 @@ class OnlineSoftmax {
   /// weights, so that the products of these can be added.
   template <Number T>
   [[nodiscard]] RegisterTile<T> settle(const Floats& weights, Accumulator& sums) const {
-    if (is_raised_) sums.write(sums.read() * correction_);
+    if (must_rescale_) sums.write(sums.read() * correction_);
     return RegisterTile<T>(weights);
   }
 
@@ -99,6 +99,7 @@ class OnlineSoftmax {
     };
     correction_ = map(shrink, top_, base_, base);
     sum_ = sum_ * correction_;
+    must_rescale_ = any(map([](float old_top) { return old_top != none; }, top_));
     top_ = top;
     base_ = base;
   }
@@ -113,7 +114,7 @@ class OnlineSoftmax {
   Floats base_, factors_;
   Floats correction_;
   /// It is the same in the whole plane.
-  bool is_raised_ = false;
+  bool must_rescale_ = false;
 };
 
 }  // namespace cube::tiles
