@@ -94,8 +94,32 @@ TEST(Linears, ScaleGatheredRowsAndTheirWeights) {
 }
 
 TEST(Linears, ScaleManyRowsByBlocks) {
-  test::expect_right(LinearTrial{
-      .m = 260, .n = 8, .k = 144, .element = Element::E4m3, .x_scales = Block::Of1x128});
+  for (const std::uint32_t rows : {64, 96}) {
+    test::expect_right(LinearTrial{.m = 130,
+                                   .n = 136,
+                                   .k = 144,
+                                   .element = Element::E4m3,
+                                   .output = rows == 64 ? Output::Bf16 : Output::Float,
+                                   .x_scales = Block::Of1x128,
+                                   .weight_scales = Block::Of128x128,
+                                   .options = {.plan = {.rows = rows, .splits = 1}}});
+  }
+}
+
+TEST(Linears, TellAnEpilogueItsPositionWhateverTheirScales) {
+  const auto zeros = [](std::size_t rows) {
+    return test::upload<cube::e4m3>(test::Numbers::random({rows, 256}, 0, 0));
+  };
+  const products::Scaled x{zeros(130), test::upload<float>(test::Numbers::random({130, 2}, 1, 2))};
+  for (const std::uint32_t splits : {1, 2}) {
+    const auto out = test::client().empty_tensor<float>({130, 8});
+    products::linear(test::client(), x, zeros(8), out,
+                     [](float sum, products::Position at) {
+                       return sum + float(at.group + at.row * 8 + at.column);
+                     },
+                     {.plan = {.splits = splits}});
+    test::expect_near(test::download(out), test::iota<double>(out.len()));
+  }
 }
 
 TEST(Linears, MayBeEmpty) {

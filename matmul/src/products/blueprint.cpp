@@ -26,7 +26,7 @@ constexpr double waits_of_a_step = 165, start_of_block = 775, second_kernel = 94
 constexpr double gathered_row = 1.5;
 // For each cycle of a multiprocessor:
 constexpr double cache_bytes = 47, shared_memory_bytes = 73, stored_bytes = 15, partial_bytes = 12;
-constexpr double decoded_weights = 29, promoted_sums = 54;
+constexpr double decoded_weights = 29, promoted_sums = 54, scaled_sums = 64;
 /// The shares of the prologue's time that hold up the tensor cores, and the group that runs it.
 constexpr double decoding_against_products = 0.64, decoding_against_group = 0.73;
 
@@ -38,11 +38,12 @@ double overlapped(std::initializer_list<double> times) {
   return std::pow(sum, 1 / sharpness);
 }
 
-/// The rows that a plan is made for.
-std::size_t planned_rows(const Problem& problem, const Options& options) {
-  if (!options.few_kernels) return problem.rows;
+/// What a plan is made for.
+Problem planned_for(Problem problem, const Options& options) {
+  std::size_t& rows = problem.is_exchanged ? problem.features : problem.rows;
   const std::size_t each = problem.has_offsets ? problem.matrices : 1;
-  return matmul::detail::typical_rows(divide_up(problem.rows, each)) * each;
+  if (options.few_kernels) rows = matmul::detail::typical_rows(divide_up(rows, each)) * each;
+  return problem;
 }
 
 class Planner {
@@ -150,7 +151,7 @@ class Planner {
                                      : engine_ == Engine::Mma ? 32
                                                               : 0;
     const std::uint32_t of_tiles = (b.tiles + (promotes_ ? 1 : 0)) * b.rows / 2 + of_weights +
-                                   (problem_.scales_each_step ? b.rows / 4 : 0);
+                                   (problem_.has_scales_across(b.rows) ? b.rows / 4 : 0);
     return of_loader <= at_start &&
            of_tiles + spare_registers <=
                (hands_over ? (3 * at_start - of_loader) / 16 * 8 : at_start);
@@ -188,6 +189,7 @@ class Planner {
                                    : features * rows * bytes / (2 * rates.tensor_core_products);
     const double feeding = features / group_rows * (rows + (problem_.is_packed ? 0 : group_rows)) *
                            bytes / shared_memory_bytes;
+    const double scaling = problem_.has_scales_across(b.rows) ? features * rows / scaled_sums : 0;
     const double decoding = problem_.is_packed ? features * b.depth / decoded_weights : 0;
     const double promoting = promotes_ ? features * rows / promoted_sums : 0;
     const double gathering =
@@ -196,8 +198,8 @@ class Planner {
     // A group does these one after another, and only other groups fill its waits.
     const double in_turn =
         (multiplying + promoting + decoding * decoding_against_group) / b.crew.groups;
-    return overlapped({multiplying + decoding * decoding_against_products, feeding, decoding,
-                       loading, (in_turn + waits_of_a_step) / together});
+    return overlapped({multiplying + decoding * decoding_against_products, feeding + scaling,
+                       decoding, loading, (in_turn + waits_of_a_step) / together});
   }
 
   [[nodiscard]] double cycles(const Blueprint& b, std::uint32_t splits) const {
@@ -237,8 +239,7 @@ class Planner {
 /// Choosing takes longer than a launch, so each thread remembers its latest choices.
 Choice choose(const Problem& problem, const Options& options, const DeviceProperties& device) {
   constexpr std::size_t remembered = 32;
-  Problem planned = problem;
-  planned.rows = planned_rows(problem, options);
+  const Problem planned = planned_for(problem, options);
   using Question = std::tuple<Problem, Plan, bool, bool, DeviceProperties>;
   thread_local std::deque<std::pair<Question, Choice>> latest;
   const Question question{planned, options.plan, options.fast_accumulation, options.batch_invariant,

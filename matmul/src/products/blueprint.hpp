@@ -24,7 +24,15 @@ struct Problem {
   std::uint32_t result_bytes = 2;
   /// What a loader keeps of each row that it gathers. It is 0 if the rows follow one another.
   std::uint32_t gathering_registers = 0;
-  bool is_packed = false, is_fp8 = false, has_scales = false, scales_each_step = false;
+  bool is_packed = false, is_fp8 = false, has_scales = false;
+  bool scales_each_step = false, scales_rows_each_step = false;
+  /// Whether the user's rows are the features, and the user's weights stand as the rows.
+  bool is_exchanged = false;
+
+  /// Whether each step scales the rows of such a block by different numbers.
+  [[nodiscard]] bool has_scales_across(std::uint32_t block_rows) const {
+    return scales_rows_each_step && !(is_exchanged && scale_block % block_rows == 0);
+  }
 
   bool operator==(const Problem&) const = default;
 };

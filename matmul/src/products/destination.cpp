@@ -24,14 +24,18 @@ class TensorSink final : public Sink {
         ends_early_(problem.has_offsets) {
     const bool has_clean_edges =
         tensor.shape(2) == problem.features || problem.features % tiles::group_rows == 0;
-    if (blueprint == nullptr || blueprint->outboxes == 0 || !has_clean_edges ||
-        !tiles::Matrices<T>::suits(tensor))
+    if (blueprint == nullptr || blueprint->outboxes == 0 || !has_clean_edges) return;
+    is_turned_ = problem.is_exchanged && !tiles::Matrices<T>::suits(tensor);
+    const Tensor<T> stored = is_turned_ ? turned(tensor) : tensor;
+    if (!tiles::Matrices<T>::suits(stored) || (is_turned_ && blueprint->slab * sizeof(T) < 32))
       return;
     groups_ = blueprint->crew.groups;
     buffers_ = blueprint->outboxes;
-    layout_ = tiles::TileLayout::of<T>(Engine::Wgmma, blueprint->slab, tiles::group_rows);
-    map_ = {tensor,
-            {1, blueprint->slab, layout_.box_columns},
+    layout_ = is_turned_
+                  ? tiles::TileLayout::of<T>(Engine::Wgmma, tiles::group_rows, blueprint->slab)
+                  : tiles::TileLayout::of<T>(Engine::Wgmma, blueprint->slab, tiles::group_rows);
+    map_ = {stored,
+            {1, layout_.rows, layout_.box_columns},
             tiles::TileLayout::mode_for(layout_.box_columns * sizeof(T))};
   }
 
@@ -65,19 +69,21 @@ class TensorSink final : public Sink {
    private:
     void send(const tiles::Group& group, const Floats& numbers, const Slab& slab,
               std::uint32_t turn) const {
+      const bool is_turned = sink_.is_turned_;
       const auto lay_out = [&](std::uint32_t /*i*/, const tiles::SharedTile<T>& tile) {
+        const tiles::SharedTile<T> target = is_turned ? tile : tile.transposed();
         if constexpr (std::is_same_v<T, int>) {
-          tiles::store(tiles::map([](float x) { return converted<T>(x); }, numbers),
-                       tile.transposed());
+          tiles::store(tiles::map([](float x) { return converted<T>(x); }, numbers), target);
         } else {
-          tiles::store(tiles::RegisterTile<T>(numbers), tile.transposed());
+          tiles::store(tiles::RegisterTile<T>(numbers), target);
         }
       };
       const auto start = [&](std::uint32_t /*i*/, const tiles::SharedTile<T>& tile) {
-        for (const std::uint32_t box : unroll(tile.layout().boxes())) {
-          sink_.map_.store(tile.box(box), {slab.layer, slab.first_row,
-                                           slab.first_column + box * tile.layout().box_columns});
-        }
+        const std::uint32_t down = is_turned ? slab.first_column : slab.first_row;
+        const std::uint32_t across = is_turned ? slab.first_row : slab.first_column;
+        for (const std::uint32_t box : unroll(tile.layout().boxes()))
+          sink_.map_.store(tile.box(box),
+                           {slab.layer, down, across + box * tile.layout().box_columns});
       };
       outbox_[0].send_part(group, turn, 1, lay_out, start);
     }
@@ -98,6 +104,8 @@ class TensorSink final : public Sink {
   [[cube::comptime]] std::uint32_t groups_ = 0, buffers_ = 0;
   /// Whether a block may end before the tensor does, where a tensor map would go on.
   [[cube::comptime]] bool ends_early_;
+  /// Whether the map is of the transpose.
+  [[cube::comptime]] bool is_turned_ = false;
 };
 
 constexpr std::uint32_t finishing_units = 256;
@@ -112,8 +120,8 @@ constexpr std::uint32_t finishing_units = 256;
   const std::uint32_t row = first_row + down;
   const float first = sum_at(0, row, column);
   const float second = destination.epilogue.inputs() == 2 ? sum_at(1, row, column) : 0;
-  const Epilogue::Numbers results =
-      destination.epilogue(first, second, {features.divide(column), row, column});
+  const Epilogue::Numbers results = destination.epilogue(
+      first, second, destination.position(features.divide(column), row, column));
   for (const std::uint32_t i : unroll(destination.sinks.len()))
     destination.sinks[i]->set(row, column, results[i]);
 }
@@ -127,7 +135,8 @@ Destination::Destination(const Results& results, const Epilogue& function, const
       features(problem.features),
       columns(problem.features * (problem.has_offsets ? 1 : problem.matrices)),
       are_side_by_side(columns != features),
-      has_whole_tiles(features % tiles::group_rows == 0),
+      has_whole_tiles(!problem.is_exchanged && features % tiles::group_rows == 0),
+      is_exchanged(problem.is_exchanged),
       is_exact(exact) {
   for (const Results::One& result : results.all()) {
     std::visit(

@@ -63,12 +63,17 @@ struct Destination {
     }
   }
 
+  [[nodiscard]] Position position(std::uint32_t matrix, std::uint32_t row,
+                                  std::uint32_t column) const {
+    return is_exchanged ? Position{0, column, row} : Position{matrix, row, column};
+  }
+
   Epilogue epilogue;
   Sequence<Box<Sink>> sinks;
   std::uint32_t rows, features, columns;
   /// Whether each matrix of weights has columns of its own, and not rows.
   [[cube::comptime]] bool are_side_by_side;
-  [[cube::comptime]] bool has_whole_tiles, is_exact;
+  [[cube::comptime]] bool has_whole_tiles, is_exchanged, is_exact;
 
  private:
   void apply(Sequence<Floats>& numbers, const Slab& slab, std::uint32_t matrix,
@@ -80,7 +85,7 @@ struct Destination {
       if (!is_whole && (row >= slab.rows || column >= slab.columns)) return;
       const Epilogue::Numbers results =
           epilogue(numbers[0].own(down, across), numbers[epilogue.inputs() - 1].own(down, across),
-                   {matrix, slab.first_row + row, slab.first_column + column});
+                   position(matrix, slab.first_row + row, slab.first_column + column));
       for (const std::uint32_t i : unroll(epilogue.results()))
         numbers[i].set(down, across, results[i]);
     });

@@ -26,15 +26,46 @@ Tensor<T> in_order(const Client& client, const Tensor<T>& x, const Slice<int>& o
   return ordered;
 }
 
+/// From this many rows on, products and not memory set the pace.
+constexpr std::size_t many_rows = 129;
+
 /// A step reads one scale of each row. Where many blocks do so, it pays to put those side by side.
 Tensor<float> by_columns(const Client& client, const Tensor<float>& scales) {
-  constexpr std::size_t worth_copying = 256;
-  if (scales.shape(0) < worth_copying || scales.shape(1) == 1 || scales.stride(0) == 1)
-    return scales;
+  if (scales.shape(0) < many_rows || scales.shape(1) == 1 || scales.stride(0) == 1) return scales;
   const Tensor<float> copy(client.empty<float>(scales.element_count()), scales.shape(),
                            {1, scales.shape(0)});
   copy_into(client, copy, scales);
   return copy;
+}
+
+/// A unit holds sums of two features, and of many rows. So the operand that has a scale for each
+/// row and step is best taken as the weights.
+template <class T>
+bool should_exchange(const Operand<T>& x, const std::vector<Operand<T>>& weights,
+                     const Options& options) {
+  const auto is_scaled_finely = [](const Operand<T>& operand) {
+    const Scales scales = operand.scales ? Scales(*operand.scales, operand.shape()) : Scales();
+    return scales.is_by_row && scales.is_by_step;
+  };
+  return x.shape()[0] >= many_rows && weights.size() == 1 && !options.offsets && !options.gather &&
+         !options.batch_invariant && is_scaled_finely(x) && !is_scaled_finely(weights.front());
+}
+
+template <class T>
+void run_exchanged(const Client& client, Operand<T> x, const Operand<T>& weights,
+                   const Request& request) {
+  const Problem problem{.rows = weights.shape()[0],
+                        .features = x.shape()[0],
+                        .depth = x.shape()[1],
+                        .is_exchanged = true};
+  x.values = stacked(x.values);
+  if (x.scales) x.scales = by_columns(client, *x.scales);
+  std::vector<Results::One> results = request.results.all();
+  for (Results::One& result : results)
+    std::visit([](auto& tensor) { tensor = turned(tensor); }, result);
+  const Scales scales = weights.scales ? Scales(*weights.scales, weights.shape()) : Scales();
+  run<T>(client, problem, {in_lines(client, stacked(weights.values)), {}, scales, {x}},
+         {Results(results), request.epilogue, request.options}, false);
 }
 
 template <class T>
@@ -86,6 +117,8 @@ void linear(const Client& client, const Operand<T>& x, const Weights<T>& weights
   if (problem.rows == 0 || problem.features == 0 || problem.matrices == 0) return;
 
   const Temporaries temporaries(client);
+  if (should_exchange(x, weights.__cube_parts(), options))
+    return run_exchanged(client, x, weights.__cube_parts().front(), request);
   if (problem.depth == 0) {
     // One line of zeros gives the same sums.
     problem.depth = tiles::Source<T>::line_width;

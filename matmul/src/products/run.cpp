@@ -15,8 +15,7 @@ WeightSource<T> source_of(const Client& client, const Operand<T>& weights,
             false,
             {PackedSource(*packed, Strips(*packed), blueprint)}};
   const Tensor<T>& values = weights.values;
-  const auto turned = [](const Dims& dims) { return Dims{dims[0], dims[2], dims[1]}; };
-  const Tensor<T> transposed(values, turned(values.shape()), turned(values.strides()));
+  const Tensor<T> transposed = turned(values);
   const bool can_transpose = sizeof(T) == 2 || engine == Engine::Plain;
   if (can_transpose && !tiles::Matrices<T>::suits(values) && tiles::Matrices<T>::suits(transposed))
     return {{engine, transposed, {tiling.columns, tiling.rows}}, true, {}};
@@ -71,7 +70,7 @@ void describe(Problem& problem, const Operands<T>& operands, const Sequence<Scal
   problem.is_fp8 = is_one_of<T, e4m3, e5m2>;
   problem.gathering_registers = operands.gather ? 1 + operands.gather->axes : 0;
   problem.has_scales = operands.activation_scales.exists;
-  problem.scales_each_step = operands.activation_scales.is_by_step;
+  problem.scales_each_step = problem.scales_rows_each_step = operands.activation_scales.is_by_step;
   for (const Scales& scales : weight_scales) {
     problem.has_scales |= scales.exists;
     problem.scales_each_step |= scales.is_by_step;
@@ -169,6 +168,8 @@ void run(const Client& client, Problem problem, const Operands<T>& operands, con
              is_split
                  ? Destination(layers_of(partials), Epilogue::none(), problem, &blueprint, is_exact)
                  : last};
+  job.activation_scales.is_by_block =
+      problem.scales_rows_each_step && !problem.has_scales_across(blueprint.rows);
   if (options.gather) job.gathered.push(*options.gather);
   for (const Operand<T>& weights : operands.weights)
     job.weights.push(source_of(client, weights, blueprint));

@@ -26,6 +26,8 @@ struct Scales {
   std::array<std::size_t, 3> strides{};
   std::uint32_t rows = 0;
   [[cube::comptime]] bool exists = false, is_by_row = false, is_by_step = false;
+  /// Whether all the rows of a block of activations are known to share theirs.
+  [[cube::comptime]] bool is_by_block = false;
 };
 
 /// The scales of a tile's rows.
@@ -61,10 +63,11 @@ class ScaleRing {
         [&](tiles::Position at) { return numbers_[stage * rows_ + group.first_row() + at.row]; });
   }
 
-  /// As a row for the first `count` activations.
+  /// As a row for the first `count` activations, or one number if they share that.
   [[nodiscard]] Floats of_activations(const tiles::Group& group, std::uint32_t stage,
                                       std::uint32_t count) const {
     library::drop_checks();
+    if (scales_.is_by_block) return Floats::filled({group.engine, 1, 1}, numbers_[stage * rows_]);
     const tiles::Spread spread{group.engine, 1, count};
     const std::uint32_t width = spread.is_plain() ? 1 : 2;
     const std::size_t first = library::opaque((stage * rows_ + spread.column(0)) / width);

@@ -32,6 +32,15 @@ Tensor<T> stacked(const Tensor<T>& tensor) {
   return {tensor, stacked(tensor.shape()), stacked(tensor.strides(), 0)};
 }
 
+/// With rows and columns exchanged.
+template <class T>
+Tensor<T> turned(const Tensor<T>& matrices) {
+  const auto turn = [](const Dims& dims) {
+    return dims.size() == 2 ? Dims{dims[1], dims[0]} : Dims{dims[0], dims[2], dims[1]};
+  };
+  return {matrices, turn(matrices.shape()), turn(matrices.strides())};
+}
+
 template <class T>
 Tensor<T> no_tensor() {
   return {Array<T>(), {0, 0, library::line_bytes}};
