@@ -28,6 +28,7 @@ void print_usage() {
       "  --shape MxNxK    These shapes and not the table: a list with commas, BxMxNxK for batches\n"
       "  --dtype TYPE     bf16 (the default), f16, f32, tf32, fp8 or fp8-fast\n"
       "  --layout XY      For A and B: n if it is row-major (the default), t if its transpose is\n"
+      "  --rounds COUNT   Times each row this often (the default is 15)\n"
       "  --seed NUMBER    Draws the 100 shapes of --group sweep, which runs only when named\n"
       "  --plans COUNT    Also times this many plans, in the order in which they are ranked\n\n"
       "Options of cpp:\n"

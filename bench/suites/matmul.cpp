@@ -6,6 +6,7 @@
 #include "bench.hpp"
 #include "cublas_matmul.hpp"
 #include "data.hpp"
+#include "options.hpp"
 #include "timing.hpp"
 
 namespace bench {
@@ -137,7 +138,7 @@ void contest(Bench& bench, const std::string& group, const Shape& shape,
   client.prepare([&] { std::ranges::for_each(plans, run_ours); });
   bench.run({fmt::format("matmul/{}/{}", group, shape.name()), "cuBLAS",
              in_turn([&] { run_ours(variant.options); }), in_turn(run_peer), verify,
-             variant.sustained});
+             variant.sustained, positive_option(bench, "rounds", Contest().rounds)});
 
   for (const matmul::Options& options : plans) {
     fmt::print("  {:>10.2f} us  {}\n", time_briefly(client, in_turn([&] { run_ours(options); })),
@@ -183,14 +184,17 @@ void run_type(Bench& bench, const std::string& group, const std::string& type, c
 
 /// Of the rows in short bursts whose names start with `prefix`.
 void print_geometric_mean(const Bench& bench, const std::string& prefix) {
-  double logarithms = 0;
+  double logarithms = 0, least = INFINITY;
   int count = 0;
   for (const Row& row : bench.rows()) {
     if (!row.name.starts_with(prefix) || row.name.ends_with("/sustained")) continue;
     logarithms += std::log(row.peer_us / row.ours_us);
+    least = std::min(least, row.peer_us / row.ours_us);
     ++count;
   }
-  if (count > 1) fmt::print("Geometric mean of {}: {:.3f}\n", prefix, std::exp(logarithms / count));
+  if (count <= 1) return;
+  fmt::print("Geometric mean of {}: {:.3f}, and the least is {:.3f}\n", prefix,
+             std::exp(logarithms / count), least);
 }
 
 void run_table(Bench& bench) {

@@ -21,7 +21,7 @@ constexpr std::uint32_t spare_bytes = 2048, drivers_bytes = 1024;
 /// What a unit needs besides its tiles.
 constexpr std::uint32_t spare_registers = 32;
 
-// Fitted to an H200's times for 230 plans of 21 problems. In cycles:
+// Fitted to an H200's times for 180 plans of 21 problems. In cycles:
 constexpr double waits_of_a_step = 165, start_of_block = 775, second_kernel = 940;
 constexpr double gathered_row = 1.5;
 // For each cycle of a multiprocessor:
@@ -180,6 +180,10 @@ class Planner {
     return {1, within(filling / 2), within(filling)};
   }
 
+  [[nodiscard]] double weight_bytes() const {
+    return problem_.is_packed ? problem_.weight_bytes / 64.0 : problem_.element_bytes;
+  }
+
   /// Of one step, for one of the cubes that are `together` on a multiprocessor.
   [[nodiscard]] double step_cycles(const Blueprint& b, double rows, double together) const {
     const DeviceRates& rates = device_.rates;
@@ -194,7 +198,8 @@ class Planner {
     const double promoting = promotes_ ? features * rows / promoted_sums : 0;
     const double gathering =
         problem_.gathering_registers != 0 ? rows * bytes / row_bytes * gathered_row : 0;
-    const double loading = (stage_bytes(b) - (b.rows - rows) * bytes) / cache_bytes + gathering;
+    const double loading =
+        (features * b.depth * weight_bytes() + rows * bytes) / cache_bytes + gathering;
     // A group does these one after another, and only other groups fill its waits.
     const double in_turn =
         (multiplying + promoting + decoding * decoding_against_group) / b.crew.groups;
@@ -217,10 +222,8 @@ class Planner {
 
     const double share =
         static_cast<double>(problem_.features * problem_.inputs) / device_.multiprocessors;
-    const double weight =
-        problem_.is_packed ? problem_.weight_bytes / 64.0 : problem_.element_bytes;
-    const double reading =
-        share * static_cast<double>(used * problem_.depth) * weight / device_.rates.memory_bytes;
+    const double reading = share * static_cast<double>(used * problem_.depth) * weight_bytes() /
+                           device_.rates.memory_bytes;
     const double partials =
         share * static_cast<double>(2 * sizeof(float) * splits * problem_.rows * problem_.matrices);
     return overlapped({own, reading}) +
