@@ -10,14 +10,40 @@ from ._dtypes import name_of
 from ._operations import is_traced, native
 from ._quantized import Packed, Scaled, packing_of, tensors_of
 
+_RESULTS = ("float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "int32")
+_NUMBERS = (*_RESULTS[:-1], "int8")
+_ACTIVATIONS = (None, "relu", "gelu", "gelu_tanh", "silu")
 
-def _result_type(operands: Sequence[Any], dtype: object, is_bare: bool) -> str:
+
+def _type_of(operand: Any) -> str:
+    if isinstance(operand, Packed):
+        return operand.dtype
+    return name_of(getattr(tensors_of(operand)[0], "dtype", type(operand)))
+
+
+def _finish(
+    function: str, operands: Sequence[Any], bias: Any, activation: str | None, dtype: object
+) -> tuple[Any, str, str]:
+    """The fields of the C++ `Finish`."""
+    own, *others = (_type_of(operand) for operand in operands)
+    if own not in _NUMBERS:
+        raise TypeError(f"{function}() takes {', '.join(_NUMBERS)}, and not {own}")
+    for other, operand in zip(others, operands[1:], strict=True):
+        if other != own:
+            how = "were packed for" if isinstance(operand, Packed) else "hold"
+            raise TypeError(f"{function}(): the input holds {own}, and the weights {how} {other}")
+    if activation not in _ACTIVATIONS:
+        raise ValueError(f"{function}(): 'activation' is {activation!r}, not in {_ACTIVATIONS}")
+    has_scales = any(isinstance(operand, Scaled) for operand in operands)
     if dtype is not None:
-        return name_of(dtype)
-    own = name_of(getattr(tensors_of(operands[0])[0], "dtype", None))
-    if own == "int8" and is_bare and not any(isinstance(one, Scaled) for one in operands):
-        return "int32"
-    return own if own in ("float32", "float16") else "bfloat16"
+        result = name_of(dtype)
+    elif own == "int8" and bias is None and activation is None and not has_scales:
+        result = "int32"
+    else:
+        result = own if own in ("float32", "float16") else "bfloat16"
+    if result not in _RESULTS:
+        raise TypeError(f"{function}() gives {', '.join(_RESULTS)}, and not {result}")
+    return bias, activation or "none", result
 
 
 def _packing(parts: Sequence[Any]) -> tuple[int, int, int, bool, bool] | None:
@@ -48,7 +74,8 @@ def linear(
 
     x: float32, float16, bfloat16, fp8 or int8, or a `Scaled` of [m, k].
     weights: the same, or `Packed`. A pair `(gate, up)` gives `activation(x @ gate.T) * (x @ up.T)`.
-    activation: "relu", "gelu", "gelu_tanh" or "silu". For a pair it is "silu" by default.
+    activation: "relu", "gelu", "gelu_tanh" or "silu". For a pair it is "silu" by default, and
+        there is no `bias`.
     dtype: of the result. By default that of `x`, or bfloat16 for numbers of one byte, or int32
         where those are bare sums of int8.
     offsets: int32 of [groups + 1], with weights of [groups, n, k]. Group `i` has the rows from
@@ -59,20 +86,21 @@ def linear(
     few_kernels: takes one of three plans, by the number of rows.
     """
     parts = list(weights) if isinstance(weights, tuple | list) else [weights]
-    if isinstance(x, Packed) or not hasattr(x, "shape"):
-        raise TypeError("linear(): 'x' must be a tensor or a cube.Scaled")
+    if isinstance(x, Packed) or len(getattr(x, "shape", ())) == 0:
+        raise TypeError("linear(): 'x' must be a tensor of [..., k] or a cube.Scaled")
     if len(parts) not in (1, 2) or not all(hasattr(part, "shape") for part in parts):
         raise TypeError("linear(): 'weights' must be a tensor, a Scaled, a Packed, or two of them")
     if out is not None and dtype is None:
         dtype = getattr(out, "dtype", None)
-    activation = activation or ("silu" if len(parts) == 2 else "none")
-    name = _result_type([x, *parts], dtype, bias is None and activation == "none")
+    packing = _packing(parts)
+    activation = activation or ("silu" if len(parts) == 2 else None)
+    finish = _finish("linear", [x, *parts], bias, activation, dtype)
     outer = tuple(x.shape[:-1])
     is_flattened = len(outer) != 1 and out is None and gather is None and hasattr(x, "reshape")
     rows = tensors_of(x.reshape(-1, x.shape[-1]) if is_flattened else x)
     stored = [tensors_of(part) for part in parts]
-    operands = (rows, stored, _packing(parts), tuple(parts[0].shape))
-    rest = ((bias, activation, name), offsets, gather)
+    operands = (rows, stored, packing, tuple(parts[0].shape))
+    rest = (finish, offsets, gather)
     options = (fast_accumulation, batch_invariant, few_kernels)
     if is_traced(*rows, *stored[0], *stored[-1], bias, out):
         from . import _torch_products
@@ -115,8 +143,9 @@ def convolve(
         for one in (stride, padding, dilation, padding if padding_after is None else padding_after)
     )
     convolution = (strides, before, dilations, groups, after, channels_first)
-    name = _result_type([images], dtype, bias is None and activation is None)
-    finish = (bias, activation or "none", name)
+    if min([*strides, *before, *dilations, *after, groups]) < 0:
+        raise ValueError("convolve(): no stride, padding, dilation or groups may be negative")
+    finish = _finish("convolve", [images, filters], bias, activation, dtype)
     if is_traced(images, filters, bias):
         from . import _torch_products
 

@@ -152,8 +152,9 @@ def pack(
 ) -> Packed:
     """From weights that are already quantized.
 
-    `codes` is [n, k] or [groups, n, k]: uint8, int8 that counts from the middle, or float8_e4m3fn.
-    `scales` and `zeros` have a float for each run of each row, or broadcast to that.
+    `codes` is [n, k] or [groups, n, k]: uint8, or int8 for integers, or float8_e4m3fn for fp8.
+    `scales` and `zeros` have a float for each run of each row, or broadcast to that. Zero points are
+    whole numbers, and are signed if the codes are.
     """
     half = _half_for("pack", dtype, scales)
     packing = packing_of(format, half)
@@ -184,7 +185,12 @@ def from_awq(qweight: Any, qzeros: Any, scales: Any, *, dtype: object = None) ->
 
 
 def from_mxfp4(codes: Any, exponents: Any, *, dtype: object = None) -> Packed:
-    """From uint8: two codes to a byte with the first in the low bits, and an exponent for each 32."""
+    """From uint8: two codes to a byte with the first in the low bits, and an exponent for each 32.
+
+    `codes` is [..., n, k / 2], or [..., n, k / 32, 16].
+    """
+    if len(codes.shape) == len(exponents.shape) + 1:
+        codes = codes.reshape(*codes.shape[:-2], -1)
     half = _half_for("from_mxfp4", dtype, codes)
     parts = native("quantize")["from_mxfp4"](codes, exponents, half == "float16")
     return _packed(Format("mxfp4"), half, parts)

@@ -58,15 +58,6 @@ Matrices allocate(const cube::Client& client, Type type, const Dims& shape) {
   }
 }
 
-/// Tensors with gaps may share a range of memory and no element, as columns of one matrix do.
-constexpr auto surely_overlap = []<class T, class U>(const Tensor<T>& x, const Tensor<U>& y) {
-  const auto covers_start = []<class V>(const Tensor<V>& one, const auto& other) {
-    const std::size_t solid = one.element_count() >= one.len() ? one.len() : 1;
-    return other.device_address() - one.device_address() < solid * sizeof(V);
-  };
-  return x.len() != 0 && y.len() != 0 && (covers_start(x, y) || covers_start(y, x));
-};
-
 void require_fit(const Matrices& out, const Dims& shape, std::optional<Type> dtype) {
   if (shape_of(out) != shape) {
     refuse("matmul",

@@ -59,6 +59,8 @@ auto refusing_as(const char* function, const auto& work) {
   try {
     return work();
   } catch (const products::ArgumentError& error) {
+    if (std::string_view(error.what()).starts_with(function))
+      throw std::invalid_argument(error.what());
     refuse(function, error.what());
   }
 }

@@ -129,6 +129,12 @@ Tensor<T> channels_second(const Tensor<T>& tensor) {
   }
   if (out && static_cast<Type>(out->index()) != finish.dtype)
     refuse("linear", "'out' does not hold the type that 'dtype' names");
+  const auto require_apart = [&](const std::string& name, const auto& tensor) {
+    if (out && std::visit(surely_overlap, *out, tensor)) refuse("linear", "'out' overlaps " + name);
+  };
+  require_apart("'x'", x.values);
+  for (const Operand& part : weights) require_apart("'weights'", part.values);
+  if (finish.bias) require_apart("'bias'", *finish.bias);
   const Dims columns = std::span(shape.begin(), shape.size() - 1);
   const Result result =
       out ? *out

@@ -25,3 +25,13 @@ inline std::size_t axis_of(const char* function, const cube::Dims& shape, int ax
   }
   return axis < 0 ? axis + rank : axis;
 }
+
+/// Tensors with gaps may share a range of memory and no element, as columns of one matrix do.
+inline constexpr auto surely_overlap = []<class T, class U>(const cube::Tensor<T>& x,
+                                                            const cube::Tensor<U>& y) {
+  const auto covers_start = []<class V>(const cube::Tensor<V>& one, const auto& other) {
+    const std::size_t solid = one.element_count() >= one.len() ? one.len() : 1;
+    return other.device_address() - one.device_address() < solid * sizeof(V);
+  };
+  return x.len() != 0 && y.len() != 0 && (covers_start(x, y) || covers_start(y, x));
+};

@@ -120,6 +120,24 @@ TEST_F(Checkpoints, GptqMayHaveItsColumnsInAnyOrder) {
                  weights());
 }
 
+TEST_F(Checkpoints, APairMustAgreeInItsOrder) {
+  const auto ones = words(8, 16, in_order, [](std::size_t, std::size_t, int) { return 1; });
+  const auto shuffled = [&](unsigned seed) {
+    std::vector<int> runs = run_of;
+    std::ranges::shuffle(runs, std::mt19937(seed));
+    return products::from_gptq<f16>(
+        client(), {ones, zero_words(in_order, 1), upload<f16>(scales), test::array_of(runs)});
+  };
+  const auto x = upload<f16>(Numbers::random({1, 64}, -2, 2));
+  const auto out = client().empty_tensor<float>({1, 16});
+  const auto subtract = [&](unsigned seed) {
+    products::linear(client(), x, {shuffled(1), shuffled(seed)}, out, std::minus<float>());
+  };
+  subtract(1);
+  EXPECT_THAT(download(out), testing::Each(0));
+  EXPECT_THAT(test::error_from([&] { subtract(2); }), HasSubstr("one order of columns"));
+}
+
 TEST_F(Checkpoints, AwqInterleavesItsRows) {
   const auto qweight = words(64, 2, as_awq, [&](std::size_t column, std::size_t word, int i) {
     return codes.all[column * 16 + word * 8 + i];
@@ -174,12 +192,43 @@ TEST(Quantize, ScalesEachBlockToTheGreatestNumberOfTheType) {
   }
 }
 
-TEST(Quantize, RefusesACodeThatDoesNotFit) {
-  const auto codes = upload<std::uint8_t>(Numbers::random({1, 16}, 16, 16));
-  const auto scales = upload<float>(Numbers::random({1, 1}, 1, 1));
-  EXPECT_THAT(
-      test::error_from([&] { products::pack(client(), Format<f16>::integers(), codes, scales); }),
-      HasSubstr("a code of 16 does not fit 4 bits"));
+Numbers same(std::size_t columns, int number) {
+  return Numbers::random({1, columns}, number, number);
+}
+
+TEST(Quantize, KeepsFiniteWeightsFinite) {
+  for (const auto& format : {Format<f16>::integers(), Format<f16>::mxfp4()}) {
+    for (const int weight : {65504, -65504}) {
+      const auto packed = products::quantize(client(), upload<f16>(same(32, weight)), format);
+      EXPECT_THAT(download(products::dequantize(client(), packed)),
+                  testing::Each(testing::DoubleNear(weight, 65504 / 4.0)));
+    }
+  }
+}
+
+TEST(Pack, TakesSignedZeroPointsWithSignedCodes) {
+  const auto packed = products::pack(client(), Format<f16>::integers({.has_zeros = true}),
+                                     upload<std::int8_t>(same(16, 3)), upload<float>(same(1, 2)),
+                                     upload<float>(same(1, -1)));
+  EXPECT_THAT(download(products::dequantize(client(), packed)), testing::Each(8));
+}
+
+TEST(Pack, RefusesCodesThatDoNotFit) {
+  const auto error_of = [](const Format<f16>& format, const products::Codes& codes) {
+    return test::error_from(
+        [&] { products::pack(client(), format, codes, upload<float>(same(1, 1))); });
+  };
+  EXPECT_THAT(error_of(Format<f16>::integers(), upload<std::uint8_t>(same(16, 16))),
+              HasSubstr("a code of 16 does not fit 4 bits"));
+  EXPECT_THAT(error_of(Format<f16>::integers({8}), upload<cube::e4m3>(same(16, 3))),
+              HasSubstr("e4m3 for fp8"));
+  EXPECT_THAT(error_of(Format<f16>::fp8(), upload<std::int8_t>(same(16, 3))),
+              HasSubstr("e4m3 for fp8"));
+  EXPECT_THAT(test::error_from([] {
+                products::from_mxfp4<f16>(client(), upload<std::uint8_t>(same(16, 0)),
+                                          upload<std::uint8_t>(same(1, 143)));
+              }),
+              HasSubstr("143 is too great for f16"));
 }
 
 }  // namespace

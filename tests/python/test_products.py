@@ -61,7 +61,7 @@ def test_checkpoints_give_their_weights():
     np.testing.assert_array_equal(cube.dequantize(gptq), (codes.T - 4.0) / 2)
     np.testing.assert_array_equal(cube.dequantize(awq), (codes.T - 3.0) / 2)
     floats = cube.from_mxfp4(
-        np.full((1, 16), 0xF1, "uint8"), np.array([[128]], "uint8"), dtype="float16"
+        np.full((1, 1, 16), 0xF1, "uint8"), np.array([[128]], "uint8"), dtype="float16"
     )
     np.testing.assert_array_equal(cube.dequantize(floats), [[1, -12] * 16])
 
@@ -130,14 +130,21 @@ def test_prepare_runs_nothing_and_passes_on_errors(mutable):
 
 
 def test_refusals_say_what_would_fit():
-    x = np.ones((2, 32), "float16")
+    x, out = np.ones((2, 32), "float16"), np.ones((2, 2), "float16")
     packed = cube.quantize(x, cube.Format("nf4"), dtype="bfloat16")
     for kind, message, call in [
-        (TypeError, "packed for an 'x' of bfloat16", lambda: cube.linear(x, packed)),
-        (TypeError, "the same type", lambda: cube.linear(x, x.astype("float32"))),
+        (
+            TypeError,
+            "holds float16, and the weights were packed for bfloat16",
+            lambda: cube.linear(x, packed),
+        ),
+        (TypeError, "the weights hold float32", lambda: cube.linear(x, x.astype("float32"))),
         (ValueError, r"\[2, 32\] and weights of \[2, 16\]", lambda: cube.linear(x, x[:, :16])),
         (ValueError, r"'bias' has the shape \[32\], not \[2\]", lambda: cube.linear(x, x, x[0])),
         (ValueError, "one shape and one format", lambda: cube.linear(x, (x, packed))),
+        (ValueError, "'out' overlaps 'bias'", lambda: cube.linear(x, x, out[1], out=out)),
+        (ValueError, "'activation' is 'tanh'", lambda: cube.linear(x, x, activation="tanh")),
+        (ValueError, "channels_first", lambda: cube.convolve(x[None], x[None, :, :3])),
         (ValueError, "power of two", lambda: cube.quantize(x, cube.Format("int4", run=24))),
         (ValueError, "cube.Format", lambda: cube.quantize(x, "int4")),
     ]:

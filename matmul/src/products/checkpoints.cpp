@@ -33,7 +33,8 @@ std::optional<Array<int>> order_by_runs(const Client& client, const Array<int>& 
   std::ranges::sort(order, {}, [&](int column) { return std::pair(run_of[column], column); });
   for (std::size_t i = 0; i < columns; ++i) {
     require(std::cmp_equal(run_of[order[i]], run == 0 ? 0 : i / run),
-            "g_idx must give {} columns to each run", run == 0 ? columns : run);
+            "a run must be a power of two of columns, so g_idx must give {} to each",
+            run == 0 ? columns : run);
   }
   if (std::ranges::is_sorted(run_of)) return {};
   return client.create(order);
@@ -112,6 +113,11 @@ Packed<T> from_mxfp4(const library::Caller& client, const Tensor<std::uint8_t>& 
     return byte(matrix, row, column / 2) >> column % 2 * 4 & 15;
   };
   const auto scale = detail::by_place<float>(exponents, [](std::uint8_t exponent) {
+    constexpr int most = std::is_same_v<T, f16> ? 142 : 254;
+    library::require_that(
+        exponent <= most || exponent == 255,
+        "an exponent of {} is too great for f16, which takes up to {}; bf16 takes all",
+        int(exponent), most);
     return exponent == 255 ? NAN : std::ldexp(1.0F, exponent - 127);
   });
   const auto format = Format<T>::mxfp4();

@@ -41,8 +41,11 @@ struct Windows {
     const Extents image = channels_last(images, convolution),
                   filter = channels_last(filters, convolution);
     const std::size_t groups = convolution.groups, count = image.size() - 2;
-    need(groups != 0 && filter[0] % groups == 0 && image.back() == filter.back() * groups,
-         "the groups must divide the filters, and each filter must have one group's channels");
+    need(groups != 0 && filter[0] % groups == 0, "the groups must divide the filters");
+    need(image.back() == filter.back() * groups,
+         convolution.channels_first ? "each filter must have one group's channels, as axis 1"
+                                    : "each filter must have one group's channels, as the last "
+                                      "axis unless channels_first is set");
     for (std::size_t i = 0; i < count; ++i) {
       const auto own = [&](const Dims& given, std::size_t usual) {
         need(given.size() <= 1 || given.size() == count,

@@ -47,7 +47,7 @@ template <class T>
 Format<T> Format<T>::integers(const Shape& shape) {
   Format format =
       shape.bits == 8 ? Format(shape, Integers<T, true>{}) : Format(shape, Integers<T, false>{});
-  format.coding_.needs_whole_zeros = true;
+  format.coding_.is_of_integers = true;
   return format;
 }
 

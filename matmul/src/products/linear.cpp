@@ -16,11 +16,17 @@ Gather rows_by_index(const Slice<int>& indices, std::uint32_t rows, std::uint32_
   return {row, [](std::uint32_t column) { return Spot{column / LineWidth}; }};
 }
 
+/// The two orders are those of a pair of weights, or the same.
 template <class T>
-Tensor<T> in_order(const Client& client, const Tensor<T>& x, const Slice<int>& order) {
+Tensor<T> in_order(const Client& client, const Tensor<T>& x, const Slice<int>& order,
+                   const Slice<int>& other) {
   const auto ordered = client.empty_tensor<T>(x.shape());
   for_each(client, {x.shape(0), x.shape(1)},
-           [x, order, out = ordered.as_slice_mut_unsafe()](std::size_t row, std::size_t column) {
+           [=, out = ordered.as_slice_mut_unsafe()](std::size_t row, std::size_t column) {
+             library::require_that(order[column] == other[column],
+                                   "a pair of weights must have one order of columns, and one has "
+                                   "{} where the other has {}",
+                                   order[column], other[column]);
              out[row * x.shape(1) + column] = x[row * x.stride(0) + order[column] * x.stride(1)];
            });
   return ordered;
@@ -82,11 +88,9 @@ Problem problem_of(const Dims& x, const std::vector<Operand<T>>& parts, const Op
   need(!options.offsets || options.offsets->len() == all[0] + 1,
        "there must be one more offset than there are groups");
   need(parts.back().shape() == shape, "a pair of weights must have one shape");
-  const auto order_of = [](const Operand<T>& part) {
-    return part.packed && part.packed->order ? part.packed->order->device_address() : 0;
-  };
+  const auto has_order = [](const Operand<T>& part) { return part.packed && part.packed->order; };
   need(parts.back().packed.has_value() == parts.front().packed.has_value() &&
-           order_of(parts.back()) == order_of(parts.front()),
+           has_order(parts.back()) == has_order(parts.front()),
        "both of a pair must be packed, with one order of columns, or neither");
   const std::size_t rows = options.gather ? options.gather->len() : x[0];
   need(rows == 0 || x[0] != 0, "there are no rows to gather");
@@ -129,10 +133,11 @@ void linear(const Client& client, const Operand<T>& x, const Weights<T>& weights
     for (Operand<T>& part : operands.weights)
       part = zeros_of({problem.matrices, problem.features, problem.depth});
   } else {
-    const auto& packed = operands.weights.front().packed;
+    const auto &packed = operands.weights.front().packed, &other = operands.weights.back().packed;
     if (x.scales && !options.gather)
       operands.activation_scales = Scales(by_columns(client, *x.scales), x.shape());
-    if (packed && packed->order) operands.activations = in_order(client, x.values, *packed->order);
+    if (packed && packed->order && other && other->order)
+      operands.activations = in_order(client, x.values, *packed->order, *other->order);
     operands.activations = in_lines(client, stacked(operands.activations));
   }
   if (options.gather) {

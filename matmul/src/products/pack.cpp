@@ -151,7 +151,7 @@ Array<std::uint32_t> pack_words(const Client& client, const Coding& coding, cons
                  const bool is_code = number >= 0 && number <= float(1U << layout.coding.bits) &&
                                       number == std::rint(number);
                  library::require_that(
-                     kind == 0 || !layout.coding.needs_whole_zeros || is_code,
+                     kind == 0 || !layout.coding.is_of_integers || is_code,
                      "the zero point of row {} and run {} is not a whole number among the codes",
                      at.row, run);
                  word |= std::uint32_t{packing.bits_of(number)} << 16 * half;
@@ -176,8 +176,16 @@ Packed<T> pack(const library::Caller& client, const Format<T>& format, const Cod
   runs.back() = detail::Packing(coding).runs_in(runs.back());
   detail::require_numbers("scales", detail::shape_of(scales), runs);
   if (zeros) detail::require_numbers("zero points", detail::shape_of(*zeros), runs);
+  const bool is_signed = std::holds_alternative<Tensor<std::int8_t>>(codes);
+  detail::require(is_signed ? coding.is_of_integers
+                            : codes.index() == 0 || (!coding.is_of_integers && coding.bits == 8),
+                  "codes are unsigned bytes, or signed ones for integers, or e4m3 for fp8");
+  const int middle = is_signed ? 1 << (coding.bits % 16 - 1) : 0;
+  const auto zero_of = [middle, zero = detail::by_place(zeros.value_or(scales))](
+                           std::uint32_t matrix, std::uint32_t row, std::uint32_t run) {
+    return zero(matrix, row, run) + float(middle);
+  };
   const auto code_of = [&]<class Code>(const Tensor<Code>& tensor) {
-    const int middle = std::is_same_v<Code, std::int8_t> ? 1 << (coding.bits % 16 - 1) : 0;
     return detail::by_place<std::uint32_t>(tensor, [=](Code code) {
       if constexpr (std::is_integral_v<Code>) {
         return code + middle;
@@ -188,8 +196,7 @@ Packed<T> pack(const library::Caller& client, const Format<T>& format, const Cod
   };
   return {format, shape,
           detail::pack_words(client, coding, shape,
-                             {std::visit(code_of, codes), detail::by_place(scales),
-                              detail::by_place(zeros.value_or(scales))})};
+                             {std::visit(code_of, codes), detail::by_place(scales), zero_of})};
 }
 
 template <class T>

@@ -92,12 +92,16 @@ class Levels {
   [[nodiscard]] float least() const { return sorted_[0].value; }
   [[nodiscard]] float greatest() const { return sorted_[count_[0] - 1].value; }
 
-  [[nodiscard]] std::uint32_t nearest(float value) const {
+  /// If the nearest lies further than `reach` from `zero`, the next one inwards.
+  [[nodiscard]] std::uint32_t nearest(float value, float zero, float reach) const {
     std::uint32_t index = 0;
     for (const std::uint32_t bit : unroll(coding_.bits)) {
       const std::uint32_t next = index + (1U << (coding_.bits - 1 - bit));
       if (value > (sorted_[next - 1].value + sorted_[next].value) / 2) index = next;
     }
+    const float own = sorted_[index].value - zero;
+    if (own > reach && index != 0) --index;
+    if (own < -reach && index + 1 < count_[0]) ++index;
     return sorted_[index].code;
   }
 
@@ -164,7 +168,8 @@ std::enable_if_t<sizeof(T) == 2, Packed<T>> quantize(const library::Caller& clie
   const detail::Unpacked source{
       [=](std::uint32_t matrix, std::uint32_t row, std::uint32_t column) {
         const auto [scale, zero] = fit(matrix, row, detail::Packing(coding).run_of(column));
-        return levels.nearest(scale == 0 ? 0 : weight(matrix, row, column) / scale + zero);
+        return levels.nearest(scale == 0 ? 0 : weight(matrix, row, column) / scale + zero, zero,
+                              float(std::numeric_limits<T>::max()) / scale);
       },
       [=](std::uint32_t matrix, std::uint32_t row, std::uint32_t run) {
         return fit(matrix, row, run).scale;

@@ -98,9 +98,10 @@ Scales::Scales(const Tensor<float>& scales, const Dims& shape) : numbers(scales)
   require(scales.rank() == shape.size() && (own[0] == 1 || own[0] == all[0]) &&
               (own[1] == 1 || own[1] == all[1] || own[1] == blocks(1)) &&
               (own[2] == 1 || own[2] == blocks(2)),
-          "values of {} cannot have scales of {}: those have the same rank, with 1, {} or {} rows, "
-          "and 1 or {} columns",
-          shape, scales.shape(), blocks(1), all[1], blocks(2));
+          "values of {} cannot have scales of {}: those have the same rank, and a row for all, for "
+          "each 128 or for each, "
+          "and a column for all or for each 128",
+          shape, scales.shape());
   for (std::size_t axis = 0; axis < 3; ++axis)
     strides[axis] = own[axis] == 1 ? 0 : stacked(scales.strides(), 0)[axis];
   rows = all[1];

@@ -36,7 +36,7 @@ struct Coding {
   library::Function<std::uint32_t(std::uint32_t, Site<std::uint16_t>)> prologue;
   [[cube::comptime]] std::uint32_t bits, run;
   [[cube::comptime]] bool has_zeros, is_f16;
-  [[cube::comptime]] bool needs_whole_zeros = false;
+  [[cube::comptime]] bool is_of_integers = false;
 };
 
 }  // namespace detail

@@ -11,7 +11,7 @@
 namespace cube::products {
 
 using Reals = std::variant<Tensor<float>, Tensor<f16>, Tensor<bf16>>;
-/// A signed code counts from the middle, and an `e4m3` is its bits.
+/// Signed codes are for `integers`, and have signed zero points. An `e4m3` stands for its bits.
 using Codes = std::variant<Tensor<std::uint8_t>, Tensor<std::int8_t>, Tensor<e4m3>>;
 
 /// Which numbers share a scale.
