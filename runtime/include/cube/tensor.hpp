@@ -131,7 +131,7 @@ class Tensor : public Array<T> {
     const std::size_t span = detail::span_of(shape, strides_);
     const std::size_t start = span == 0 ? 0 : first * stride(axis);
     const Array<Lane<T>> numbers(Array<T>::as_scalars().slice_mut_unsafe(start, start + span));
-    const Tensor<Lane<T>> part(numbers, shape, strides_);
+    Tensor<Lane<T>> part(numbers, shape, strides_);
     if constexpr (std::is_same_v<T, Lane<T>>) {
       return part;
     } else {
