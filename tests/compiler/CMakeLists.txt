@@ -8,3 +8,4 @@ target_compile_definitions(cube_compiler_tests PRIVATE
 add_dependencies(cube_compiler_tests cubecc)
 add_test(NAME compiler COMMAND cube_compiler_tests --gtest_filter=-Packages.*)
 add_test(NAME packages COMMAND cube_compiler_tests --gtest_filter=Packages.*)
+set_tests_properties(packages PROPERTIES LABELS long)

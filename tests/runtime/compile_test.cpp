@@ -75,6 +75,7 @@ TEST(Prepare, CompilesWithoutRunning) {
 }
 
 TEST(Prepare, TakesEachSizeOfARange) {
+  const test::Setting only_this_device("CUBE_PRECOMPILE", "");
   const cube::Client own = test::fresh_client();
   const auto out = own.zeros<int>(1);
   const auto launch_for = [&](std::size_t size) {
