@@ -14,10 +14,6 @@ namespace {
 using cube::Dims;
 using cube::Tensor;
 
-const Dims& shape_of(const Matrices& matrices) {
-  return std::visit([](const auto& tensor) -> const Dims& { return tensor.shape(); }, matrices);
-}
-
 /// Gives the tensor an axis of size 1, which has `after` others after it.
 template <class T>
 Tensor<T> with_axis(const Tensor<T>& tensor, int after) {
@@ -48,16 +44,6 @@ Dims product_shape(const Dims& a, const Dims& b) {
   return shape;
 }
 
-Matrices allocate(const cube::Client& client, Type type, const Dims& shape) {
-  switch (type) {
-    case Type::float16: return client.empty_tensor<cube::f16>(shape);
-    case Type::bfloat16: return client.empty_tensor<cube::bf16>(shape);
-    case Type::float8_e4m3fn: return client.empty_tensor<cube::e4m3>(shape);
-    case Type::float8_e5m2: return client.empty_tensor<cube::e5m2>(shape);
-    default: return client.empty_tensor<float>(shape);
-  }
-}
-
 void require_fit(const Matrices& out, const Dims& shape, std::optional<Type> dtype) {
   if (shape_of(out) != shape) {
     refuse("matmul",
@@ -84,7 +70,8 @@ void require_fit(const Matrices& out, const Dims& shape, std::optional<Type> dty
     if (std::visit(surely_overlap, *out, b)) refuse("matmul", "'out' overlaps 'b'");
   }
   const Type own = std::min(static_cast<Type>(a.index()), Type::bfloat16);
-  const Matrices result = out ? *out : allocate(client, dtype.value_or(own), shape);
+  const Matrices result =
+      out ? *out : allocate<Matrices>(client, std::size_t(dtype.value_or(own)), shape);
 
   const bool is_row = shape_of(a).size() == 1, is_column = shape_of(b).size() == 1;
   const auto as_output = [&](auto tensor) {

@@ -24,10 +24,6 @@ using cube::Dims;
 using cube::Tensor;
 using cube::library::Function;
 
-constexpr auto shape_of = [](const auto& any) {
-  return std::visit([](const auto& tensor) { return tensor.shape(); }, any);
-};
-
 Function<float(float)> function_of(Activation activation) {
   namespace fast = cube::fast;
   switch (activation) {
@@ -61,17 +57,6 @@ products::Epilogue epilogue_of(const Finish& finish, const Dims& columns, bool i
     };
   };
   return std::visit(biased, *finish.bias);
-}
-
-Result allocate(const cube::Client& client, Type type, const Dims& shape) {
-  switch (type) {
-    case Type::float16: return client.empty_tensor<cube::f16>(shape);
-    case Type::bfloat16: return client.empty_tensor<cube::bf16>(shape);
-    case Type::float8_e4m3fn: return client.empty_tensor<cube::e4m3>(shape);
-    case Type::float8_e5m2: return client.empty_tensor<cube::e5m2>(shape);
-    case Type::int32: return client.empty_tensor<int>(shape);
-    default: return client.empty_tensor<float>(shape);
-  }
 }
 
 /// Calls `use` with the operand as a tensor of `T`, or a `Scaled`.
@@ -136,10 +121,10 @@ Tensor<T> channels_second(const Tensor<T>& tensor) {
   for (const Operand& part : weights) require_apart("'weights'", part.values);
   if (finish.bias) require_apart("'bias'", *finish.bias);
   const Dims columns = std::span(shape.begin(), shape.size() - 1);
-  const Result result =
-      out ? *out
-          : allocate(client, finish.dtype,
-                     {gather ? gather->len() : shape_of(x.values)[0], shape[shape.size() - 2]});
+  const Result result = out ? *out
+                            : allocate<Result>(client, std::size_t(finish.dtype),
+                                               {gather ? gather->len() : shape_of(x.values)[0],
+                                                shape[shape.size() - 2]});
   const auto multiply = [&]<class T>(const Tensor<T>& /*values*/) {
     if constexpr (std::is_same_v<T, int>) {
       throw TypeError("linear(): 'x' must hold floats or int8");
@@ -167,7 +152,7 @@ Tensor<T> channels_second(const Tensor<T>& tensor) {
     std::vector stored(shape.begin(), shape.end());
     if (convolution.channels_first)
       std::rotate(stored.begin() + 1, stored.begin() + 2, stored.end());
-    Result result = allocate(client, finish.dtype, stored);
+    Result result = allocate<Result>(client, std::size_t(finish.dtype), stored);
     if (convolution.channels_first)
       std::visit([](auto& tensor) { tensor = channels_second(tensor); }, result);
     const auto multiply = [&]<class T>(const Tensor<T>& values) {

@@ -12,6 +12,21 @@ using cube::detail::python::TypeError;
 template <class... Numbers>
 using TensorOf = std::variant<cube::Tensor<Numbers>...>;
 
+template <class... Numbers>
+const cube::Dims& shape_of(const TensorOf<Numbers...>& any) {
+  return std::visit([](const auto& tensor) -> const cube::Dims& { return tensor.shape(); }, any);
+}
+
+/// A new tensor of the variant's type at that index.
+template <class Tensors, std::size_t Index = 0>
+Tensors allocate(const cube::Client& client, std::size_t type, const cube::Dims& shape) {
+  if constexpr (Index + 1 < std::variant_size_v<Tensors>) {
+    if (type != Index) return allocate<Tensors, Index + 1>(client, type, shape);
+  }
+  using T = typename std::variant_alternative_t<Index, Tensors>::value_type;
+  return client.empty_tensor<T>(shape);
+}
+
 [[noreturn]] inline void refuse(const std::string& function, const std::string& problem) {
   throw std::invalid_argument(function + "(): " + problem);
 }
