@@ -90,9 +90,21 @@ MapPlan::MapPlan(std::size_t count, std::size_t group_width, std::size_t element
 
 CubeCount MapPlan::cubes() const { return divide_up(groups, units * steps); }
 
+Patches::Patches(std::size_t all_rows, std::size_t all_columns, std::uint32_t widest_line,
+                 bool transposes) {
+  const std::size_t area = std::max(side * side, widest_line * std::max(widest_line, units));
+  const auto covering = [&](std::size_t extent, std::size_t most) {
+    return std::max<std::uint32_t>(power_covering(extent, most), widest_line);
+  };
+  columns = transposes ? covering(all_columns, area / covering(all_rows, side))
+                       : std::max(units, widest_line);
+  rows = area / columns;
+  down = divide_up(all_rows, rows);
+  across = divide_up(all_columns, columns);
+}
+
 std::optional<Transposition> plan_transposition(const Axes& output, const Axes& input) {
-  constexpr std::size_t tile_side = 64;
-  constexpr std::size_t tile_area = tile_side * tile_side;
+  constexpr std::size_t area = Patches::side * Patches::side;
   const auto [to, from] = merged_together(output, broadcast(input, output.shape));
   const std::size_t rank = to.shape.size();
   if (rank < 2 || element_count(to.shape) == 0) return std::nullopt;
@@ -100,12 +112,9 @@ std::optional<Transposition> plan_transposition(const Axes& output, const Axes& 
   const std::size_t column_axis = memory_order(from)[rank - 1];
   if (column_axis == row_axis || from.strides[row_axis] == 0) return std::nullopt;
 
-  // A thin matrix gets a thin tile. One too small to fill any is served by the cache.
-  const std::size_t rows = to.shape[row_axis];
-  const std::size_t columns = to.shape[column_axis];
-  const auto tile_rows = power_covering(rows, tile_area / power_covering(columns, tile_side));
-  const auto tile_columns = power_covering(columns, tile_area / tile_rows);
-  if (tile_rows * tile_columns < tile_area) return std::nullopt;
+  // A matrix too small to fill any patch is served by the cache.
+  if (power_covering(to.shape[row_axis], area) * power_covering(to.shape[column_axis], area) < area)
+    return std::nullopt;
 
   AxisNumbers order;
   for (std::size_t axis = 0; axis < row_axis; ++axis) {
@@ -114,13 +123,7 @@ std::optional<Transposition> plan_transposition(const Axes& output, const Axes& 
   order.insert(order.end(), {row_axis, column_axis});
   const Axes read = permuted(from, order);
   std::swap(order[rank - 2], order[rank - 1]);
-  const std::size_t down = divide_up(rows, tile_rows);
-  const std::size_t across = divide_up(columns, tile_columns);
-  return Transposition{read,
-                       permuted(to, order),
-                       {rows, columns, static_cast<std::uint32_t>(down),
-                        static_cast<std::uint32_t>(across), tile_rows, tile_columns},
-                       element_count(to.shape) / (rows * columns) * down * across};
+  return Transposition{read, permuted(to, order)};
 }
 
 Dims reduced_shape(const Dims& shape, std::optional<int> axis) {

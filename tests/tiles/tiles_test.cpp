@@ -189,6 +189,44 @@ TEST(Schedule, HandsOutEachBlockOfRaggedSequencesOnce) {
   EXPECT_THAT(read(found), ElementsAre(100, 101, 102, 110, 120, 121));
 }
 
+/// Step `s` of block `b` adds `b + s * (unit + 1)` to each of a unit's sums, and their index to
+/// that.
+[[cube::kernel]] void add_steps(const tiles::Relay& relay, unsigned blocks, Array<float>& out) {
+  for (unsigned i = relay.taker(); relay.has(i, blocks); i = relay.after(i)) {
+    const tiles::Leg leg = relay.at(i);
+    float sums[8]{};
+    for (unsigned step = leg.first_step; step < leg.first_step + leg.steps; ++step) {
+      for (const unsigned j : cube::unroll(8U))
+        sums[j] += leg.block + step * (cube::unit_pos() + 1) + j;
+    }
+    if (!relay.pass(leg, [&](unsigned j) -> float& { return sums[j]; })) continue;
+    for (const unsigned j : cube::unroll(8U))
+      out[(leg.block * 64 + cube::unit_pos()) * 8 + j] += sums[j];
+  }
+}
+
+TEST(Relay, GivesEachBlockAllItsStepsOnce) {
+  constexpr unsigned takers = 7, steps = 41;
+  for (unsigned blocks = 1; blocks <= 2 * takers + 1; ++blocks) {
+    const tiles::Shares shares(blocks, steps, takers, 0.5);
+    EXPECT_EQ(shares.owner_steps() < steps, blocks % takers != 0) << blocks;
+    const auto out = test::zeros<float>(blocks * 64 * 8);
+    cube::launch<add_steps>(test::client(), takers, 64, tiles::Relay(test::client(), shares, 64, 8),
+                            blocks, out);
+    std::vector<float> expected;
+    for (unsigned i = 0; i < out.len(); ++i) {
+      const unsigned sum = steps * (i / 512 + i % 8) + steps * (steps - 1) / 2 * (i / 8 % 64 + 1);
+      expected.push_back(sum);
+    }
+    EXPECT_EQ(read(out), expected) << blocks;
+  }
+}
+
+TEST(Relay, SharesNothingThatIsFasterDoneAlone) {
+  EXPECT_EQ(tiles::Shares(3, 10, 7, 4).helps, 0U);
+  EXPECT_THAT(test::error_from([] { tiles::Shares(3, 10, 0, 4); }), HasSubstr("among no cubes"));
+}
+
 /// Keeps each number twice.
 struct Mirrored final : cube::library::Backing<int> {
   explicit Mirrored(const Array<int>& items) : both(items.as_slice_mut_unsafe()) {}

@@ -8,6 +8,7 @@
 #include "cube/std/tiles/crew.hpp"
 #include "cube/std/tiles/online_softmax.hpp"
 #include "cube/std/tiles/pipeline.hpp"
+#include "cube/std/tiles/relay.hpp"
 #include "cube/std/tiles/schedule.hpp"
 #include "cube/std/tiles/writer.hpp"
 // IWYU pragma: end_exports

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cube/collective.hpp"
 #include "cube/detail/caller.hpp"
+#include "cube/std/library/copy_matrices.hpp"
 #include "cube/std/map.hpp"
 #include "cube/std/reshape.hpp"
 
@@ -19,84 +19,28 @@ struct Unchanged {
   }
 };
 
-/// The lines that one unit moves between a tile and a matrix in memory, in the matrix's own axes.
-class TileLines {
- public:
-  TileLines(const Coords2d& shape, std::size_t batch, const Coords2d& tile,
-            [[cube::comptime]] std::uint32_t tile_rows,
-            [[cube::comptime]] std::uint32_t tile_columns, [[cube::comptime]] std::uint32_t width)
-      : shape_(shape),
-        batch_(batch),
-        origin_(tile[0] * tile_rows, tile[1] * tile_columns),
-        tile_columns_(tile_columns),
-        width_(width),
-        steps_(tile_rows * tile_columns / width / TransposePlan::units) {}
+/// From (batch, row, column) to the lines of matrices that have no gaps.
+struct CompactMatrices : LayoutBase<CompactMatrices, Coords3d, Coords1d> {
+  CompactMatrices(const Coords3d& shape, std::uint32_t width) : extents(shape), width(width) {}
 
-  [[nodiscard]] std::uint32_t steps() const { return steps_; }
-
-  [[nodiscard]] Coords<std::uint32_t, 2> in_tile(std::uint32_t step) const {
-    const std::uint32_t element = (step * TransposePlan::units + unit_pos()) * width_;
-    return {element / tile_columns_, element % tile_columns_};
+  [[nodiscard]] Coords3d shape() const { return extents; }
+  [[nodiscard]] Coords1d to_source_pos(const Coords3d& pos) const {
+    return (pos[0] * extents[1] + pos[1]) * (extents[2] / width) + pos[2] / width;
   }
 
-  [[nodiscard]] CheckedPos<std::size_t> in_memory(std::uint32_t step) const {
-    const auto offset = in_tile(step);
-    const Coords2d pos = origin_ + Coords2d{offset[0], offset[1]};
-    return {(batch_ * shape_[0] + pos[0]) * (shape_[1] / width_) + pos[1] / width_,
-            in_bounds(pos, shape_)};
-  }
-
- private:
-  Coords2d shape_;
-  std::size_t batch_;
-  Coords2d origin_;
-  [[cube::comptime]] std::uint32_t tile_columns_, width_, steps_;
+  Coords3d extents;
+  [[cube::comptime]] std::uint32_t width;
 };
 
-/// Turns a tile around in shared memory, so that both reads and writes run along memory.
-template <class Out, class In>
-[[cube::kernel]] void transpose_tiles(const TransposePlan& plan, const ViewMut<Line<Out>>& output,
-                                      const View<Line<In>>& input) {
-  // Neighbouring cubes write side by side, which memory rewards more than reading so.
-  const std::uint32_t down = cube_pos_x() % plan.tiles_down;
-  const std::uint32_t across = cube_pos_x() / plan.tiles_down % plan.tiles_across;
-  const std::uint32_t batch = cube_pos_x() / plan.tiles_down / plan.tiles_across;
-  const TileLines reads({plan.rows, plan.columns}, batch, {down, across}, plan.tile_rows,
-                        plan.tile_columns, input.vector_size());
-  const TileLines writes({plan.columns, plan.rows}, batch, {across, down}, plan.tile_columns,
-                         plan.tile_rows, output.vector_size());
-
-  LocalArray<Line<In>> loaded(reads.steps());
-  for (const std::uint32_t step : unroll(reads.steps())) {
-    const auto [pos, is_inside] = reads.in_memory(step);
-    loaded[step] = is_inside ? input.read(pos) : Line<In>::filled(input.vector_size(), In{});
-  }
-  // An odd pitch spreads each column over the banks.
-  const std::uint32_t pitch = plan.tile_columns + 1;
-  SharedMemory<Out> tile(plan.tile_rows * pitch);
-  for (const std::uint32_t step : unroll(reads.steps())) {
-    const auto [row, column] = reads.in_tile(step);
-    const Line<Out> line(loaded[step]);
-    for (const std::uint32_t lane : unroll(line.width())) {
-      tile[row * pitch + column + lane] = line[lane];
-    }
-  }
-  sync_cube();
-  for (const std::uint32_t step : unroll(writes.steps())) {
-    const auto [column, row] = writes.in_tile(step);
-    auto line = Line<Out>::filled(output.vector_size(), Out{});
-    for (const std::uint32_t lane : unroll(line.width())) {
-      line[lane] = tile[(row + lane) * pitch + column];
-    }
-    const auto [pos, is_inside] = writes.in_memory(step);
-    if (is_inside) output.write(pos, line);
-  }
-}
-
+/// `axes` are the tensor's, as `[batch..., rows, columns]`.
 template <class T>
-ViewMut<Line<T>> lines_by_rows(const Tensor<T>& tensor, const Axes& axes, std::size_t multiple) {
-  return lines_of(Tensor<T>(tensor, axes.shape, axes.strides),
-                  {axes.shape, row_major_order(axes.shape.size())}, multiple);
+ViewMut<Line<T>, Coords3d> matrices_of(const Tensor<T>& tensor, const Axes& axes) {
+  const std::size_t rank = axes.shape.size();
+  const std::size_t rows = axes.shape[rank - 2], columns = axes.shape[rank - 1];
+  const auto lines = lines_of(Tensor<T>(tensor, axes.shape, axes.strides),
+                              {axes.shape, row_major_order(rank)}, columns);
+  const Coords3d shape{element_count(axes.shape) / (rows * columns), rows, columns};
+  return lines.unchecked().view_mut(CompactMatrices(shape, lines.vector_size()));
 }
 
 template <class Output, class Input>
@@ -104,10 +48,8 @@ void copy_operand(const Client& client, const Output& output, const Input& input
   if constexpr (InMemory<Output> && InMemory<Input>) {
     if (const auto tiled = plan_transposition(storage_of(output).axes, storage_of(input).axes)) {
       require_no_hazard(output, input);
-      cube::launch_unchecked<transpose_tiles<ElementOf<Output>, ElementOf<Input>>>(
-          client, tiled->cubes, TransposePlan::units, tiled->plan,
-          lines_by_rows(output, tiled->output, tiled->plan.rows),
-          lines_by_rows(input, tiled->input, tiled->plan.columns));
+      library::copy_matrices(client, matrices_of(output, tiled->output),
+                             matrices_of(input, tiled->input).as_read(), true, false);
       return;
     }
   }

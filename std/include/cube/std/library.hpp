@@ -11,6 +11,7 @@
 #include "cube/std/detail/plans.hpp"
 #include "cube/std/detail/team.hpp"
 #include "cube/std/library/function.hpp"
+#include "cube/std/library/remembered.hpp"
 #include "cube/wgmma.hpp"
 // IWYU pragma: end_exports
 
@@ -59,6 +60,7 @@ inline void require_distinct_elements(const Dims& shape, const Dims& strides) {
 
 // Parts.
 using detail::Backing;
+using detail::settle;
 using detail::Site;
 using detail::Team;
 

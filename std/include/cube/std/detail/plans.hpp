@@ -59,20 +59,21 @@ struct MapPlan {
   [[cube::comptime]] std::uint32_t steps;
 };
 
-/// A batch of matrices, each read along its rows and written along its columns. A cube takes a
-/// tile.
-struct TransposePlan {
-  static constexpr std::uint32_t units = 256;
-  std::size_t rows, columns;
-  std::uint32_t tiles_down, tiles_across;
-  [[cube::comptime]] std::uint32_t tile_rows, tile_columns;
+/// How the matrices that a copy writes are cut. A cube takes a patch.
+struct Patches {
+  static constexpr std::uint32_t units = 256, side = 64;
+
+  /// A thin matrix that is transposed gets a thin patch.
+  Patches(std::size_t all_rows, std::size_t all_columns, std::uint32_t widest_line,
+          bool transposes);
+
+  [[cube::comptime]] std::uint32_t rows, columns;
+  std::uint32_t down, across;
 };
 
 struct Transposition {
   /// As `[batch..., rows, columns]` and `[batch..., columns, rows]`.
   Axes input, output;
-  TransposePlan plan;
-  CubeCount cubes;
 };
 
 /// Nothing if a copy in the output's order reads well enough.

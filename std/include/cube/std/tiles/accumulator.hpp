@@ -133,17 +133,19 @@ class AccumulatorOf {
 
   template <class T>
   void add_in_planes(const Operand<T>& a, const SharedTile<T>& b) {
-    library::require_comptime(b.rows() % 16 == 0, "mma needs a multiple of 16 columns, not {}",
-                              b.rows());
+    library::require_comptime(b.rows() % 16 == 0 || b.rows() == 8,
+                              "mma needs 8 columns or a multiple of 16, not {}", b.rows());
     constexpr std::uint32_t depth = mma::depth<T>, width = mma::b_width<T>;
-    const auto line_at = b.lines_at(quarter_line(false, b.is_transposed(), 2 * width), 2 * width);
+    const std::uint32_t halves = b.rows() == 8 ? 1 : 2;
+    const auto [row, column] = quarter_line(false, b.is_transposed(), 2 * width);
+    const auto line_at = b.lines_at({row % (8 * halves), column}, 2 * width);
     Line<Sum> sums = sums_.numbers();
     for (const std::uint32_t step : unroll(b.columns() / depth)) {
       const Line<T> left = fragment_of(a, step * depth);
-      for (const std::uint32_t square : unroll(b.rows() / 16)) {
+      for (const std::uint32_t square : unroll(b.rows() / (8 * halves))) {
         const Line<T> right =
-            mma::load_matrices(line_at({16 * square, step * depth}), 4, b.is_transposed());
-        for (const std::uint32_t half : unroll(2U)) {
+            mma::load_matrices(line_at({16 * square, step * depth}), 2 * halves, b.is_transposed());
+        for (const std::uint32_t half : unroll(halves)) {
           const std::uint32_t first = 8 * square + 4 * half;
           const Line<Sum> part =
               execute(left, mma::part(right, width * half, width), mma::part(sums, first, 4));

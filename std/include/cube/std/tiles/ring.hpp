@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "cube/barrier.hpp"
+#include "cube/cluster.hpp"
 #include "cube/collective.hpp"
 #include "cube/std/library.hpp"
 
@@ -67,6 +68,14 @@ class Ring {
     // Left to be computed under the condition, an awkward index would make that a branch.
     const bool is_awkward = !std::has_single_bit(stages());
     arrive_as_plane(emptied(is_awkward ? library::opaque(stage) : stage));
+  }
+
+  /// The same in every cube of the cluster, for stages that those fill together.
+  void release_in_cluster(std::uint32_t stage) {
+    if (cluster_dim() == 1) return release(stage);
+    library::drop_checks();
+    sync_plane();
+    if (unit_pos_plane() < cluster_dim()) in_cube(emptied(stage), unit_pos_plane()).arrive();
   }
 
  private:
