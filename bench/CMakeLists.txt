@@ -18,3 +18,8 @@ add_dependencies(cube-bench cubecc)
 set_source_files_properties(suites/runtime.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/runtime/src
   COMPILE_DEFINITIONS CUBE_NVRTC_LIBRARY="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
+
+add_executable(cube-fit fit/fit.cpp)
+cube_enable(cube-fit)
+target_include_directories(cube-fit PRIVATE ${PROJECT_SOURCE_DIR}/matmul/src)
+target_link_libraries(cube-fit PRIVATE fmt::fmt-header-only)

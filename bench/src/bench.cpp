@@ -52,7 +52,8 @@ void Bench::record(Row row, const std::string& remark) {
 void Bench::print_mean(const std::string& prefix) const {
   std::vector<double> speeds;
   for (const Row& row : rows_) {
-    if (row.name.starts_with(prefix)) speeds.push_back(row.peer_us / row.ours_us);
+    if (row.name.starts_with(prefix) && !row.name.ends_with("/sustained"))
+      speeds.push_back(row.peer_us / row.ours_us);
   }
   if (speeds.empty()) return;
   double logarithms = 0;

@@ -50,7 +50,7 @@ class Bench {
   /// For what is not timed on the GPU. `remark` is printed, and not stored.
   void record(Row row, const std::string& remark = "");
 
-  /// Of the speeds of the rows whose names start so.
+  /// Of the speeds of the rows whose names start so, without those on a hot card.
   void print_mean(const std::string& prefix) const;
 
   [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }

@@ -46,9 +46,9 @@ class Stopwatch {
   }
 
   /// The GPU spins until all the calls are queued, so that the host's time is not counted.
-  double time_queued(const Work& work, unsigned calls) {
+  double time_queued(const Work& work, unsigned calls, std::chrono::milliseconds pause = rest) {
     for (; spin_steps_ < max_spin_steps; spin_steps_ *= 2) {
-      std::this_thread::sleep_for(rest);
+      std::this_thread::sleep_for(pause);
       cube::launch<spin>(client_, 1, 1, state_, spin_steps_);
       queue(work, calls);
       const bool was_covered = cudaEventQuery(start_) == cudaErrorNotReady;
@@ -122,7 +122,8 @@ std::vector<double> time_bursts(const cube::Client& client, const std::vector<Wo
 
 double time_briefly(const cube::Client& client, const Work& work) {
   Stopwatch watch(client);
-  return watch.time_queued(work, std::min(watch.calls_in(burst_us, work), max_burst_calls / 8));
+  return watch.time_queued(work, std::min(watch.calls_in(burst_us, work), max_burst_calls / 8),
+                           rest / 5);
 }
 
 std::vector<double> time_on_host(const std::vector<Work>& contenders, unsigned rounds) {

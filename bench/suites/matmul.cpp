@@ -182,21 +182,6 @@ void run_type(Bench& bench, const std::string& group, const std::string& type, c
   }
 }
 
-/// Of the rows in short bursts whose names start with `prefix`.
-void print_geometric_mean(const Bench& bench, const std::string& prefix) {
-  double logarithms = 0, least = INFINITY;
-  int count = 0;
-  for (const Row& row : bench.rows()) {
-    if (!row.name.starts_with(prefix) || row.name.ends_with("/sustained")) continue;
-    logarithms += std::log(row.peer_us / row.ours_us);
-    least = std::min(least, row.peer_us / row.ours_us);
-    ++count;
-  }
-  if (count <= 1) return;
-  fmt::print("Geometric mean of {}: {:.3f}, and the least is {:.3f}\n", prefix,
-             std::exp(logarithms / count), least);
-}
-
 void run_table(Bench& bench) {
   const Shape usual{4096, 4096, 4096};
   const Shape by_k{4096, 4096, 4096, 1, "nt"};
@@ -213,14 +198,14 @@ void run_table(Bench& bench) {
     run("large", type, {8192, 8192, 8192}, {.sustained = true});
     run("large", type, {4096, 14336, 4096});
     run("large", type, {4096, 4096, 14336});
-    print_geometric_mean(bench, std::string("matmul/large/") + type);
+    bench.print_mean(fmt::format("matmul/large/{}/", type));
   }
   for (const Shape& shape :
        {Shape{1024, 1024, 1024}, Shape{1, 14336, 4096}, Shape{16, 4096, 4096},
         Shape{128, 14336, 4096}, Shape{512, 512, 32768}, Shape{512, 512, 512, 64}}) {
     run("small", "bf16", shape);
   }
-  print_geometric_mean(bench, "matmul/small");
+  bench.print_mean("matmul/small/");
   run("unaligned", "bf16", {4095, 4097, 4099});
   run("fused", "bf16", usual, {.is_fused = true});
   run("tf32", "tf32", by_k);
@@ -236,13 +221,26 @@ void run_sweep(Bench& bench) {
                                                2560, 3072, 3584, 4096,  5120,  5632,  6144,  7168,
                                                8192, 8960, 9216, 11008, 12288, 13824, 14336, 18944};
   std::mt19937 random(std::stoul(bench.option("seed").value_or("1")));
-  for (int i = 0; i < 100; ++i) {
+  std::vector<Shape> shapes;
+  while (shapes.size() < 100) {
     const std::size_t least = std::size_t{1} << random() % 14;
     const std::size_t m = least + random() % least;
     const std::size_t n = widths[random() % widths.size()], k = widths[random() % widths.size()];
-    contest<bf16>(bench, "sweep", {m, n, k, 1, "nt"});
+    shapes.push_back({m, n, k, 1, "nt"});
   }
-  print_geometric_mean(bench, "matmul/sweep");
+  const cube::Client& client = bench.client();
+  client.prepare([&] {
+    for (const Shape& shape : shapes) {
+      const auto a = client.empty_tensor<bf16>({shape.m, shape.k});
+      const auto b = matmul::transposed(client.empty_tensor<bf16>({shape.n, shape.k}));
+      const auto out = client.empty_tensor<bf16>({shape.m, shape.n});
+      matmul::launch(client, a, b, out);
+      for (const matmul::Options& options : first_plans(bench, matmul::describe(a, b, out), {}))
+        matmul::launch(client, a, b, out, options);
+    }
+  });
+  for (const Shape& shape : shapes) contest<bf16>(bench, "sweep", shape);
+  bench.print_mean("matmul/sweep/");
 }
 
 void run_matmul(Bench& bench) {

@@ -1,10 +1,5 @@
 #include "cube/matmul/batch.hpp"
 
-#include <fmt/format.h>
-
-#include "cube/error.hpp"
-#include "numbers.hpp"
-
 namespace cube::matmul {
 namespace {
 
@@ -15,11 +10,9 @@ tiles::Schedule cells_of(const Extents& extents, const Blueprint& blueprint) {
   const tiles::Grid grid{std::size_t{extents.batches} * extents.splits,
                          divide_up(extents.m, height),
                          divide_up(extents.n, blueprint.block_n() * blueprint.cluster_n)};
-  if (grid.rows * grid.columns > detail::max_extent / blueprint.cluster_cubes() / grid.layers) {
-    throw Error(fmt::format("matmul takes up to {} blocks, and this has {} times {}x{}",
-                            detail::max_extent, grid.layers, grid.rows, grid.columns));
-  }
-  return tiles::Schedule::banded(grid, divide_up(band_rows, height));
+  // Cubes that read the same part of the larger operand are much faster if they are neighbours.
+  const bool is_tall = extents.n < extents.m && extents.n <= band_rows;
+  return tiles::Schedule::banded(grid, is_tall ? 1 : divide_up(band_rows, height));
 }
 
 }  // namespace

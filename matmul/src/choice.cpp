@@ -3,23 +3,22 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <deque>
+#include <tuple>
 
 #include "cube/tune.hpp"
 #include "numbers.hpp"
 #include "planning.hpp"
-#include "typical_rows.hpp"
 
 namespace cube::matmul::detail {
 namespace {
 
 constexpr std::size_t tuned_plans = 12;
-constexpr std::size_t remembered_plans = 32;
 
 /// Whether it adds each sum's products one after another, whatever its blocks.
 bool adds_in_order(const Plan& plan) {
   const Blueprint& blueprint = plan.blueprint;
-  return plan.splits == 1 && (blueprint.family != Family::Host || blueprint.partition.m != 1);
+  return plan.splits == 1 && !blueprint.relays &&
+         (blueprint.family != Family::Host || blueprint.partition.m != 1);
 }
 
 std::vector<Plan> plans_within(const Problem& problem, const DeviceProperties& device,
@@ -71,19 +70,11 @@ std::string tuning_key(const Problem& problem, const Request& request) {
 
 }  // namespace
 
-/// Ranking takes longer than a launch, so each thread remembers its latest choices.
 Plan best_plan(const Problem& problem, const Request& request, const DeviceProperties& device) {
-  using Question = std::tuple<Problem, std::optional<Family>, bool, DeviceProperties>;
-  thread_local std::deque<std::pair<Question, Plan>> latest;
   const Options& options = request.options;
   const Problem planned = planned_for(problem, request);
-  const Question question{planned, options.family, options.batch_invariant, device};
-  for (const auto& [asked, plan] : latest) {
-    if (asked == question) return plan;
-  }
-  latest.emplace_front(question, plans_within(planned, device, options).front());
-  if (latest.size() > remembered_plans) latest.pop_back();
-  return latest.front().second;
+  return library::remembered(std::tuple(planned, options.family, options.batch_invariant, device),
+                             [&] { return plans_within(planned, device, options).front(); });
 }
 
 void follow_fastest(const Client& client, const Problem& problem, const Request& request,

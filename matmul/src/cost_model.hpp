@@ -4,52 +4,40 @@
 
 namespace cube::matmul::detail {
 
-/// How long a plan takes. The device gives the rates of its memory and its arithmetic. The rest was
-/// fitted to an H100's times for some 160 shapes. `cube-bench matmul --plans` shows how well it
-/// ranks.
-class CostModel {
- public:
-  CostModel(const Problem& problem, const Plan& plan, const DeviceProperties& device);
-
-  /// With those that only fill a cluster up.
-  [[nodiscard]] std::size_t blocks() const;
-  [[nodiscard]] std::size_t steps() const;
-  [[nodiscard]] double cycles() const;
-
- private:
-  /// What one step reads of an operand.
-  struct Reading {
-    Storage storage;
-    /// How many of the first block's rows lie inside the operand, and of the last's past its end.
-    double rows, missing_rows;
-    /// Whether those two blocks are one.
-    bool is_one_block;
-    bool is_shared;
-  };
-
-  [[nodiscard]] Reading reading(const Storage& storage, bool is_lhs) const;
-
-  // Of one step.
-  [[nodiscard]] double multiplying(double together) const;
-  [[nodiscard]] double loading_boxes(double busy_share) const;
-  [[nodiscard]] double loading_edge() const;
-  [[nodiscard]] double loading_lines() const;
-  [[nodiscard]] double waiting() const;
-
-  /// Of one block.
-  [[nodiscard]] double writing() const;
-  [[nodiscard]] double other_kernels() const;
-
-  [[nodiscard]] double sums() const { return blueprint_.block_m() * blueprint_.block_n(); }
-  [[nodiscard]] double results() const;
-  [[nodiscard]] double operand_bytes(std::size_t rows) const;
-
-  Problem problem_;
-  Blueprint blueprint_;
-  Reading lhs_, rhs_;
-  std::size_t splits_;
-  std::size_t multiprocessors_;
-  DeviceRates rates_;
+/// The constants that `cube-fit` writes: see docs/performance.md.
+struct Costs {
+  // In cycles.
+  double latency = 1168;
+  double first_launch = 2288;
+  double launch = 3425;
+  double relay_launch = 6502;
+  double parcel_wait = 376.2;
+  double split_wait = 144.8;
+  double slab_wait = 130.5;
+  double box = 20.39;
+  double cluster_launch = 1986;
+  double cluster_wait = 86.4;
+  double lone_team_wait = 52.42;
+  double start_of_writing = 906.8;
+  double box_row = 0.4003;
+  double missing_box_row = 6.059;
+  // In bytes for each cycle.
+  double box_cache_rate = 106.8;
+  // In sums for each cycle.
+  double box_write_rate = 15.84;
+  double parcel_rate = 3.958;
+  // What a tile of `wgmma` costs besides its own columns.
+  double wide_tile_columns = 13.47;
+  double narrow_tile_columns = 52.76;
+  // Shares of the full cost.
+  double uncached_share_of_splits = 0.8829;
+  double memory_share = 0.9346;
+  // The higher, the less two things that run at once hinder one another.
+  double sharpness = 2.96;
 };
+
+/// How long a plan takes. The device gives the rates of its memory and its arithmetic.
+double cycles_of(const Problem& problem, const Plan& plan, const DeviceProperties& device,
+                 const Costs& costs = {});
 
 }  // namespace cube::matmul::detail

@@ -78,9 +78,16 @@ class Execution {
                            work.n % (blueprint.block_n() * blueprint.cluster_n) != 0;
     // Without epilogues the flags change nothing, and must not make the kernel a new one.
     const bool has_epilogues = epilogues.len() != 0;
-    const Destination destination{
+    Destination destination{
         std::move(epilogues),      writer_for(out), work.m, work.n, has_epilogues && is_transposed_,
         has_epilogues && is_ragged};
+    // Levels of a user's own may know nothing of relays.
+    if (blueprint.relays && launcher_ == launch_product<T>) {
+      const std::uint32_t units = blueprint.teams() * wgmma::group_units;
+      destination.relay = {client_, shares_of(problem_, blueprint, client_.properties()), units,
+                           blueprint.block_m() * blueprint.block_n() / units,
+                           blueprint.cluster_cubes()};
+    }
     launcher_(client_, {lhs_, rhs_, batch_shape_, destination, blueprint, work, checks()});
   }
 

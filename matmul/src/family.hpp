@@ -47,7 +47,7 @@ struct FamilyTraits {
   /// Empty if there is none.
   std::string_view (*find_flaw)(const Blueprint& blueprint, const Problem& problem);
   Supply (*supply)(const Operand& operand, const Problem& problem, const Blueprint& blueprint);
-  /// Those for `CostModel` to rank.
+  /// Those for `cycles_of` to rank.
   void (*add_blueprints)(const Problem& problem, bool promotes,
                          std::vector<Blueprint>& all) = nullptr;
 };

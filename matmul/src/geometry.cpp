@@ -133,9 +133,4 @@ MatrixLayout::MatrixLayout(const Geometry& geometry, const Dims& batch_shape, st
       width_(width),
       is_contiguous_(column_stride_ == 1) {}
 
-BroadcastLayout::BroadcastLayout(const Geometry& geometry, const Dims& batch_shape)
-    : batch_axes_(geometry, batch_shape),
-      shape_(library::element_count(batch_shape), geometry.stored_rows(),
-             geometry.stored_columns()) {}
-
 }  // namespace cube::matmul::detail

@@ -62,11 +62,9 @@ void add_hopper_blueprints(const Problem& problem, bool promotes, std::vector<Bl
   add(3, 1, 128);
   // Sizes in between let the blocks fill their last turn on the multiprocessors.
   if (problem.element_bytes != 2 || problem.result_bytes != 2) return;
-  for (const std::uint32_t n : {240, 224, 160, 144, 96}) add(2, 1, n);
-  for (const std::uint32_t n : {160, 144}) {
-    add(2, 2, n);
-    add(3, 1, n);
-  }
+  for (const std::uint32_t n : {240, 224, 208, 176, 160, 144, 112, 96, 80, 48}) add(2, 1, n);
+  for (const std::uint32_t n : {192, 176, 160, 144, 112}) add(2, 2, n);
+  for (const std::uint32_t n : {176, 160, 144}) add(3, 1, n);
 }
 
 }  // namespace

@@ -42,11 +42,6 @@ std::vector<Blueprint> host_blueprints(const Problem& problem, const DevicePrope
   return all;
 }
 
-std::size_t blocks_in(const Problem& problem, const Blueprint& blueprint) {
-  return problem.batches * divide_up(problem.m, blueprint.block_m()) *
-         divide_up(problem.n, blueprint.block_n());
-}
-
 /// Threads take blocks as they become free, and on average the last is half a block behind.
 double host_cycles(const Problem& problem, const Plan& plan, const DeviceProperties& device) {
   const Blueprint& blueprint = plan.blueprint;
@@ -99,22 +94,19 @@ constexpr FamilyTraits host_family{
     .supply = supply_host};
 
 std::vector<Plan> host_plans(const Problem& problem, const DeviceProperties& device) {
-  std::vector<std::pair<double, Plan>> ranked;
+  std::vector<Plan> plans;
   for (const bool transposes : {false, true}) {
     const Problem seen = oriented(problem, {.transposes = transposes});
     for (const Blueprint& blueprint : host_blueprints(seen, device)) {
-      Plan plan{blueprint, 1, transposes};
-      ranked.emplace_back(host_cycles(seen, plan, device), plan);
+      Plan plan = plans.emplace_back(blueprint, 1, transposes);
       // Where the blocks are few, splitting k evens the threads out.
       const std::size_t wanted = std::size_t{blocks_per_thread} * device.multiprocessors;
-      plan.splits = std::min(wanted / std::max<std::size_t>(blocks_in(seen, blueprint), 1),
+      plan.splits = std::min(wanted / std::max<std::size_t>(blocks_of(seen, blueprint), 1),
                              seen.k / std::max(blueprint.block_k(), least_split));
-      if (plan.splits > 1) ranked.emplace_back(host_cycles(seen, plan, device), plan);
+      if (plan.splits > 1) plans.push_back(plan);
     }
   }
-  std::ranges::sort(ranked, {}, &std::pair<double, Plan>::first);
-  std::vector<Plan> plans;
-  for (const auto& [cycles, plan] : ranked) plans.push_back(plan);
+  rank(plans, [&](const Plan& plan) { return host_cycles(oriented(problem, plan), plan, device); });
   return plans;
 }
 

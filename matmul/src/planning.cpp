@@ -25,6 +25,8 @@ std::string_view find_flaw(const Plan& plan, const Problem& problem) {
   }
   if (plan.splits == 0) return "it needs at least 1 split";
   const FamilyTraits& family = traits_of(b.family);
+  if (b.relays && (!family.loads_boxes || plan.splits != 1))
+    return "only the hopper family relays, and then with 1 split";
   if (family.is_for_caches) return family.find_flaw(b, problem);
   if (b.stages < 2 || b.stages > 32) return "it needs from 2 to 32 stages";
   if (family.has_tensor_cores == (problem.element == Scalar::F32)) {
@@ -72,6 +74,22 @@ Problem oriented(Problem problem, const Plan& plan) {
   return problem;
 }
 
+std::size_t blocks_of(const Problem& problem, const Blueprint& blueprint) {
+  return problem.batches * blueprint.cluster_cubes() *
+         divide_up(problem.m, blueprint.block_m() * blueprint.cluster_m) *
+         divide_up(problem.n, blueprint.block_n() * blueprint.cluster_n);
+}
+
+tiles::Shares shares_of(const Problem& problem, const Blueprint& b,
+                        const DeviceProperties& device) {
+  // In cycles: a parcel waits for memory once, and a step is held up by its products or its loads.
+  const double sums = b.block_m() * b.block_n(), parcel = 1500 + sums / 8;
+  const double step = b.partition.k * std::max(sums / 32, 3.0 * (b.block_m() + b.block_n()));
+  return {static_cast<std::uint32_t>(blocks_of(problem, b) / b.cluster_cubes()),
+          static_cast<std::uint32_t>(divide_up(problem.k, b.block_k())),
+          divide_up(device.multiprocessors * b.resident_cubes, b.cluster_cubes()), parcel / step};
+}
+
 bool needs_widening(Scalar element, const DeviceProperties& device) {
   return !host_family.is_on(device, element) && !ampere_family.is_on(device, element) &&
          !hopper_family.is_on(device, element);
@@ -88,7 +106,7 @@ Supply supply_of(StageIdent ident, const Problem& problem, const Blueprint& blue
 }
 
 std::uint32_t transposed_box_rows(const Blueprint& blueprint) {
-  for (const std::uint32_t rows : {64, 48, 32}) {
+  for (const std::uint32_t rows : {64, 48, 32, 16}) {
     if (blueprint.tile.n % rows == 0) return rows;
   }
   return 0;
@@ -97,9 +115,10 @@ std::uint32_t transposed_box_rows(const Blueprint& blueprint) {
 Delivery delivery_of(const Problem& problem, const Blueprint& blueprint) {
   const Storage& out = problem.out;
   const bool transposes = out.order != MatrixOrder::RowMajor;
+  const std::uint32_t tile_bytes = blueprint.tile.n * problem.result_bytes;
   const bool fills_boxes = transposes
                                ? problem.result_bytes == 2 && transposed_box_rows(blueprint) != 0
-                               : blueprint.tile.n * problem.result_bytes % row_bytes == 0;
+                               : tile_bytes >= row_bytes && tile_bytes % 32 == 0;
   if (!traits_of(blueprint.family).loads_boxes || out.is_view || !fills_boxes)
     return Delivery::Lines;
   // A tensor map overwrites the rest of the 16 bytes in which a row ends.
@@ -123,6 +142,7 @@ std::string Plan::to_string() const {
   if (b.cluster_cubes() != 1) text += fmt::format(", {}x{} cluster", b.cluster_m, b.cluster_n);
   if (b.promotes) text += ", promoting";
   if (b.scheme == PartitionSchedulerScheme::Offset) text += ", offset";
+  if (b.relays) text += ", relaying";
   if (splits != 1) text += fmt::format(", {} splits", splits);
   if (transposes) text += ", transposed";
   return text;

@@ -1,7 +1,11 @@
 // What following a plan involves, which both choosing one and running it need to know.
 #pragma once
 
+#include <map>
+
+#include "cube/matmul/geometry.hpp"
 #include "cube/matmul/strided_stage.hpp"
+#include "cube/std/tiles/relay.hpp"
 #include "family.hpp"
 
 namespace cube::matmul::detail {
@@ -16,6 +20,19 @@ std::string name_of(const DeviceProperties& device);
 
 /// The problem as the plan's kernel sees it.
 Problem oriented(Problem problem, const Plan& plan);
+
+/// With those that only fill a cluster up.
+std::size_t blocks_of(const Problem& problem, const Blueprint& blueprint);
+tiles::Shares shares_of(const Problem& problem, const Blueprint& blueprint,
+                        const DeviceProperties& device);
+
+/// Puts the plan with the fewest `cycles(plan)` first.
+template <class Cycles>
+void rank(std::vector<Plan>& plans, const Cycles& cycles) {
+  std::multimap<double, Plan> ranked;
+  for (const Plan& plan : plans) ranked.emplace(cycles(plan), plan);
+  std::ranges::transform(ranked, plans.begin(), [](const auto& entry) { return entry.second; });
+}
 
 /// Whether fp8 must be multiplied as f16, which holds it exactly.
 bool needs_widening(Scalar element, const DeviceProperties& device);

@@ -1,4 +1,6 @@
 // How sums reach a result of each type.
+#include <numeric>
+
 #include "cube/std/tiles/writer.hpp"
 #include "kernels.hpp"
 #include "numbers.hpp"
@@ -29,7 +31,7 @@ class LineWriter final : public Writer {
   [[cube::comptime]] bool transposes_;
 };
 
-/// Each team cuts its sums into slabs whose rows have 128 bytes. It lays one out in shared memory
+/// Each team cuts its sums into slabs. It lays one out in shared memory
 /// while a tensor map stores the one before.
 template <class T>
 class BoxWriter final : public Writer {
@@ -38,12 +40,14 @@ class BoxWriter final : public Writer {
       : teams_(plan.blueprint.teams()),
         transposes_(plan.transposes),
         slab_rows_(transposes_ ? transposed_box_rows(plan.blueprint) : wgmma::rows),
-        matrices_(items, geometry, geometry.batch_shape(), slab_rows_) {}
+        slab_columns_(transposes_ ? wgmma::rows
+                                  : std::gcd(plan.blueprint.tile.n, MatrixMap<T>::box_columns)),
+        matrices_(items, geometry, geometry.batch_shape(), slab_rows_, slab_columns_) {}
 
   void write(const Sequence<Run>& runs, std::uint32_t slot) const override {
     const tiles::Outbox<T> outbox(teams_,
-                                  tiles::TileLayout::of<T>(engine, slab_rows_, slab_columns));
-    const std::uint32_t columns = transposes_ ? slab_rows_ : slab_columns;
+                                  tiles::TileLayout::of<T>(engine, slab_rows_, slab_columns_));
+    const std::uint32_t columns = transposes_ ? slab_rows_ : slab_columns_;
     const tiles::Spread spread{engine, tiles::group_rows, columns};
     const std::uint32_t slab_runs = spread.width() / 2;
     const auto lay_out = [&](std::uint32_t slab, const tiles::SharedTile<T>& box) {
@@ -66,29 +70,25 @@ class BoxWriter final : public Writer {
 
  private:
   static constexpr tiles::Engine engine = tiles::Engine::Wgmma;
-  static constexpr std::uint32_t slab_columns = MatrixMap<T>::box_columns;
 
   static tiles::Group team() { return {engine, unit_pos() / wgmma::group_units}; }
 
   [[cube::comptime]] std::uint32_t teams_;
   [[cube::comptime]] bool transposes_;
-  [[cube::comptime]] std::uint32_t slab_rows_;
+  [[cube::comptime]] std::uint32_t slab_rows_, slab_columns_;
   MatrixMap<T> matrices_;
 };
 
 /// Adds `beta` times what the result held.
 template <class T>
 Epilogue adding_old(const Array<T>& items, const Geometry& geometry, float beta) {
-  const std::size_t last = geometry.rank() - 1;
-  const std::size_t row_stride = geometry.strides[geometry.is_row_major() ? last - 1 : last];
-  const std::size_t column_stride = geometry.strides[geometry.is_row_major() ? last : last - 1];
-  const BatchAxes batch_axes(geometry, geometry.batch_shape());
-  return [=](float sum, Position at) {
-    library::drop_checks();
-    const float old =
-        items[batch_axes.offset(at.batch) + at.row * row_stride + at.column * column_stride];
-    return sum + beta * old;
+  const auto old = matrix_view(items, geometry, geometry.batch_shape(), 1);
+  const auto add = [=](float sum, const Coords3d& stored) {
+    return sum + beta * old.read(stored)[0];
   };
+  if (geometry.is_row_major())
+    return [=](float sum, Position at) { return add(sum, {at.batch, at.row, at.column}); };
+  return [=](float sum, Position at) { return add(sum, {at.batch, at.column, at.row}); };
 }
 
 constexpr std::uint32_t adding_units = 128;

@@ -101,7 +101,40 @@ TEST(Hopper, StoresTransposedTilesInBoxesOfEachHeight) {
   scaled.options = {.alpha = 0.25F, .beta = -1};
   expect_right({with({Types::Bf16, 170, 264, 24}, transposing(160, 2, 2)),
                 with({Types::F16, 150, 200, 24, {}, flipped}, transposing(144, 3, 1)),
+                with({Types::Bf16, 90, 72, 24}, transposing(80, 1, 1)),
                 with(scaled, transposing(64, 1, 1))});
+}
+
+TEST(Hopper, StoresTilesThatEndWithinABox) {
+  SKIP_WITHOUT(Wgmma);
+  Plan two_tiles = hopper(80, 64, 1);
+  two_tiles.blueprint.partition.m = 2;
+  expect_right({with({Types::Bf16, 136, 168, 24, {}, flipped}, two_tiles),
+                with({Types::Bf16ToF32, 70, 88, 24, {}, flipped}, hopper(40, 64, 1))});
+}
+
+TEST(Hopper, LoadsABlockAtTheEdgeInPieces) {
+  SKIP_WITHOUT(Wgmma);
+  Plan in_clusters = hopper(128, 64, 1);
+  in_clusters.blueprint.cluster_m = 2;
+  expect_right({with({Types::Bf16, 149, 120, 72, {}, flipped}, hopper(96, 64, 2)),
+                with({Types::Bf16, 17, 24, 72, {}, flipped}, in_clusters)});
+}
+
+TEST(Hopper, RelaysTheLastTurn) {
+  SKIP_WITHOUT(Wgmma);
+  Plan plan = hopper(8, 64, 1);
+  plan.blueprint.relays = true;
+  Plan in_clusters = hopper(64, 64, 1);
+  in_clusters.blueprint.relays = in_clusters.transposes = true;
+  in_clusters.blueprint.cluster_m = 2;
+  const std::size_t cubes = client().properties().multiprocessors;
+  Case scaled{Types::Bf16, 72, 136, 1400, {}, flipped};
+  scaled.options = {.alpha = 0.25F, .beta = -1};
+  // Several helpers for each block, and then several blocks for each helper.
+  expect_right({with({Types::Bf16, 70, 16, 3000, {}, flipped}, plan), with(scaled, in_clusters),
+                with({Types::Bf16, 3, 8 * (cubes * 5 / 8), 1100, {}, flipped}, plan),
+                with({Types::Bf16, 3, 8, 40, {}, flipped}, plan)});
 }
 
 TEST(Hopper, CopiesWhatIsUnaligned) {
@@ -362,6 +395,8 @@ TEST(Refusals, SayWhatIsWrongWithAPlan) {
   Plan odd = registers();
   odd.blueprint.teams_m = 3;
   EXPECT_THAT(following(odd), HasSubstr("powers of two"));
+  odd.blueprint.relays = true;
+  EXPECT_THAT(following(odd), HasSubstr("only the hopper family relays"));
   EXPECT_THAT(refusal({2, 2}, {2, 2}, {2, 2}, {.family = Family::Ampere}),
               HasSubstr("no ampere kernel"));
 }

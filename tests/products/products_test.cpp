@@ -65,6 +65,16 @@ TEST_P(Linear, GroupsGatheredRowsAndLeavesTheRest) {
                 .options = {.plan = {.groups = 1, .rows = 128}}});
 }
 
+TEST(Linears, ShareLongGroupsInClusters) {
+  SKIP_WITHOUT(Wgmma);
+  test::expect_right(LinearTrial{.m = 500,
+                                 .n = 136,
+                                 .k = 72,
+                                 .output = Output::Bf16,
+                                 .offsets = {1, 30, 30, 500},
+                                 .options = {.plan = {.groups = 1, .tiles = 1, .rows = 256}}});
+}
+
 TEST(Linears, GroupPackedPairs) {
   test::expect_right(LinearTrial{.m = 150,
                                  .n = 24,
@@ -149,6 +159,13 @@ TEST_P(Convolution, StridesPadsAndDilatesInGroups) {
                 .filters = {48, 3, 2, 16},
                 .convolution = {.stride = {2, 1}, .padding = {1}, .dilation = {1, 2}, .groups = 2},
                 .has_epilogue = true});
+}
+
+TEST(Convolutions, TakePixelsAsFeaturesWhereThatSuitsTheFilters) {
+  test::expect_right(ConvolutionTrial{.images = {1, 9, 15, 16},
+                                      .filters = {24, 3, 3, 16},
+                                      .convolution = {.padding = {1}},
+                                      .has_epilogue = true});
 }
 
 TEST(Convolutions, TakeThreeChannelsFirst) {

@@ -1,39 +1,17 @@
 // How the activations reach shared memory: as they lie, or gathered.
 #pragma once
 
-#include <array>
-
-#include "blocks.hpp"
+#include "gather.hpp"
 
 namespace cube::products::detail {
-
-inline constexpr std::uint32_t max_axes = 3;
-
-/// The share of a row, or of a column, in the place of a line. Its numbers may wrap round.
-struct Spot {
-  std::uint32_t line = 0;
-  std::array<std::uint32_t, max_axes> at{};
-};
-
-/// A matrix whose lines of 16 bytes lie anywhere: each is at the sum of its row's spot and its
-/// column's, and is zeros if that is not within the extents. Rows by index, and the windows of a
-/// convolution, are both such.
-struct Gather {
-  library::Function<Spot(std::uint32_t)> row;
-  /// Of a column and the matrix of weights.
-  library::Function<Spot(std::uint32_t, std::uint32_t)> column;
-  std::array<std::uint32_t, max_axes> extents{};
-  [[cube::comptime]] std::uint32_t axes = 0;
-};
 
 template <class T>
 struct Activations {
   /// With a gather, it only has the layout.
   tiles::Source<T> source;
-  /// One or none.
-  Sequence<Gather> gather;
-  Slice<Line<T>> lines;
-  std::uint32_t depth;
+  /// Each is one or none. A short block is loaded a grain at a time.
+  Sequence<tiles::Source<T>> grains{};
+  Sequence<Gathered<T>> gathered{};
 };
 
 template <class T>
@@ -43,10 +21,12 @@ class ActivationRing {
       : given_(given),
         blueprint_(blueprint),
         fetcher_(blueprint.crew, given.source),
-        tiles_(given.source.layout(), blueprint.stages) {}
+        tiles_(given.source.layout(), blueprint.stages) {
+    for (const tiles::Source<T>& grains : given.grains) of_grains_.push({blueprint.crew, grains});
+  }
 
   [[nodiscard]] bool copies_run_on() const {
-    return given_.gather.len() != 0 || fetcher_.copies_run_on();
+    return given_.gathered.len() != 0 || fetcher_.copies_run_on();
   }
 
   [[nodiscard]] tiles::SharedTile<T> tile(std::uint32_t stage) const {
@@ -54,65 +34,54 @@ class ActivationRing {
     return tiles_.buffer(stage);
   }
 
-  /// The rows that this loader gathers. Those past the block's end repeat its last.
   [[nodiscard]] Sequence<Spot> spots_of(const Rows& rows) const {
-    Sequence<Spot> spots;
-    for (const Gather& gather : given_.gather) {
-      for (const std::uint32_t turn : unroll(divide_up(blueprint_.rows, rows_in_turn())))
-        spots.push(
-            gather.row(rows.first + std::min(turn * rows_in_turn() + own_row(), rows.len - 1)));
-    }
-    return spots;
+    if (given_.gathered.len() == 0) return {};
+    return given_.gathered[0].spots_of(rows, blueprint_.rows);
   }
 
   void load(std::uint32_t stage, Barrier& full, const Rows& rows, const Sequence<Spot>& spots,
             std::uint32_t column) const {
     library::drop_checks();
-    if (given_.gather.len() != 0) return gather(given_.gather[0], tile(stage), rows, spots, column);
-    for (const std::uint32_t part : unroll(blueprint_.widths)) {
+    if (given_.gathered.len() != 0) {
+      return given_.gathered[0].load(tile(stage), spots, rows.matrix, column,
+                                     [&](std::uint32_t row) { return is_used(row, rows); });
+    }
+    if (blueprint_.cluster != 1) return load_together(tile(stage), full, rows, column);
+    if (of_grains_.len() == 0 || is_used(blueprint_.rows - 1, rows))
+      return fetcher_.start(tile(stage), full, {0, rows.first}, column);
+    for (const std::uint32_t part : unroll(blueprint_.widths - 1)) {
       const std::uint32_t row = part * blueprint_.grain();
       if (is_used(row, rows))
-        fetcher_.start(tile(stage).rows(row, blueprint_.grain()), full, {0, rows.first + row},
-                       column);
+        of_grains_[0].start(tile(stage).rows(row, blueprint_.grain()), full, {0, rows.first + row},
+                            column);
     }
   }
 
  private:
-  static constexpr std::uint32_t width = tiles::Source<T>::line_width, lines_across = 8;
-
-  [[nodiscard]] std::uint32_t rows_in_turn() const {
-    return blueprint_.crew.loaders / lines_across;
-  }
-  [[nodiscard]] std::uint32_t own_row() const { return blueprint_.crew.loader() / lines_across; }
-
   /// Whether the products of a block that short read this row.
   [[nodiscard]] bool is_used(std::uint32_t row, const Rows& rows) const {
     return row < blueprint_.grain() || row / blueprint_.grain() * blueprint_.grain() < rows.len;
   }
 
-  void gather(const Gather& gather, const tiles::SharedTile<T>& tile, const Rows& rows,
-              const Sequence<Spot>& spots, std::uint32_t first_column) const {
-    if (blueprint_.rows < rows_in_turn() && own_row() >= blueprint_.rows) return;
-    const std::uint32_t own_column = blueprint_.crew.loader() % lines_across * width;
-    const auto line_at = tile.lines_at({own_row(), own_column}, width);
-    for (const std::uint32_t box : unroll(blueprint_.depth / (lines_across * width))) {
-      const std::uint32_t passed = box * lines_across * width,
-                          k = first_column + passed + own_column;
-      const Spot column = gather.column(k, rows.matrix);
-      for (const std::uint32_t turn : unroll(spots.len())) {
-        if (!is_used(turn * rows_in_turn(), rows)) continue;
-        bool exists = k < given_.depth;
-        for (const std::uint32_t axis : unroll(gather.axes))
-          exists &= spots[turn].at[axis] + column.at[axis] < gather.extents[axis];
-        copy_async_or_zero(line_at({turn * rows_in_turn(), passed}),
-                           given_.lines[spots[turn].line + column.line], exists);
-      }
+  /// The cubes of the cluster take the grains in turn, each for all.
+  void load_together(const tiles::SharedTile<T>& tile, Barrier& full, const Rows& rows,
+                     std::uint32_t column) const {
+    if (blueprint_.crew.loader() != 0) return;
+    const TensorMap<T>& map = given_.grains[0].map();
+    const std::uint32_t grain = blueprint_.grain(), grains = divide_up(rows.len, grain);
+    full.expect(grains * map.box_bytes());
+    for (const std::uint32_t turn : unroll(blueprint_.widths / blueprint_.cluster)) {
+      const std::uint32_t own = turn * blueprint_.cluster + cube_pos_cluster();
+      if (own < grains)
+        map.load_multicast(full, tile.rows(own * grain, grain).box(0),
+                           {0, rows.first + own * grain, column}, (1U << blueprint_.cluster) - 1);
     }
   }
 
   const Activations<T>& given_;
   [[cube::comptime]] Blueprint blueprint_;
   tiles::Fetcher<T> fetcher_;
+  Sequence<tiles::Fetcher<T>> of_grains_;
   tiles::SharedTile<T> tiles_;
 };
 

@@ -3,8 +3,13 @@
 namespace cube::products::detail {
 namespace {
 
-/// One plane cuts each group into blocks that are as even as the grain allows.
-[[cube::kernel]] void cut_groups(const Slice<int>& offsets, std::uint32_t rows, Array<Rows>& table,
+/// Blocks of groups differ in length, and fall out of step. So a band's rows must stay in the
+/// cache.
+constexpr std::uint32_t tallest_band = 6;
+
+/// One plane cuts each group into blocks that are as even as the grain allows, and those into
+/// bands.
+[[cube::kernel]] void cut_groups(const Slice<int>& offsets, std::uint32_t rows, Array<Entry>& table,
                                  [[cube::comptime]] std::uint32_t block_rows,
                                  [[cube::comptime]] std::uint32_t grain) {
   overlap_launches();
@@ -23,15 +28,18 @@ namespace {
     const std::uint32_t len = are_in_order ? end - first : 0;
     const std::uint32_t blocks = divide_up(len, block_rows), grains = divide_up(len, grain);
     const std::uint32_t before = total + plane_exclusive_sum(blocks);
+    const std::uint32_t band = divide_up(blocks, std::max(divide_up(blocks, tallest_band), 1U));
     for (std::uint32_t i = 0, done = 0; i < blocks && before + i < room; ++i) {
       const std::uint32_t own =
           std::min(divide_up(grains - done / grain, blocks - i) * grain, len - done);
-      table[1 + before + i] = {group, first + done, own};
+      const std::uint32_t above = i % band, height = std::min(band, blocks - (i - above));
+      table[1 + before + i] = {
+          {group, first + done, own}, std::uint16_t(above), std::uint16_t(height)};
       done += own;
     }
     total += plane_sum(blocks);
   }
-  if (unit_pos() == 0) table[0] = {0, 0, total};
+  if (unit_pos() == 0) table[0] = {{0, 0, total}, 0, 0};
 }
 
 }  // namespace
@@ -46,9 +54,10 @@ Blocks::Blocks(const Client& client, const Problem& problem, const Choice& choic
       block_features_(choice.blueprint.features()),
       band_(block_rows_ > 128 ? 8 : 16),
       has_table_(problem.has_offsets) {
+  const std::uint32_t cluster = choice.blueprint.cluster;
   const std::size_t down = divide_up(problem.rows, block_rows_) +
                            (has_table_ ? std::min(problem.matrices, problem.rows) - 1 : 0);
-  const std::size_t across = divide_up(problem.features, block_features_);
+  const std::size_t across = divide_up(problem.features, block_features_ * cluster);
   const std::size_t layers = splits_ * (has_table_ ? 1 : problem.matrices);
   const std::size_t len = library::element_count({layers, down, across});
   require(len <= max_extent, "a product has up to {} blocks, and this has {}", max_extent, len);
@@ -56,10 +65,10 @@ Blocks::Blocks(const Client& client, const Problem& problem, const Choice& choic
   across_ = across;
   layers_ = layers;
   has_layers_ = layers != 1;
-  cubes_ = std::min<std::size_t>(
-      len, std::size_t{client.properties().multiprocessors} * choice.blueprint.resident);
+  cubes_ = cluster * std::min<std::size_t>(len, client.properties().multiprocessors *
+                                                    choice.blueprint.resident / cluster);
   if (!options.offsets) return;
-  const auto table = client.empty<Rows>(1 + down);
+  const auto table = client.empty<Entry>(1 + down);
   library::launch_checked_if<cut_groups>(options.checked, client, CubeCount{1},
                                          CubeDim{tiles::plane_units}, *options.offsets, rows_,
                                          table, block_rows_, choice.blueprint.grain());

@@ -3,12 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <deque>
 #include <limits>
 #include <numeric>
 #include <tuple>
-
-#include "../typical_rows.hpp"
 
 namespace cube::products::detail {
 namespace {
@@ -21,14 +18,17 @@ constexpr std::uint32_t spare_bytes = 2048, drivers_bytes = 1024;
 /// What a unit needs besides its tiles.
 constexpr std::uint32_t spare_registers = 32;
 
-// Fitted to an H200's times for 180 plans of 21 problems. In cycles:
+// From an H100's and an H200's times. In cycles:
 constexpr double waits_of_a_step = 165, start_of_block = 775, second_kernel = 940;
-constexpr double gathered_row = 1.5;
+constexpr double gathered_row = 5;
 // For each cycle of a multiprocessor:
-constexpr double cache_bytes = 47, shared_memory_bytes = 73, stored_bytes = 15, partial_bytes = 12;
+constexpr double cache_bytes = 55, shared_memory_bytes = 100, stored_bytes = 15, partial_bytes = 12;
 constexpr double decoded_weights = 29, promoted_sums = 54, scaled_sums = 64;
 /// The shares of the prologue's time that hold up the tensor cores, and the group that runs it.
 constexpr double decoding_against_products = 0.64, decoding_against_group = 0.73;
+
+/// How much longer memory takes over rows of 128 bytes than over longer ones.
+constexpr double short_row_share = 1.04;
 
 /// Things that run at once still get in one another's way, and most when they are equal.
 double overlapped(std::initializer_list<double> times) {
@@ -64,7 +64,7 @@ class Planner {
     for (const Blueprint& blueprint : blueprints()) {
       for (const std::uint32_t splits : splits_for(blueprint)) {
         const double time = cycles(blueprint, splits);
-        if (time < least) least = time, best = {blueprint, splits};
+        if (time < least) least = time, best = {blueprint, splits, time};
       }
     }
     if (best) return *best;
@@ -113,24 +113,44 @@ class Planner {
   bool complete(Blueprint& b) const {
     const bool is_hopper = engine_ == Engine::Wgmma;
     b.promotes = promotes_;
-    b.widths = is_hopper && problem_.has_offsets && b.rows % 128 == 0 ? 4 : 1;
     b.depth = row_bytes / problem_.element_bytes;
-    if (is_hopper && !promotes_ && b.rows <= (problem_.is_packed ? 128 : 32)) b.depth *= 2;
-    if (is_hopper && problem_.is_packed && b.rows <= 16 && b.tiles == 1) b.depth *= 2;
+    if (is_hopper) suit_hopper(b);
     b.slab = std::gcd(b.grain(), is_hopper && problem_.result_bytes <= 2 ? 64U : 32U);
-    b.outboxes = is_hopper && b.rows >= 32 ? 2 : 0;
-    if (is_hopper && (problem_.gathering_registers != 0 || problem_.has_scales))
-      b.crew.loaders = 128;
+    // A fourth stage is worth more than long slabs.
+    for (Blueprint other = b; stages_that_fit(b) == 3 && other.slab > 16;) {
+      other.slab /= 2;
+      if (stages_that_fit(other) > 3) b = other;
+    }
+    // Where the prologue sets the pace, more stages were seen to slow it down.
+    const bool takes_many = is_hopper && !(problem_.is_packed && b.rows <= 64);
+    b.stages = std::min(stages_that_fit(b), takes_many                 ? max_stages
+                                            : engine_ == Engine::Plain ? 2
+                                                                       : 4);
+    return b.stages >= (is_hopper ? 3 : 2) && (engine_ == Engine::Plain || fits_registers(b));
+  }
 
+  void suit_hopper(Blueprint& b) const {
+    const bool gathers = problem_.gathering_registers != 0;
+    if (problem_.has_offsets && b.rows % 128 == 0) b.widths = 4;
+    // Cubes that keep in step share their loads by themselves, and those of groups do not.
+    if (problem_.has_offsets && b.rows == 256 && !gathers && problem_.features > b.features())
+      b.cluster = 2;
+    if (!promotes_ && b.rows <= (problem_.is_packed ? 128 : gathers ? 32 : 64)) b.depth *= 2;
+    if (problem_.is_packed && b.rows <= 16) {
+      b.multiplier = Engine::Mma;
+      if (b.tiles == 1) b.depth *= 2;
+    }
+    b.outboxes = b.rows >= 32 ? 2 : 0;
+    if (problem_.has_scales) b.crew.loaders = 32;
+    if (gathers || problem_.scales_across(b.rows) > 4) b.crew.loaders = 128;
+  }
+
+  [[nodiscard]] std::uint32_t stages_that_fit(const Blueprint& b) const {
     const std::size_t room =
         (device_.max_shared_bytes + drivers_bytes) / b.resident - drivers_bytes;
     const std::size_t reserved =
         spare_bytes + b.outboxes * b.crew.groups * b.slab * group_rows * problem_.result_bytes;
-    const std::size_t stages = (room - std::min(room, reserved)) / stage_bytes(b);
-    b.stages = std::min<std::size_t>(stages, is_hopper                ? max_stages
-                                             : engine_ == Engine::Mma ? 4
-                                                                      : 2);
-    return b.stages >= (is_hopper ? 3 : 2) && (engine_ == Engine::Plain || fits_registers(b));
+    return (room - std::min(room, reserved)) / stage_bytes(b);
   }
 
   [[nodiscard]] std::uint32_t stage_bytes(const Blueprint& b) const {
@@ -141,17 +161,24 @@ class Planner {
            (problem_.has_scales ? (features + b.rows) * sizeof(float) : 0);
   }
 
+  template <class Count>
+  [[nodiscard]] Count gathered_rows(const Blueprint& b, Count rows) const {
+    if (problem_.gathering_registers == 0) return 0;
+    return problem_.is_exchanged ? b.features() : rows;
+  }
+
   /// Loaders hand over the registers that they can spare.
   bool fits_registers(Blueprint& b) const {
     const std::uint32_t at_start = std::min(65'536 / b.crew.units() / b.resident / 8 * 8, 248U);
-    const std::uint32_t of_loader = round_up(40 + b.rows / 16 * problem_.gathering_registers, 8);
+    const std::uint32_t of_loader =
+        round_up(40 + gathered_rows(b, b.rows) / 16 * problem_.gathering_registers, 8);
     const bool hands_over = engine_ == Engine::Wgmma && b.crew.groups == 2 && b.resident == 1;
     b.crew.loader_registers = hands_over ? of_loader : 0;
     const std::uint32_t of_weights = problem_.is_packed       ? std::max(32U, b.tiles * b.depth / 4)
                                      : engine_ == Engine::Mma ? 32
                                                               : 0;
-    const std::uint32_t of_tiles = (b.tiles + (promotes_ ? 1 : 0)) * b.rows / 2 + of_weights +
-                                   (problem_.has_scales_across(b.rows) ? b.rows / 4 : 0);
+    const std::uint32_t of_tiles =
+        (b.tiles + (promotes_ ? 1 : 0)) * b.rows / 2 + of_weights + problem_.scales_across(b.rows);
     return of_loader <= at_start &&
            of_tiles + spare_registers <=
                (hands_over ? (3 * at_start - of_loader) / 16 * 8 : at_start);
@@ -193,18 +220,17 @@ class Planner {
                                    : features * rows * bytes / (2 * rates.tensor_core_products);
     const double feeding = features / group_rows * (rows + (problem_.is_packed ? 0 : group_rows)) *
                            bytes / shared_memory_bytes;
-    const double scaling = problem_.has_scales_across(b.rows) ? features * rows / scaled_sums : 0;
+    const double scaling = 4 * features * problem_.scales_across(b.rows) / scaled_sums;
     const double decoding = problem_.is_packed ? features * b.depth / decoded_weights : 0;
     const double promoting = promotes_ ? features * rows / promoted_sums : 0;
-    const double gathering =
-        problem_.gathering_registers != 0 ? rows * bytes / row_bytes * gathered_row : 0;
-    const double loading =
-        (features * b.depth * weight_bytes() + rows * bytes) / cache_bytes + gathering;
+    const double gathering = gathered_rows(b, rows) * bytes / row_bytes * gathered_row;
+    const double loading = (features * b.depth * weight_bytes() + rows * bytes) / cache_bytes;
     // A group does these one after another, and only other groups fill its waits.
     const double in_turn =
         (multiplying + promoting + decoding * decoding_against_group) / b.crew.groups;
     return overlapped({multiplying + decoding * decoding_against_products, feeding + scaling,
-                       decoding, loading, (in_turn + waits_of_a_step) / together});
+                       decoding, loading, gathering,
+                       (in_turn + waits_of_a_step * (promotes_ ? b.tiles : 1)) / together});
   }
 
   [[nodiscard]] double cycles(const Blueprint& b, std::uint32_t splits) const {
@@ -223,7 +249,8 @@ class Planner {
     const double share =
         static_cast<double>(problem_.features * problem_.inputs) / device_.multiprocessors;
     const double reading = share * static_cast<double>(used * problem_.depth) * weight_bytes() /
-                           device_.rates.memory_bytes;
+                           device_.rates.memory_bytes *
+                           (b.depth * problem_.element_bytes == row_bytes ? short_row_share : 1);
     const double partials =
         share * static_cast<double>(2 * sizeof(float) * splits * problem_.rows * problem_.matrices);
     return overlapped({own, reading}) +
@@ -239,20 +266,11 @@ class Planner {
 
 }  // namespace
 
-/// Choosing takes longer than a launch, so each thread remembers its latest choices.
 Choice choose(const Problem& problem, const Options& options, const DeviceProperties& device) {
-  constexpr std::size_t remembered = 32;
   const Problem planned = planned_for(problem, options);
-  using Question = std::tuple<Problem, Plan, bool, bool, DeviceProperties>;
-  thread_local std::deque<std::pair<Question, Choice>> latest;
-  const Question question{planned, options.plan, options.fast_accumulation, options.batch_invariant,
-                          device};
-  for (const auto& [asked, choice] : latest) {
-    if (asked == question) return choice;
-  }
-  latest.emplace_front(question, Planner(planned, options, device).best());
-  if (latest.size() > remembered) latest.pop_back();
-  return latest.front().second;
+  return library::remembered(
+      std::tuple(planned, options.plan, options.fast_accumulation, options.batch_invariant, device),
+      [&] { return Planner(planned, options, device).best(); });
 }
 
 }  // namespace cube::products::detail

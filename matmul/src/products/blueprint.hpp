@@ -4,6 +4,9 @@
 // registers, are the operand that may be there, and the number of rows comes in fine sizes.
 #pragma once
 
+#include <algorithm>
+#include <numeric>
+
 #include "support.hpp"
 
 namespace cube::products::detail {
@@ -29,9 +32,13 @@ struct Problem {
   /// Whether the user's rows are the features, and the user's weights stand as the rows.
   bool is_exchanged = false;
 
-  /// Whether each step scales the rows of such a block by different numbers.
-  [[nodiscard]] bool has_scales_across(std::uint32_t block_rows) const {
-    return scales_rows_each_step && !(is_exchanged && scale_block % block_rows == 0);
+  /// How many rows of such a block at a time are known to share the scale of each step.
+  [[nodiscard]] std::uint32_t rows_sharing(std::uint32_t block_rows) const {
+    return scales_rows_each_step && is_exchanged ? std::gcd(block_rows, scale_block) : 1;
+  }
+  /// How many scales a unit needs for each step, of that block's rows.
+  [[nodiscard]] std::uint32_t scales_across(std::uint32_t block_rows) const {
+    return scales_rows_each_step ? block_rows / std::max(rows_sharing(block_rows), 4U) : 0;
   }
 
   bool operator==(const Problem&) const = default;
@@ -59,13 +66,18 @@ struct Blueprint {
   /// Each group's for each result, if it stores through tensor maps.
   std::uint32_t outboxes = 0;
   std::uint32_t resident = 1;
+  /// The cubes that take the same rows, and share their loads.
+  std::uint32_t cluster = 1;
   /// Whether each step's product is added to floats outside the tensor cores.
   bool promotes = false;
+  /// For a few rows of packed weights, `mma` is faster than the crew's `wgmma`.
+  Engine multiplier = crew.engine;
 };
 
 struct Choice {
   Blueprint blueprint;
   std::uint32_t splits;
+  double cycles = 0;
 };
 
 Choice choose(const Problem& problem, const Options& options, const DeviceProperties& device);

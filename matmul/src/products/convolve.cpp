@@ -207,7 +207,21 @@ void convolve_matrices(const Client& client, const Tensor<T>& images, const Tens
   problem.depth = padded.element_count() / filters.shape(0);
   const Tensor<T> lines = in_lines(client, by_groups(images, problem.matrices));
   const Tensor<T> weights(padded, {problem.matrices, problem.features, problem.depth});
-  run<T>(client, problem, {lines, gather_of(windows, lines), {}, {weights}}, request, is_exact);
+  const Operands<T> operands{lines, gather_of(windows, lines), {}, {weights}};
+  // A block's rows come in finer sizes than its features, which may suit the filters better.
+  const Problem exchanged{.rows = problem.features,
+                          .features = problem.rows,
+                          .depth = problem.depth,
+                          .is_exchanged = true};
+  const Options& options = request.options;
+  if (problem.matrices == 1 && options.plan == Plan() && !options.batch_invariant &&
+      !options.few_kernels &&
+      cycles_of(client, exchanged, operands, request) <
+          cycles_of(client, problem, operands, request)) {
+    return run<T>(client, exchanged, {weights, operands.gather, {}, {lines}},
+                  {turned(request.results), request.epilogue, options}, is_exact);
+  }
+  run<T>(client, problem, operands, request, is_exact);
 }
 
 }  // namespace

@@ -45,20 +45,26 @@ class Product {
   [[nodiscard]] tiles::Ring make_ring() const {
     const std::uint32_t loaders = blueprint_.crew.loaders;
     return {blueprint_.stages, (copies_run_on() ? loaders : 0) + (stores_tiles() ? loaders : 1),
-            blueprint_.crew.group_planes()};
+            blueprint_.crew.group_planes() * blueprint_.cluster};
   }
 
   void load(tiles::Ring& ring, const Work& work) const {
     const Sequence<Spot> spots = activations_.spots_of(work.rows);
+    Sequence<Sequence<Spot>> spots_of_tiles;
+    for (const std::uint32_t tile : unroll(blueprint_.tiles)) {
+      const std::uint32_t features = job_.destination.features;
+      const std::uint32_t first = std::min(corner_of(work, tile, 0).feature, features - 1);
+      spots_of_tiles.push(weights_[tile].spots_of({0, first, features - first}));
+    }
     library::drop_checks();
 #pragma nounroll
     for (std::uint32_t step = 0; step < work.steps; ++step) {
       const std::uint32_t stage = ring.reserve();
       Barrier& full = ring.fill();
       for (const std::uint32_t tile : unroll(blueprint_.tiles))
-        weights_[tile].load(stage, full, corner_of(work, tile, step));
+        weights_[tile].load(stage, full, corner_of(work, tile, step), spots_of_tiles[tile]);
       activations_.load(stage, full, work.rows, spots, corner_of(work, 0, step).column);
-      load_scales(stage, work, step);
+      load_scales(stage, full, work, step);
       if (copies_run_on()) full.arrive_after_copies();
       if (stores_tiles() || blueprint_.crew.loader() == 0) full.arrive();
     }
@@ -95,7 +101,7 @@ class Product {
   }
 
   /// Scales that are the same all along k come with the last step.
-  void load_scales(std::uint32_t stage, const Work& work, std::uint32_t step) const {
+  void load_scales(std::uint32_t stage, Barrier& full, const Work& work, std::uint32_t step) const {
     const auto is_due = [&](const ScaleRing& ring) {
       return ring.scales().exists && (ring.scales().is_by_step || step + 1 == work.steps);
     };
@@ -103,14 +109,14 @@ class Product {
       const Corner at = corner_of(work, tile, step);
       if (is_due(weight_scales_[tile]))
         weight_scales_[tile].load(
-            stage, at.matrix, [&](std::uint32_t i) { return at.feature + i; }, at.column);
+            stage, full, at.matrix, [&](std::uint32_t i) { return at.feature + i; }, at.column);
     }
     const auto row_of = [&](std::uint32_t i) -> std::uint32_t {
       const std::uint32_t row = work.rows.first + std::min(i, work.rows.len - 1);
       return job_.gathered.len() == 0 ? row : job_.gathered[0][row];
     };
     if (is_due(activation_scales_))
-      activation_scales_.load(stage, 0, row_of, corner_of(work, 0, step).column);
+      activation_scales_.load(stage, full, 0, row_of, corner_of(work, 0, step).column);
   }
 
   /// The product of the scales that come with each step, or of the others.
@@ -132,7 +138,8 @@ class Product {
     const std::uint32_t fewer = rows - blueprint_.grain();
     if (fewer != 0 && work.rows.len <= fewer)
       return multiply_widest(group, ring, work, fewer, sums);
-    const Sequence<Floats> totals = multiply(group, ring, work, rows);
+    const Sequence<Floats> totals =
+        multiply({blueprint_.multiplier, group.index}, ring, work, rows);
     for (const std::uint32_t tile : unroll(blueprint_.tiles)) {
       const Floats& total = totals[tile];
       const Floats scale = factors(group, ring.taken(), tile, rows, false);
@@ -141,7 +148,7 @@ class Product {
         sums[tile].set(down, across, has_scales_ ? sum * scale.own(down, across) : sum);
       });
     }
-    ring.release(ring.taken());
+    ring.release_in_cluster(ring.taken());
   }
 
   /// It keeps the last stage, for its scales.
@@ -157,7 +164,7 @@ class Product {
     for (std::uint32_t step = 0; step < work.steps; ++step) {
       const std::uint32_t before = ring.taken();
       const auto release_before = [&] {
-        if (step != 0) ring.release(before);
+        if (step != 0) ring.release_in_cluster(before);
       };
       // After a broadcast, a GPU computes what `wgmma` needs once for the plane.
       const std::uint32_t stage =
@@ -230,6 +237,9 @@ class Product {
       product.assign(weights_[tile].tile(group, stage), right);
       group.wait();
       totals[tile] = tiles::map(scaled_sum, totals[tile], product.read(), scales);
+      // Sums that were added after the next product starts would first have to be copied.
+      if (group.engine == Engine::Wgmma)
+        totals[tile] = {product.spread(), library::settle(totals[tile].numbers())};
     }
   }
 
@@ -248,6 +258,7 @@ template <class T>
                               [[cube::comptime]] const Blueprint& blueprint) {
   launch_bounds(blueprint.resident);
   overlap_launches();
+  if (blueprint.cluster != 1) use_clusters(blueprint.cluster);
   const Product<T> product(job, blueprint);
   tiles::Ring ring = product.make_ring();
   blueprint.crew.run(

@@ -38,8 +38,9 @@ constexpr std::size_t many_rows = 129;
 /// A step reads one scale of each row. Where many blocks do so, it pays to put those side by side.
 Tensor<float> by_columns(const Client& client, const Tensor<float>& scales) {
   if (scales.shape(0) < many_rows || scales.shape(1) == 1 || scales.stride(0) == 1) return scales;
-  const Tensor<float> copy(client.empty<float>(scales.element_count()), scales.shape(),
-                           {1, scales.shape(0)});
+  const std::size_t pitch = round_up(scales.shape(0), library::line_bytes / sizeof(float));
+  const Tensor<float> copy(client.empty<float>(pitch * scales.shape(1)), scales.shape(),
+                           {1, pitch});
   copy_into(client, copy, scales);
   return copy;
 }
@@ -66,12 +67,9 @@ void run_exchanged(const Client& client, Operand<T> x, const Operand<T>& weights
                         .is_exchanged = true};
   x.values = stacked(x.values);
   if (x.scales) x.scales = by_columns(client, *x.scales);
-  std::vector<Results::One> results = request.results.all();
-  for (Results::One& result : results)
-    std::visit([](auto& tensor) { tensor = turned(tensor); }, result);
   const Scales scales = weights.scales ? Scales(*weights.scales, weights.shape()) : Scales();
   run<T>(client, problem, {in_lines(client, stacked(weights.values)), {}, scales, {x}},
-         {Results(results), request.epilogue, request.options}, false);
+         {turned(request.results), request.epilogue, request.options}, false);
 }
 
 template <class T>

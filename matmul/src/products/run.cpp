@@ -6,7 +6,16 @@ namespace cube::products::detail {
 namespace {
 
 template <class T>
+Gathered<T> gathered_of(const Gather& gather, const Tensor<T>& memory, const Problem& problem,
+                        const Blueprint& blueprint) {
+  const auto lines = library::whole_lines(memory, tiles::Source<T>::line_width);
+  require(lines.len() <= UINT32_MAX, "activations that are gathered may span up to 64 GiB");
+  return {gather, lines, static_cast<std::uint32_t>(problem.depth), blueprint.crew};
+}
+
+template <class T>
 WeightSource<T> source_of(const Client& client, const Operand<T>& weights,
+                          const std::optional<Gather>& gather, const Problem& problem,
                           const Blueprint& blueprint) {
   const Engine engine = blueprint.crew.engine;
   const tiles::Tiling tiling{blueprint.tile_features(), blueprint.depth};
@@ -15,6 +24,11 @@ WeightSource<T> source_of(const Client& client, const Operand<T>& weights,
             false,
             {PackedSource(*packed, Strips(*packed), blueprint)}};
   const Tensor<T>& values = weights.values;
+  if (gather && problem.is_exchanged)
+    return {{engine, no_tensor<T>(), tiling},
+            false,
+            {},
+            {gathered_of(*gather, values, problem, blueprint)}};
   const Tensor<T> transposed = turned(values);
   const bool can_transpose = sizeof(T) == 2 || engine == Engine::Plain;
   if (can_transpose && !tiles::Matrices<T>::suits(values) && tiles::Matrices<T>::suits(transposed))
@@ -25,14 +39,28 @@ WeightSource<T> source_of(const Client& client, const Operand<T>& weights,
 template <class T>
 Activations<T> source_of(const Operands<T>& operands, const Problem& problem,
                          const Blueprint& blueprint) {
-  const tiles::Tiling tiling{blueprint.rows, blueprint.depth, blueprint.grain()};
-  if (!operands.gather) return {{blueprint.crew.engine, operands.activations, tiling}, {}, {}, 0};
-  const auto lines = library::whole_lines(operands.activations, tiles::Source<T>::line_width);
-  require(lines.len() <= UINT32_MAX, "activations that are gathered may span up to 64 GiB");
-  return {{blueprint.crew.engine, no_tensor<T>(), tiling},
-          {*operands.gather},
-          lines,
-          static_cast<std::uint32_t>(problem.depth)};
+  const Engine engine = blueprint.crew.engine;
+  const tiles::Tiling tiling{blueprint.rows, blueprint.depth};
+  if (operands.gather && !problem.is_exchanged) {
+    return {.source = {engine, no_tensor<T>(), tiling},
+            .gathered = {gathered_of(*operands.gather, operands.activations, problem, blueprint)}};
+  }
+  Activations<T> activations{{engine, operands.activations, tiling}};
+  if (blueprint.widths != 1)
+    activations.grains.push({engine, operands.activations, {blueprint.grain(), blueprint.depth}});
+  return activations;
+}
+
+/// A `copy_async` for each scale of each step slows the products down, which a tensor map does not.
+void map_if_possible(Scales& scales, const Problem& problem, const Blueprint& blueprint) {
+  const std::size_t pitch = scales.strides[2];
+  const bool are_many = scales.is_by_row && scales.is_by_step && problem.matrices == 1;
+  const std::uint64_t starts = scales.numbers.device_address() | pitch * sizeof(float);
+  const bool are_in_lines = scales.strides[1] == 1 && starts % library::line_bytes == 0;
+  if (blueprint.crew.engine != Engine::Wgmma || !are_many || !are_in_lines) return;
+  const Tensor<float> by_steps(scales.numbers, {divide_up(problem.depth, scale_block), scales.rows},
+                               {pitch, 1});
+  scales.map = {by_steps, {1, blueprint.tile_features()}};
 }
 
 /// Adds the splits in order, so the result is the same every time.
@@ -60,6 +88,15 @@ Results layers_of(const Tensor<float>& partials) {
     layers.emplace_back(Tensor<float>(own, std::span(partials.shape().begin() + 1, 3)));
   }
   return Results(layers);
+}
+
+template <class T>
+Sequence<Scales> scales_of_weights(const Operands<T>& operands) {
+  Sequence<Scales> all;
+  for (const Operand<T>& weights : operands.weights)
+    all.push(weights.scales ? Scales(stacked(*weights.scales), stacked(weights.shape()))
+                            : Scales());
+  return all;
 }
 
 template <class T>
@@ -143,16 +180,28 @@ bool check_results(const Request& request, const Dims& shape, std::size_t inputs
 }
 
 template <class T>
+double cycles_of(const Client& client, Problem problem, const Operands<T>& operands,
+                 const Request& request) {
+  describe(problem, operands, scales_of_weights(operands), request.results);
+  return choose(problem, request.options, client.properties()).cycles;
+}
+
+Results turned(const Results& results) {
+  std::vector<Results::One> all = results.all();
+  for (Results::One& result : all)
+    std::visit([](auto& tensor) { tensor = turned(tensor); }, result);
+  return Results(all);
+}
+
+template <class T>
 void run(const Client& client, Problem problem, const Operands<T>& operands, const Request& request,
          bool is_exact) {
   const Options& options = request.options;
-  Sequence<Scales> weight_scales;
-  for (const Operand<T>& weights : operands.weights)
-    weight_scales.push(weights.scales ? Scales(stacked(*weights.scales), stacked(weights.shape()))
-                                      : Scales());
+  const Sequence<Scales> weight_scales = scales_of_weights(operands);
   describe(problem, operands, weight_scales, request.results);
-  auto [blueprint, wanted_splits] = choose(problem, options, client.properties());
-  const Blocks blocks(client, problem, {blueprint, wanted_splits}, options);
+  Choice choice = choose(problem, options, client.properties());
+  Blueprint& blueprint = choice.blueprint;
+  const Blocks blocks(client, problem, choice, options);
   const bool is_split = blocks.splits() != 1;
   if (is_split) blueprint.outboxes = 0;
 
@@ -169,17 +218,21 @@ void run(const Client& client, Problem problem, const Operands<T>& operands, con
              is_split
                  ? Destination(layers_of(partials), Epilogue::none(), problem, &blueprint, is_exact)
                  : last};
-  job.activation_scales.is_by_block =
-      problem.scales_rows_each_step && !problem.has_scales_across(blueprint.rows);
+  Scales& of_rows = job.activation_scales;
+  of_rows.sharing = of_rows.strides[1] == 0 && !of_rows.is_by_row
+                        ? blueprint.rows
+                        : problem.rows_sharing(blueprint.rows);
+  for (Scales& scales : job.weight_scales) map_if_possible(scales, problem, blueprint);
   if (options.gather) job.gathered.push(*options.gather);
   for (const Operand<T>& weights : operands.weights)
-    job.weights.push(source_of(client, weights, blueprint));
+    job.weights.push(source_of(client, weights, operands.gather, problem, blueprint));
   library::launch_checked_if<product<T>>(options.checked, client, CubeCount{blocks.cubes()},
                                          CubeDim{blueprint.crew.units()}, job, blocks, blueprint);
   if (is_split) finish_each(client, last, sum_of_splits(partials, is_exact), options.checked);
 }
 
-#define CUBE_INSTANTIATE(T) \
+#define CUBE_INSTANTIATE(T)                                                                 \
+  template double cycles_of<T>(const Client&, Problem, const Operands<T>&, const Request&); \
   template void run<T>(const Client&, Problem, const Operands<T>&, const Request&, bool);
 CUBE_PRODUCTS_EACH_ELEMENT(CUBE_INSTANTIATE)
 #undef CUBE_INSTANTIATE

@@ -17,6 +17,7 @@ template <class T>
 struct Operands {
   /// [1, rows, k] in lines. With a gather, only its memory counts.
   Tensor<T> activations;
+  /// Of the activations, or of the weights if the problem is exchanged.
   std::optional<Gather> gather;
   Scales activation_scales;
   /// Each is packed, or [matrices, n, k] with any strides.
@@ -32,6 +33,14 @@ bool check_results(const Request& request, const Dims& shape, std::size_t inputs
 template <class T>
 void run(const Client& client, Problem problem, const Operands<T>& operands, const Request& request,
          bool is_exact);
+
+/// About how long that takes.
+template <class T>
+double cycles_of(const Client& client, Problem problem, const Operands<T>& operands,
+                 const Request& request);
+
+/// For a problem that is exchanged.
+Results turned(const Results& results);
 
 /// The same numbers, or a copy whose last axis is contiguous, and padded with zeros to whole lines.
 template <class T>

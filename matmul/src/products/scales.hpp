@@ -22,12 +22,14 @@ struct Scales {
     return numbers[matrix * strides[0] + down * strides[1] + column / scale_block * strides[2]];
   }
 
-  Slice<float> numbers;
+  Array<float> numbers;
   std::array<std::size_t, 3> strides{};
   std::uint32_t rows = 0;
   [[cube::comptime]] bool exists = false, is_by_row = false, is_by_step = false;
-  /// Whether all the rows of a block of activations are known to share theirs.
-  [[cube::comptime]] bool is_by_block = false;
+  /// How many rows of a block of activations at a time are known to share theirs.
+  [[cube::comptime]] std::uint32_t sharing = 1;
+  /// Of [steps, rows], for weights whose scales of a step lie side by side.
+  TensorMap<float> map;
 };
 
 /// The scales of a tile's rows.
@@ -38,20 +40,28 @@ class ScaleRing {
       : scales_(scales),
         crew_(blueprint.crew),
         rows_(rows),
-        numbers_(scales.exists ? blueprint.stages * rows : 4, AlignedTo{16}) {}
+        numbers_(scales.exists ? blueprint.stages * rows : 4, AlignedTo{128}) {}
 
   [[nodiscard]] const Scales& scales() const { return scales_; }
 
   /// `row_of(i)` is the row of the values that stands at `i` in the tile.
   template <class RowOf>
-  void load(std::uint32_t stage, std::uint32_t matrix, const RowOf& row_of,
+  void load(std::uint32_t stage, Barrier& full, std::uint32_t matrix, const RowOf& row_of,
             std::uint32_t column) const {
     library::drop_checks();
-    for (const std::uint32_t turn : unroll(divide_up(rows_, crew_.loaders))) {
+    if (scales_.map.rank() != 0) {
+      if (crew_.loader() != 0) return;
+      full.expect(scales_.map.box_bytes());
+      return scales_.map.load(full, numbers_.slice_mut_unsafe(stage * rows_, (stage + 1) * rows_),
+                              {column / scale_block, row_of(0)});
+    }
+    const std::uint32_t count = rows_ / scales_.sharing;
+    for (const std::uint32_t turn : unroll(divide_up(count, crew_.loaders))) {
       const std::uint32_t i = turn * crew_.loaders + crew_.loader();
-      if (rows_ % crew_.loaders != 0 && i >= rows_) continue;
-      copy_async(numbers_.as_slice_mut_unsafe()[stage * rows_ + i],
-                 scales_.at(matrix, std::min(row_of(i), scales_.rows - 1), column));
+      if (count % crew_.loaders != 0 && i >= count) continue;
+      copy_async(
+          numbers_.as_slice_mut_unsafe()[stage * rows_ + i],
+          scales_.at(matrix, std::min(row_of(i * scales_.sharing), scales_.rows - 1), column));
     }
   }
 
@@ -63,12 +73,16 @@ class ScaleRing {
         [&](tiles::Position at) { return numbers_[stage * rows_ + group.first_row() + at.row]; });
   }
 
-  /// As a row for the first `count` activations, or one number if they share that.
+  /// As a row for the first `count` activations.
   [[nodiscard]] Floats of_activations(const tiles::Group& group, std::uint32_t stage,
                                       std::uint32_t count) const {
     library::drop_checks();
-    if (scales_.is_by_block) return Floats::filled({group.engine, 1, 1}, numbers_[stage * rows_]);
     const tiles::Spread spread{group.engine, 1, count};
+    if (scales_.sharing != 1) {
+      return Floats::by_slots(spread, [&](std::uint32_t /*row*/, std::uint32_t slot) {
+        return numbers_[stage * rows_ + spread.column_step(slot) / scales_.sharing];
+      });
+    }
     const std::uint32_t width = spread.is_plain() ? 1 : 2;
     const std::size_t first = library::opaque((stage * rows_ + spread.column(0)) / width);
     return Floats::by_slots(spread, [&](std::uint32_t /*row*/, std::uint32_t slot) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "../numbers.hpp"
 #include "cube/products.hpp"
 
 namespace cube::products::detail {
@@ -12,10 +13,8 @@ namespace cube::products::detail {
 using library::divide_up;
 using library::Divisor;
 using library::round_up;
+using matmul::detail::max_extent;
 using tiles::Engine;
-
-/// Of each extent, so that positions fit an `int`.
-inline constexpr std::size_t max_extent = (std::size_t{1} << 31) - (1U << 16);
 
 template <class... Values>
 void require(bool holds, fmt::format_string<const Values&...> problem, const Values&... values) {

@@ -1,9 +1,10 @@
-// How a tile of weights reaches the tensor cores: as it lies, or packed and through a prologue.
+// How a tile of weights reaches the tensor cores: as it lies, gathered, or packed and through a
+// prologue.
 #pragma once
 
 #include <optional>
 
-#include "blocks.hpp"
+#include "gather.hpp"
 #include "packing.hpp"
 
 namespace cube::products::detail {
@@ -172,12 +173,13 @@ class PackedRing {
 
 template <class T>
 struct WeightSource {
-  /// It is empty for weights that are packed.
+  /// It is empty for weights that are packed or gathered.
   tiles::Source<T> plain;
   /// Whether it is [matrices, k, n].
   [[cube::comptime]] bool is_transposed;
-  /// One or none.
-  Sequence<PackedSource> packed;
+  /// Each is one or none.
+  Sequence<PackedSource> packed{};
+  Sequence<Gathered<T>> gathered{};
 };
 
 /// A tile of 64 rows for each group.
@@ -185,7 +187,9 @@ template <class T>
 class WeightRing {
  public:
   WeightRing(const WeightSource<T>& source, [[cube::comptime]] const Blueprint& blueprint)
-      : fetcher_(blueprint.crew, source.plain), is_transposed_(source.is_transposed) {
+      : gathered_(source.gathered),
+        fetcher_(blueprint.crew, source.plain),
+        is_transposed_(source.is_transposed) {
     for (const PackedSource& packed : source.packed) packed_.push({packed, blueprint});
     if (!is_packed()) tiles_.push(tiles::SharedTile<T>(source.plain.layout(), blueprint.stages));
   }
@@ -194,12 +198,23 @@ class WeightRing {
   [[nodiscard]] const PackedRing<T>& packed() const { return packed_[0]; }
 
   [[nodiscard]] bool copies_run_on() const {
-    return is_packed() ? packed().copies_run_on() : fetcher_.copies_run_on();
+    return is_packed() ? packed().copies_run_on()
+                       : gathered_.len() != 0 || fetcher_.copies_run_on();
   }
 
-  void load(std::uint32_t stage, Barrier& full, const Corner& at) const {
+  [[nodiscard]] Sequence<Spot> spots_of(const Rows& features) const {
+    if (gathered_.len() == 0) return {};
+    return gathered_[0].spots_of(features, tiles_[0].rows());
+  }
+
+  void load(std::uint32_t stage, Barrier& full, const Corner& at,
+            const Sequence<Spot>& spots) const {
     library::drop_checks();
     if (is_packed()) return packed().load(stage, full, at);
+    if (gathered_.len() != 0) {
+      return gathered_[0].load(tiles_[0].buffer(stage), spots, at.matrix, at.column,
+                               [](std::uint32_t /*row*/) { return true; });
+    }
     fetcher_.start(tiles_[0].buffer(stage), full,
                    {at.matrix, is_transposed_ ? at.column : at.feature},
                    is_transposed_ ? at.feature : at.column);
@@ -212,6 +227,7 @@ class WeightRing {
   }
 
  private:
+  const Sequence<Gathered<T>>& gathered_;
   tiles::Fetcher<T> fetcher_;
   Sequence<tiles::SharedTile<T>> tiles_;
   Sequence<PackedRing<T>> packed_;

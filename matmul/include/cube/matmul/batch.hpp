@@ -72,7 +72,8 @@ class StridingBatch {
   static void execute(const typename Global::Operand& lhs, const typename Global::Operand& rhs,
                       const Destination& destination, const Schedule& schedule,
                       [[cube::comptime]] const Blueprint& blueprint) {
-    Global::execute(lhs, rhs, destination, OwnBlocks{schedule, blueprint}, blueprint);
+    Global::execute(lhs, rhs, destination, OwnBlocks{schedule, blueprint, destination.relay},
+                    blueprint);
   }
 
  private:
@@ -80,13 +81,20 @@ class StridingBatch {
   struct OwnBlocks {
     [[nodiscard]] OwnBlocks begin() const { return *this; }
     [[nodiscard]] std::uint32_t end() const { return schedule.len(); }
-    bool operator!=(std::uint32_t last) const { return index < last; }
-    Block operator*() const { return schedule.at(index, blueprint); }
-    void operator++() { index += cube_count_x() / blueprint.cluster_cubes(); }
+    bool operator!=(std::uint32_t last) const { return relay.has(index, last); }
+    void operator++() { index = relay.after(index); }
+
+    Block operator*() const {
+      if (!relay.exists()) return schedule.at(index, blueprint);
+      const tiles::Leg leg = relay.at(index);
+      const Block all = schedule.at(leg.block, blueprint);
+      return {all.batch, all.slot, all.row, all.column, leg.first_step, leg.steps, leg};
+    }
 
     const Schedule& schedule;
     [[cube::comptime]] Blueprint blueprint;
-    std::uint32_t index = cube_pos_x() / blueprint.cluster_cubes();
+    const tiles::Relay& relay;
+    std::uint32_t index = tiles::Relay::taker();
   };
 };
 

@@ -75,6 +75,15 @@ struct BoxedShape {
 BoxedShape box_shape(const Geometry& geometry, const BatchAxes& batch_axes, std::size_t box_rows,
                      std::size_t box_columns);
 
+/// A tensor map takes far longer over a missing row than over one that it reads. So a box of `rows`
+/// that reaches past the last is loaded in a few pieces of this many.
+constexpr std::uint32_t piece_of(std::uint32_t rows) {
+  for (const std::uint32_t count : {4, 3, 5, 2}) {
+    if (rows % (8 * count) == 0 && rows / count >= 16) return rows / count;
+  }
+  return rows;
+}
+
 /// From (batch, stored row, stored column) to a line of memory.
 class MatrixLayout : public LayoutBase<MatrixLayout, Coords3d, Coords1d> {
  public:
@@ -99,21 +108,6 @@ class MatrixLayout : public LayoutBase<MatrixLayout, Coords3d, Coords1d> {
   std::size_t row_lines_, column_stride_;
   [[cube::comptime]] std::uint32_t width_;
   [[cube::comptime]] bool is_contiguous_;
-};
-
-/// From the same coordinates to those of a view, which may have fewer batches.
-class BroadcastLayout : public LayoutBase<BroadcastLayout, Coords3d, Coords3d> {
- public:
-  BroadcastLayout(const Geometry& geometry, const Dims& batch_shape);
-
-  [[nodiscard]] Coords3d shape() const { return shape_; }
-  [[nodiscard]] Coords3d to_source_pos(const Coords3d& pos) const {
-    return {batch_axes_.offset(pos[0]), pos[1], pos[2]};
-  }
-
- private:
-  BatchAxes batch_axes_;
-  Coords3d shape_;
 };
 
 }  // namespace cube::matmul::detail

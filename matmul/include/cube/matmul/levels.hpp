@@ -59,7 +59,10 @@ void launch_levels(const Client& client, const Job<typename Batch::Global::Store
   const Operand lhs(job.lhs, job.batch_shape, blueprint, StageIdent::Lhs);
   const Operand rhs(job.rhs, job.batch_shape, blueprint, StageIdent::Rhs);
   const typename Batch::Schedule schedule(job.extents, blueprint);
-  const CubeCount count(Batch::cube_count(schedule, blueprint, client.properties()));
+  const tiles::Relay& relay = job.destination.relay;
+  const CubeCount count(relay.exists()
+                            ? relay.shares().takers * blueprint.cluster_cubes()
+                            : Batch::cube_count(schedule, blueprint, client.properties()));
   const CubeDim dim(Batch::Global::units(blueprint));
   launch_checked_if<matmul<Batch>>(job.checked, client, count, dim, lhs, rhs, job.destination,
                                    schedule, blueprint);

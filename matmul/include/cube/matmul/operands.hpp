@@ -95,8 +95,15 @@ class Input {
 
   /// The matrices as they are stored, in the widest lines, broadcast to `batch_shape`.
   [[nodiscard]] Lines lines(const Dims& batch_shape) const {
-    if (view_) return view_->unchecked().view(detail::BroadcastLayout(geometry_, batch_shape));
-    return detail::matrix_view(items_, geometry_, batch_shape, geometry_.storage.line_width);
+    const std::uint32_t width = geometry_.storage.line_width;
+    if (!view_) return detail::matrix_view(items_, geometry_, batch_shape, width);
+    const auto read = [view = view_->unchecked(),
+                       axes = detail::BatchAxes(geometry_, batch_shape)](const Coords3d& pos) {
+      return view.read({axes.offset(pos[0]), pos[1], pos[2]});
+    };
+    const Coords3d shape{library::element_count(batch_shape), geometry_.stored_rows(),
+                         geometry_.stored_columns()};
+    return computed_view(shape, read, width);
   }
 
  private:

@@ -58,6 +58,8 @@ struct Blueprint {
   /// ampere family also does so wherever the device needs it, short of `fast_accumulation`.
   bool promotes = false;
   PartitionSchedulerScheme scheme = PartitionSchedulerScheme::Naive;
+  /// Hopper: cubes that the last turn would leave idle take part of k from the others.
+  bool relays = false;
 
   [[nodiscard]] constexpr std::uint32_t block_m() const { return teams_m * partition.m * tile.m; }
   [[nodiscard]] constexpr std::uint32_t block_n() const { return teams_n * partition.n * tile.n; }

@@ -9,18 +9,19 @@
 
 namespace cube::matmul {
 
-/// A tensor map over a batch of matrices as they are stored, whose boxes have rows of 128 bytes.
+/// A tensor map over a batch of matrices as they are stored, whose boxes have rows of 128 bytes
+/// unless `columns` makes that 64 or 32.
 template <Element Stored, class Staged = Stored>
 class MatrixMap {
  public:
   static constexpr std::uint32_t box_columns = swizzle_span(SwizzleMode::B128) / sizeof(Stored);
 
   MatrixMap(const Array<Stored>& items, const detail::Geometry& geometry, const Dims& batch_shape,
-            std::uint32_t box_rows)
+            std::uint32_t box_rows, std::uint32_t columns = box_columns)
       : batch_axes_(geometry, batch_shape) {
-    const detail::BoxedShape boxed =
-        detail::box_shape(geometry, batch_axes_, box_rows, box_columns);
-    map_ = {Tensor<Stored>(items, boxed.shape, boxed.strides), boxed.box, SwizzleMode::B128};
+    const detail::BoxedShape boxed = detail::box_shape(geometry, batch_axes_, box_rows, columns);
+    map_ = {Tensor<Stored>(items, boxed.shape, boxed.strides), boxed.box,
+            tiles::TileLayout::mode_for(columns * sizeof(Stored))};
   }
 
   [[nodiscard]] const TensorMap<Staged>& map() const { return map_; }
@@ -53,12 +54,17 @@ class BoxReader {
         spacing_(ident == StageIdent::Lhs ? blueprint.cluster_m : 1),
         share_((ident == StageIdent::Lhs ? blueprint.block_m() : blueprint.block_n()) / sharers_),
         matrices_(input.items(), input.geometry(), batch_shape,
-                  order == MatrixOrder::RowMajor ? share_ : depth) {}
+                  order == MatrixOrder::RowMajor ? share_ : depth),
+        rows_(input.geometry().rows()),
+        piece_(order == MatrixOrder::RowMajor ? detail::piece_of(share_) : share_) {
+    if (piece_ != share_) pieces_.push({input.items(), input.geometry(), batch_shape, piece_});
+  }
 
   void prefetch() const { matrices_.map().prefetch(); }
 
   /// Starts to fill the stage's current buffer with step `step` of the rows from `first_row` on.
-  /// What lies outside the operand reads as zero. `full` must expect the whole buffer.
+  /// Past the end of k it gets zeros, and past the last row any numbers. `full` must expect the
+  /// whole buffer.
   void load(Barrier& full, const Memory& stage, std::uint32_t batch, std::uint32_t first_row,
             std::uint32_t step) const {
     const StageMemoryConfig& config = stage.config();
@@ -69,8 +75,12 @@ class BoxReader {
       const auto shared = stage.column_of_tiles(tile);
       for (const std::uint32_t box : unroll(share_ / box_rows)) {
         const std::uint32_t row = own_share() * share_ + box * box_rows;
-        const auto memory = by_k ? shared.rows(row, share_).box(0) : shared.box(row / depth);
         const std::uint32_t mn = first_row + row;
+        if (pieces_.len() != 0 && mn + share_ >= rows_ + piece_ && rows_ >= piece_) {
+          load_pieces(full, shared.rows(row, share_), batch, mn, k);
+          continue;
+        }
+        const auto memory = by_k ? shared.rows(row, share_).box(0) : shared.box(row / depth);
         matrices_.map().load_multicast(
             full, memory, matrices_.at(batch, by_k ? mn : k, by_k ? k : mn), receivers());
       }
@@ -81,6 +91,16 @@ class BoxReader {
 
  private:
   static constexpr std::uint32_t depth = MatrixMap<Stored>::box_columns;
+
+  /// Pieces past the end get other rows, whose sums are dropped all the same.
+  void load_pieces(Barrier& full, const tiles::SharedTile<Staged>& shared, std::uint32_t batch,
+                   std::uint32_t first_row, std::uint32_t k) const {
+    for (const std::uint32_t i : unroll(share_ / piece_)) {
+      const std::uint32_t row = first_row + i * piece_;
+      pieces_[0].map().load_multicast(full, shared.rows(i * piece_, piece_).box(0),
+                                      matrices_.at(batch, row < rows_ ? row : 0, k), receivers());
+    }
+  }
 
   [[nodiscard]] std::uint32_t own_share() const {
     return sharers_ == 1 ? 0 : cube_pos_cluster() / spacing_ % sharers_;
@@ -99,6 +119,10 @@ class BoxReader {
   [[cube::comptime]] std::uint32_t spacing_;
   [[cube::comptime]] std::uint32_t share_;
   MatrixMap<Stored, Staged> matrices_;
+  std::uint32_t rows_;
+  [[cube::comptime]] std::uint32_t piece_;
+  /// One or none.
+  Sequence<MatrixMap<Stored, Staged>> pieces_;
 };
 
 }  // namespace cube::matmul

@@ -11,6 +11,7 @@
 
 #include "cube/matmul/epilogue.hpp"
 #include "cube/matmul/tile/tile.hpp"
+#include "cube/std/tiles/relay.hpp"
 
 namespace cube::matmul {
 
@@ -21,6 +22,8 @@ struct Block {
   std::uint32_t row, column;
   /// In units of `Blueprint::block_k`. There is at least one step.
   std::uint32_t first_step, steps;
+  /// What the destination's relay needs.
+  tiles::Leg leg{};
 };
 
 /// Stores sums, and drops those that lie outside the result.
@@ -45,6 +48,13 @@ struct Destination {
     writer->write(runs, slot);
   }
 
+  /// The same for sums that may first be passed on, or added to.
+  void write(Sequence<Run> runs, const Block& block) const {
+    const std::uint32_t width = runs[0].sums.width();
+    const auto sum = [&](std::uint32_t i) -> float& { return runs[i / width].sums[i % width]; };
+    if (relay.pass(block.leg, sum)) write(runs, block.slot);
+  }
+
   void finish() const { writer->finish(); }
 
   Sequence<Epilogue> epilogues;
@@ -54,6 +64,7 @@ struct Destination {
   [[cube::comptime]] bool is_transposed;
   /// Whether blocks reach past the last row or column.
   [[cube::comptime]] bool is_ragged;
+  tiles::Relay relay{};
 
  private:
   void apply_epilogues(Run& run, std::uint32_t batch) const {

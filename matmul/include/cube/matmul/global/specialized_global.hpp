@@ -74,7 +74,7 @@ class SpecializedGlobal {
       for (const Block block : blocks) {
         Stage stage(blueprint, team.index);
         accumulate(stage, stages, ring, block.steps);
-        destination.write(stage.runs(block.row, block.column), block.slot);
+        destination.write(stage.runs(block.row, block.column), block);
       }
       destination.finish();
     };
