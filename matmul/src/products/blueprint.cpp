@@ -229,8 +229,7 @@ class Planner {
     const double in_turn =
         (multiplying + promoting + decoding * decoding_against_group) / b.crew.groups;
     return overlapped({multiplying + decoding * decoding_against_products, feeding + scaling,
-                       decoding, loading, gathering,
-                       (in_turn + waits_of_a_step * (promotes_ ? b.tiles : 1)) / together});
+                       decoding, loading, gathering, (in_turn + waits_of_a_step) / together});
   }
 
   [[nodiscard]] double cycles(const Blueprint& b, std::uint32_t splits) const {

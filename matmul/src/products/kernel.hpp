@@ -151,41 +151,77 @@ class Product {
     ring.release_in_cluster(ring.taken());
   }
 
-  /// It keeps the last stage, for its scales.
+  // These two keep the last stage, for its scales.
+
   [[nodiscard]] Sequence<Floats> multiply(const tiles::Group& group, tiles::Ring& ring,
                                           const Work& work, std::uint32_t rows) const {
+    if (blueprint_.promotes) return multiply_and_promote(group, ring, work, rows);
     Sequence<Accumulator> running;
-    Sequence<Floats> totals;
-    for (const std::uint32_t tile : unroll(blueprint_.tiles)) {
-      if (tile == 0 || !blueprint_.promotes) running.push({group, rows});
-      totals.push(Floats::filled(running[0].spread(), 0));
-    }
+    for ([[maybe_unused]] const auto tile : unroll(blueprint_.tiles)) running.push({group, rows});
 #pragma nounroll
     for (std::uint32_t step = 0; step < work.steps; ++step) {
-      const std::uint32_t before = ring.taken();
+      const std::uint32_t before = ring.taken(), stage = for_the_plane(group, ring.next());
       const auto release_before = [&] {
         if (step != 0) ring.release_in_cluster(before);
       };
-      // After a broadcast, a GPU computes what `wgmma` needs once for the plane.
-      const std::uint32_t stage =
-          group.engine == Engine::Wgmma ? plane_broadcast(ring.next()) : ring.next();
-      if (blueprint_.promotes || group.engine != Engine::Wgmma) release_before();
-      ring.take();
-      if (group.engine == Engine::Wgmma && copies_tiles_) fence_async_shared();
-      const tiles::SharedTile<T> right = rows_of(stage, rows).transposed();
-      if (blueprint_.promotes) {
-        add_promoted(group, stage, right, running[0], totals);
-      } else {
-        add(group, stage, right, running, work, step, [&] {
-          if (group.engine == Engine::Wgmma) release_before();
-        });
-      }
+      if (group.engine != Engine::Wgmma) release_before();
+      take(group, ring);
+      add(group, stage, rows_of(stage, rows).transposed(), running, work, step, [&] {
+        if (group.engine == Engine::Wgmma) release_before();
+      });
     }
-    if (blueprint_.promotes) return totals;
     group.wait();
-    for (const std::uint32_t tile : unroll(blueprint_.tiles))
-      totals[tile] = tiles::map([&](Sum sum) { return as_float(sum); }, running[tile].read());
+    Sequence<Floats> totals;
+    for (const Accumulator& sums : running)
+      totals.push(tiles::map([&](Sum sum) { return as_float(sum); }, sums.read()));
     return totals;
+  }
+
+  /// A group has only the time of the other's product to add up its own. So it sees to the ring
+  /// while its own runs.
+  [[nodiscard]] Sequence<Floats> multiply_and_promote(const tiles::Group& group, tiles::Ring& ring,
+                                                      const Work& work, std::uint32_t rows) const {
+    Accumulator product(group, rows);
+    Sequence<Floats> totals;
+    for ([[maybe_unused]] const auto tile : unroll(blueprint_.tiles))
+      totals.push(Floats::filled(product.spread(), 0));
+    take(group, ring);
+#pragma nounroll
+    for (std::uint32_t step = 0, before = 0; step < work.steps; ++step) {
+      const std::uint32_t stage = for_the_plane(group, ring.taken());
+      for (const std::uint32_t tile : unroll(blueprint_.tiles)) {
+        // After the wait, these reads would queue behind the other group's product.
+        const Floats scales = factors(group, stage, tile, rows, true);
+        product.assign(weights_[tile].tile(group, stage), rows_of(stage, rows).transposed());
+        if (tile == 0 && step != 0) ring.release_in_cluster(before);
+        if (tile + 1 == blueprint_.tiles && step + 1 < work.steps) take(group, ring);
+        group.wait();
+        totals[tile] = promoted(totals[tile], product.read(), scales);
+      }
+      before = stage;
+    }
+    return totals;
+  }
+
+  static Floats promoted(const Floats& totals, const tiles::RegisterTile<Sum>& product,
+                         const Floats& scales) {
+    const Floats sums =
+        tiles::map([](float total, Sum sum,
+                      float scale) { return std::fma(static_cast<float>(sum), scale, total); },
+                   totals, product, scales);
+    // Sums that were added after the next product starts would first have to be copied.
+    if (sums.spread().engine != Engine::Wgmma) return sums;
+    return {sums.spread(), library::settle(sums.numbers())};
+  }
+
+  void take(const tiles::Group& group, tiles::Ring& ring) const {
+    ring.take();
+    if (group.engine == Engine::Wgmma && copies_tiles_) fence_async_shared();
+  }
+
+  /// After a broadcast, a GPU computes what `wgmma` needs once for the plane.
+  static std::uint32_t for_the_plane(const tiles::Group& group, std::uint32_t stage) {
+    return group.engine == Engine::Wgmma ? plane_broadcast(stage) : stage;
   }
 
   [[nodiscard]] tiles::SharedTile<T> rows_of(std::uint32_t stage, std::uint32_t rows) const {
@@ -222,24 +258,6 @@ class Product {
         group.wait(count / 2);
         if (i + 1 != count) done_before();
       }
-    }
-  }
-
-  void add_promoted(const tiles::Group& group, std::uint32_t stage,
-                    const tiles::SharedTile<T>& right, Accumulator& product,
-                    Sequence<Floats>& totals) const {
-    const auto scaled_sum = [](float total, Sum sum, float scale) {
-      return std::fma(static_cast<float>(sum), scale, total);
-    };
-    for (const std::uint32_t tile : unroll(blueprint_.tiles)) {
-      // After the wait, these reads would queue behind the other group's product.
-      const Floats scales = factors(group, stage, tile, right.columns(), true);
-      product.assign(weights_[tile].tile(group, stage), right);
-      group.wait();
-      totals[tile] = tiles::map(scaled_sum, totals[tile], product.read(), scales);
-      // Sums that were added after the next product starts would first have to be copied.
-      if (group.engine == Engine::Wgmma)
-        totals[tile] = {product.spread(), library::settle(totals[tile].numbers())};
     }
   }
 
