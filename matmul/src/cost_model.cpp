@@ -10,9 +10,9 @@
 namespace cube::matmul::detail {
 namespace {
 
-// The sweep says too little about these. The wait is in cycles, and the rates are for each cycle:
+// The sweep says too little about these. The waits are in cycles, and the rates are for each cycle:
 // of bytes, of lines and of sums.
-constexpr double barrier_wait = 200;
+constexpr double barrier_wait = 200, line_latency = 1200;
 constexpr double line_cache_rate = 62, line_issue_rate = 6;
 constexpr double line_write_rate = 4, number_write_rate = 2;
 constexpr double multicast_share = 0.65, loading_share_of_products = 0.25;
@@ -151,14 +151,16 @@ class CostModel {
     return total;
   }
 
-  /// The least that a step can take. Lines that pass through registers are only one step ahead.
+  /// The least that a step can take. Lines that pass through registers are only one step ahead,
+  /// and `wgmma` holds two stages at a time.
   [[nodiscard]] double waiting() const {
+    if (traits_of(blueprint_.family).loads_boxes)
+      return costs_.box_latency / std::max(blueprint_.stages - 2, 1U);
     const auto is_held = [&](const Reading& operand) {
-      return !traits_of(blueprint_.family).loads_boxes &&
-             (operand.storage.is_view || operand.storage.line_width * problem_.element_bytes < 4);
+      return operand.storage.is_view || operand.storage.line_width * problem_.element_bytes < 4;
     };
-    return is_held(lhs_) || is_held(rhs_) ? 2 * costs_.latency
-                                          : costs_.latency / (blueprint_.stages - 1);
+    return is_held(lhs_) || is_held(rhs_) ? 2 * line_latency
+                                          : line_latency / (blueprint_.stages - 1);
   }
 
   [[nodiscard]] double writing() const {
