@@ -1,4 +1,4 @@
-// What only the host device does. Each test opens it, whichever device the others run on.
+// What only the host device does. Each test opens it, even where the others run on the checker.
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,12 +19,16 @@ using test::throws;
 using testing::Each;
 using testing::ElementsAre;
 
+class Host : public testing::Test {
+  void SetUp() override { SKIP_HOST_TEST_ON_GPU(); }
+};
+
 Client host_with(unsigned threads) {
   const Setting setting("CUBE_HOST_THREADS", std::to_string(threads));
   return Client::open("host");
 }
 
-TEST(Host, SaysWhatItHasAndLacks) {
+TEST_F(Host, SaysWhatItHasAndLacks) {
   const cube::DeviceProperties device = Client::open("host").properties();
   EXPECT_TRUE(device.is_host());
   EXPECT_EQ(device.plane_units, 32);
@@ -34,13 +38,13 @@ TEST(Host, SaysWhatItHasAndLacks) {
   EXPECT_TRUE(Client::open("cpu:sm_80").properties().has(cube::Feature::TensorCores));
 }
 
-TEST(Host, RefusesCodeForAnotherProcessor) {
+TEST_F(Host, RefusesCodeForAnotherProcessor) {
   EXPECT_THAT([] { Client::open("host:mmx"); }, throws("it has avx512, avx2, sse2, neon"));
   const bool is_arm = Client::open("host").name().ends_with("neon)");
   EXPECT_THAT([&] { Client::open(is_arm ? "host:avx2" : "host:neon"); }, throws("cannot run code"));
 }
 
-TEST(Host, TakesItsThreadsFromTheAffinityOrAVariable) {
+TEST_F(Host, TakesItsThreadsFromTheAffinityOrAVariable) {
   const Setting unset("CUBE_HOST_THREADS", "");
   std::jthread([] {
     cpu_set_t one{};
@@ -63,7 +67,7 @@ std::string thread_states() {
   return states;
 }
 
-TEST(Host, ThreadsSleepWhenIdle) {
+TEST_F(Host, ThreadsSleepWhenIdle) {
   const Client client = host_with(4);
   test::launch_add(client, client.zeros<int>(4096), 1);
   const auto others_sleep = [] { return std::ranges::count(thread_states(), 'R') == 1; };
@@ -73,7 +77,7 @@ TEST(Host, ThreadsSleepWhenIdle) {
   EXPECT_GE(thread_states().size(), 4);
 }
 
-TEST(Host, WorksInAForkedChild) {
+TEST_F(Host, WorksInAForkedChild) {
   std::optional client = host_with(3);
   auto items = client->zeros<int>(4096);
   test::launch_add(*client, items, 1);
@@ -90,7 +94,7 @@ TEST(Host, WorksInAForkedChild) {
   EXPECT_EQ(status, 0);
 }
 
-TEST(Host, WorksInTheCallersMemory) {
+TEST_F(Host, WorksInTheCallersMemory) {
   const Client client = Client::open("host");
   std::vector<int> numbers{1, 2, 3};
   test::launch_add(client, client.wrap(numbers.data(), numbers.size()), 10);
@@ -104,7 +108,7 @@ TEST(Host, WorksInTheCallersMemory) {
   if (cube::cube_pos() >= 37) items[cube::absolute_pos()] = 1;
 }
 
-TEST(Host, ReportsTheFailureThatTheCheckerDoes) {
+TEST_F(Host, ReportsTheFailureThatTheCheckerDoes) {
   const auto message_on = [](const Client& client) {
     return test::error_from([&] {
       cube::launch<stray_in_many_cubes>(client, 200, 48, client.zeros<int>(1900));
@@ -129,7 +133,7 @@ TEST(Host, ReportsTheFailureThatTheCheckerDoes) {
   if (cube::unit_pos() == 40) cube::atomic_store(totals[own], before + own);
 }
 
-TEST(Host, CubesThatWaitOnEarlierOnesMakeProgress) {
+TEST_F(Host, CubesThatWaitOnEarlierOnesMakeProgress) {
   for (const unsigned threads : {1, 7}) {
     const Client client = host_with(threads);
     const auto totals = client.zeros<unsigned>(1000);
@@ -151,7 +155,7 @@ TEST(Host, CubesThatWaitOnEarlierOnesMakeProgress) {
   }
 }
 
-TEST(Host, KeepsSequentialConsistency) {
+TEST_F(Host, KeepsSequentialConsistency) {
   const Client client = host_with(2);
   const auto seen = client.zeros<int>(20'000);
   cube::launch<raise_and_look>(client, 2, 1, client.zeros<int>(seen.len()), seen,
@@ -164,7 +168,7 @@ TEST(Host, KeepsSequentialConsistency) {
   items[cube::unit_pos()] = cube::plane_exclusive_product(items[cube::unit_pos()]);
 }
 
-TEST(Host, ScansNarrowNumbersInACubeOfRows) {
+TEST_F(Host, ScansNarrowNumbersInACubeOfRows) {
   const Client client = host_with(1);
   auto items = client.create(std::vector<std::uint16_t>(256, 3));
   cube::launch<scan_products>(client, 1, {16, 16}, items);
@@ -175,7 +179,7 @@ TEST(Host, ScansNarrowNumbersInACubeOfRows) {
   EXPECT_EQ(client.read(items), expected);
 }
 
-TEST(Host, RoundsAsAGpuDoesWhateverTheCallerHasChosen) {
+TEST_F(Host, RoundsAsAGpuDoesWhateverTheCallerHasChosen) {
   const Client client = host_with(2);
   auto items = client.create(std::vector(1024, 1.0F));
   std::fesetround(FE_UPWARD);
@@ -185,7 +189,7 @@ TEST(Host, RoundsAsAGpuDoesWhateverTheCallerHasChosen) {
   EXPECT_THAT(client.read(items), Each(1));
 }
 
-TEST(Host, FillsAnOutputThatOutgrowsTheCaches) {
+TEST_F(Host, FillsAnOutputThatOutgrowsTheCaches) {
   const Client client = host_with(2);
   constexpr std::size_t len = 5'000'003;
   for (const std::size_t start : {0, 1}) {
@@ -205,7 +209,7 @@ unsigned descend(unsigned depth) {
   return depth == 0 ? 0 : descend(depth - 1) + ballast[depth % 256] % 2;
 }
 
-TEST(Host, RecursesDeeperThanTheCallersStackWould) {
+TEST_F(Host, RecursesDeeperThanTheCallersStackWould) {
   const Client client = host_with(2);
   auto depths = client.create(std::vector{60'000U, 10U});
   cube::for_each(client, 2, [depths](std::size_t i) mutable {

@@ -26,9 +26,11 @@ class Lanes : public testing::TestWithParam<unsigned> {
   }
 
   const test::Setting lanes{"CUBE_HOST_LANES", std::to_string(GetParam())};
-  const Client client = Client::open("host");
+  const Client client = test::on_gpu() ? test::client() : Client::open("host");
 
  private:
+  void SetUp() override { SKIP_HOST_TEST_ON_GPU(); }
+
   template <class Function>
   [[cube::kernel]] static void apply(const Function& function, const Array<unsigned>& numbers,
                                      Array<unsigned>& results) {

@@ -130,6 +130,7 @@ TEST_F(Process, OnlyTheHostDeviceNeedsLlvmAndItsAbsenceIsAnError) {
 }
 
 TEST_F(Process, TheHostDeviceFindsItsKernelsInTheCacheByProcessor) {
+  SKIP_HOST_TEST_ON_GPU();
   const std::string settings = "CUBE_PRECOMPILE= CUBE_DEVICE=host";
   EXPECT_THAT(run(settings), compiles());
   EXPECT_THAT(run(settings), hits());

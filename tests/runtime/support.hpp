@@ -8,6 +8,10 @@
 #include "support/device.hpp"
 #include "support/folder.hpp"
 
+/// A machine with a GPU may have no LLVM, and the runs on other devices cover these.
+#define SKIP_HOST_TEST_ON_GPU() \
+  if (::test::on_gpu()) GTEST_SKIP() << "this is for the host device"
+
 namespace test {
 
 [[cube::kernel]] inline void add(cube::Array<int>& items, int amount) {
