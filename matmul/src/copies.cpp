@@ -43,8 +43,8 @@ Input<T> aligned_copy(const Client& client, const Input<T>& input, MatrixOrder o
   const Geometry& to = copied.geometry();
   const std::uint32_t width = transposes ? to.storage.line_width : from.storage.line_width;
   library::copy_matrices(client, matrix_view(copied.items(), to, to.batch_shape(), width),
-                         input.lines(to.batch_shape()), transposes,
-                         checked && from.storage.is_view);
+                         input.lines(to.batch_shape()),
+                         {transposes, checked && from.storage.is_view, true});
   return copied;
 }
 
@@ -67,8 +67,8 @@ void copy_back(const Client& client, const Output& from, const Output& to) {
     const std::uint32_t width = to.geometry().storage.line_width;
     library::copy_matrices<T, T>(
         client, matrix_view(items, to.geometry(), batch_shape, width),
-        matrix_view(std::get<Array<T>>(from.target()), from.geometry(), batch_shape, width), false,
-        false);
+        matrix_view(std::get<Array<T>>(from.target()), from.geometry(), batch_shape, width),
+        {.overlaps = true});
   });
 }
 

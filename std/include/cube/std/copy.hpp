@@ -49,7 +49,7 @@ void copy_operand(const Client& client, const Output& output, const Input& input
     if (const auto tiled = plan_transposition(storage_of(output).axes, storage_of(input).axes)) {
       require_no_hazard(output, input);
       library::copy_matrices(client, matrices_of(output, tiled->output),
-                             matrices_of(input, tiled->input).as_read(), true, false);
+                             matrices_of(input, tiled->input).as_read(), {.transposes = true});
       return;
     }
   }

@@ -30,8 +30,9 @@ struct PatchLines {
 template <class Out, class In>
 [[cube::kernel]] void copy_patches(const ViewMut<Line<Out>, Coords3d>& target,
                                    const View<Line<In>, Coords3d>& source, const Patches& patches,
-                                   [[cube::comptime]] bool transposes) {
-  overlap_launches();
+                                   [[cube::comptime]] bool transposes,
+                                   [[cube::comptime]] bool overlaps) {
+  if (overlaps) overlap_launches();
   const std::uint32_t numbers = patches.rows * patches.columns;
   const PatchLines writes{numbers, patches.columns, target.vector_size()};
   const PatchLines reads{numbers, transposes ? patches.rows : patches.columns,
@@ -73,19 +74,26 @@ template <class Out, class In>
 
 namespace cube::library {
 
+struct Copying {
+  bool transposes = false, checked = false;
+  /// Whether its launch overlaps those around it, which suits a copy between short kernels.
+  bool overlaps = false;
+};
+
 /// Fills `target` with `source` or its transpose, and with zeros where that has no number.
 ///
 /// Both are by (batch, row, column), which count numbers, and have lines whose widths are powers of
 /// two. Those are equal unless it transposes.
 template <class Out, class In>
 void copy_matrices(const Client& client, const ViewMut<Line<Out>, Coords3d>& target,
-                   const View<Line<In>, Coords3d>& source, bool transposes, bool checked) {
+                   const View<Line<In>, Coords3d>& source, const Copying& how) {
   const auto [batches, rows, columns] = target.shape();
   const detail::Patches patches(rows, columns, std::max(target.vector_size(), source.vector_size()),
-                                transposes);
+                                how.transposes);
   const CubeCount count(batches * patches.down * patches.across);
-  launch_checked_if<detail::copy_patches<Out, In>>(checked, client, count, detail::Patches::units,
-                                                   target, source, patches, transposes);
+  launch_checked_if<detail::copy_patches<Out, In>>(how.checked, client, count,
+                                                   detail::Patches::units, target, source, patches,
+                                                   how.transposes, how.overlaps);
 }
 
 }  // namespace cube::library
