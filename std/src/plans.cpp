@@ -174,7 +174,7 @@ ReducePass::ReducePass(const Reduction& reduction, std::size_t line_width, std::
   choose_team();
   if (device.is_host()) {
     // A span is the same for any number of threads.
-    constexpr std::size_t along = 1 << 16, across = 256, swept_bytes = 8 << 10;
+    constexpr std::size_t along = 1 << 16, across = 256, swept_bytes = 32 << 10;
     if (!is_along_lines && inner >= plane_units) {
       team = 1;
       units = plane_units;

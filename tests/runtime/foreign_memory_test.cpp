@@ -17,7 +17,8 @@ TEST(Wrap, SharesTheMemoryAndReleasesItsOwnerAfterTheWork) {
   const auto memory = test::zeros<int>(4);
   auto owner = std::make_shared<int>();
   const std::weak_ptr<int> watched = owner;
-  launch_add(client(), memory, 0);
+  // Memory that is not aligned has a kernel of its own, whose compile could outlast the stall.
+  launch_add(client(), client().wrap(client().pointer_to(memory) + 1, 2), 0);
   stall(client());
   launch_add(client(), client().wrap(client().pointer_to(memory) + 1, 2, std::move(owner)), 7);
   EXPECT_EQ(watched.expired(), !test::on_gpu());
