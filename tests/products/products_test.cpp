@@ -161,9 +161,9 @@ TEST_P(Convolution, StridesPadsAndDilatesInGroups) {
                 .has_epilogue = true});
 }
 
-TEST(Convolutions, TakePixelsAsFeaturesWhereThatSuitsTheFilters) {
-  test::expect_right(ConvolutionTrial{.images = {1, 9, 15, 16},
-                                      .filters = {24, 3, 3, 16},
+TEST(Convolutions, TakePixelsAsFeaturesWhereTheFiltersAreFew) {
+  test::expect_right(ConvolutionTrial{.images = {1, 70, 70, 8},
+                                      .filters = {8, 2, 2, 8},
                                       .convolution = {.padding = {1}},
                                       .has_epilogue = true});
 }
