@@ -205,10 +205,10 @@ class Product {
 
   static Floats promoted(const Floats& totals, const tiles::RegisterTile<Sum>& product,
                          const Floats& scales) {
-    const Floats sums =
-        tiles::map([](float total, Sum sum,
-                      float scale) { return std::fma(static_cast<float>(sum), scale, total); },
-                   totals, product, scales);
+    const auto scaled_sum = [](float total, Sum sum, float scale) {
+      return std::fma(static_cast<float>(sum), scale, total);
+    };
+    Floats sums = tiles::map(scaled_sum, totals, product, scales);
     // Sums that were added after the next product starts would first have to be copied.
     if (sums.spread().engine != Engine::Wgmma) return sums;
     return {sums.spread(), library::settle(sums.numbers())};
