@@ -7,26 +7,27 @@ namespace cube::matmul::detail {
 /// The constants that `cube-fit` writes: see docs/performance.md.
 struct Costs {
   // In cycles.
-  double box_latency = 720;
-  double first_launch = 2334;
+  double box_latency = 770.4;
+  double first_launch = 2381;
   double launch = 3425;
-  double relay_launch = 6502;
-  double parcel_wait = 301;
+  double relay_launch = 5957;
+  double relay_wait = 37.49;
+  double parcel_wait = 245.6;
   double split_wait = 142;
-  double slab_wait = 136.9;
-  double box = 20.39;
+  double slab_wait = 146.5;
+  double box = 19.44;
   double cluster_launch = 1688;
-  double cluster_wait = 94.3;
+  double cluster_wait = 86.4;
   double lone_team_wait = 62.46;
-  double start_of_writing = 830.9;
-  double box_row = 0.3925;
-  double missing_box_row = 5.94;
+  double start_of_writing = 814.6;
+  double box_row = 0.3361;
+  double missing_box_row = 5.824;
   // In bytes for each cycle.
-  double box_cache_rate = 106.8;
+  double box_cache_rate = 119.9;
   // In sums for each cycle.
-  double box_write_rate = 16.16;
-  double parcel_rate = 3.958;
-  // What a tile of `wgmma` costs besides its own columns.
+  double box_write_rate = 15.4;
+  double parcel_rate = 5.549;
+  // What a team's tiles of `wgmma`, and each of them, cost besides their own columns.
   double wide_tile_columns = 12.59;
   double narrow_tile_columns = 52.76;
   // Shares of the full cost.
