@@ -19,6 +19,9 @@ set_source_files_properties(suites/runtime.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/runtime/src
   COMPILE_DEFINITIONS CUBE_NVRTC_LIBRARY="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
 
+# Clang 19 warns of what libstdc++ 12's own stable_sort calls.
+target_compile_options(cube-bench PRIVATE -Wno-deprecated-declarations)
+
 add_executable(cube-fit fit/fit.cpp)
 cube_enable(cube-fit)
 target_include_directories(cube-fit PRIVATE ${PROJECT_SOURCE_DIR}/matmul/src)

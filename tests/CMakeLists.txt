@@ -72,8 +72,11 @@ cube_add_tests(matmul)
 cube_add_tests(tiles)
 cube_add_tests(attention)
 cube_add_tests(products)
+cube_add_tests(algorithms)
+# Clang 19 warns of what libstdc++ 12's own stable_sort calls.
+target_compile_options(cube_algorithms_tests PRIVATE -Wno-deprecated-declarations)
 # Their many kernels take NVRTC minutes. scripts/test-nvrtc compiles a few for each GPU.
-set_tests_properties(attention.cpu products.cpu PROPERTIES ENVIRONMENT CUBE_DEVICE=cpu)
-set_tests_properties(attention.host products.host PROPERTIES LABELS long)
+set_tests_properties(algorithms.cpu attention.cpu products.cpu PROPERTIES ENVIRONMENT CUBE_DEVICE=cpu)
+set_tests_properties(algorithms.host attention.host products.host PROPERTIES LABELS long)
 add_subdirectory(runtime)
 add_subdirectory(machines)

@@ -25,6 +25,8 @@ struct Contest {
   bool sustained = false;
   /// Each contender's time is the median of this many bursts.
   unsigned rounds = 15;
+  /// It is printed, and not stored.
+  std::string remark = {};
 };
 
 struct Row {

@@ -36,8 +36,14 @@ void print_usage() {
       "  --workload LIST  Only these, with commas between them\n"
       "  --scale FACTOR   Multiplies the size of each problem\n"
       "  --rounds COUNT   Times each row this often (the default is 7), and takes the median\n\n"
+      "Options of algorithms:\n"
+      "  --group NAME     large or small\n"
+      "  --shape COUNT    This many items\n"
+      "  Also --workload and --rounds, as for cpp\n\n"
+      "Options of rows:\n"
+      "  --shape RxC      This shape, and not the table. Also --rounds\n\n"
       "Options of host:\n"
-      "  --group NAME     cpp, barriers, std, matmul or launch\n"
+      "  --group NAME     cpp, barriers, std, algorithms, matmul or launch\n"
       "  Also --workload, --scale and --rounds, as for cpp\n",
       fmt::join(suite_names(), ", "));
 }

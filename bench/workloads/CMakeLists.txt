@@ -21,7 +21,7 @@ execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -arch=${CUBE_B
                         -E -x cu ${CMAKE_CURRENT_SOURCE_DIR}/with_nvcc.cuh -I${PROJECT_SOURCE_DIR}/bench/src
                 RESULT_VARIABLE nvcc_status OUTPUT_QUIET ERROR_QUIET)
 if(NOT nvcc_status EQUAL 0)
-  message(STATUS "Cube: nvcc is missing or does not work, so cube-bench has no workloads for its cpp suite.")
+  message(STATUS "Cube: nvcc is missing or does not work, so cube-bench has no cpp workloads and no algorithms suite.")
   return()
 endif()
 
@@ -58,3 +58,8 @@ build_with_cube(cube_workloads "${all_sources}")
 build_with_cube(cube_workloads_fast "${float_sources}" -DBENCH_FAST_MATH -ffast-math)
 build_with_nvcc(nvcc_workloads "${all_sources}")
 build_with_nvcc(nvcc_workloads_fast "${float_sources}" -DBENCH_FAST_MATH --use_fast_math)
+
+# The algorithms suite needs nvcc too, for CUB.
+build_with_cube(cube_algorithms_suite ${PROJECT_SOURCE_DIR}/bench/cub/suite.cpp)
+target_link_libraries(cube_algorithms_suite PRIVATE CUDA::toolkit fmt::fmt-header-only)
+build_with_nvcc(nvcc_cub ${PROJECT_SOURCE_DIR}/bench/cub/calls.cu)

@@ -26,11 +26,6 @@ struct Operand {
   std::optional<cube::Array<float>> code_book;
 };
 
-template <class To, class From>
-cube::Array<To> bits_as(const cube::Array<From>& words) {
-  return {{}, cube::Slice<To>(words.__cube_view())};
-}
-
 template <class T>
 products::Format<T> format_of(const Packing& packing,
                               const std::optional<cube::Array<float>>& code_book) {

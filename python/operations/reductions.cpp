@@ -4,16 +4,8 @@
 
 #include "support.hpp"
 
-using Numbers = TensorOf<float, double, cube::f16, cube::bf16, cube::e4m3, cube::e5m2, bool,
-                         std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
-                         std::uint16_t, std::uint32_t, std::uint64_t>;
-
 namespace {
 
-// The types of results. Python's libraries do little with unsigned ones.
-template <class T>
-using Total =
-    std::conditional_t<std::is_integral_v<T> && !std::is_same_v<T, std::uint64_t>, std::int64_t, T>;
 template <class T>
 using Average = std::conditional_t<std::is_integral_v<T>, double, T>;
 template <class T>

@@ -1,6 +1,7 @@
 // What the operations share. Their errors are Python's, and name the parameter.
 #pragma once
 
+#include <cstdint>
 #include <cube/python/module.hpp>
 #include <cube/std.hpp>
 #include <stdexcept>
@@ -9,11 +10,26 @@
 
 using cube::detail::python::TypeError;
 
-template <class... Numbers>
-using TensorOf = std::variant<cube::Tensor<Numbers>...>;
+template <class... Types>
+using TensorOf = std::variant<cube::Tensor<Types>...>;
 
-template <class... Numbers>
-const cube::Dims& shape_of(const TensorOf<Numbers...>& any) {
+using Numbers = TensorOf<float, double, cube::f16, cube::bf16, cube::e4m3, cube::e5m2, bool,
+                         std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
+                         std::uint16_t, std::uint32_t, std::uint64_t>;
+using Reals = TensorOf<float, double, cube::f16, cube::bf16>;
+
+/// The type of a sum. Python's libraries do little with unsigned ones.
+template <class T>
+using Total =
+    std::conditional_t<std::is_integral_v<T> && !std::is_same_v<T, std::uint64_t>, std::int64_t, T>;
+
+template <class To, class From>
+cube::Array<To> bits_as(const cube::Array<From>& words) {
+  return {{}, cube::Slice<To>(words.__cube_view())};
+}
+
+template <class... Types>
+const cube::Dims& shape_of(const TensorOf<Types...>& any) {
   return std::visit([](const auto& tensor) -> const cube::Dims& { return tensor.shape(); }, any);
 }
 

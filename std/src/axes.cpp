@@ -91,14 +91,6 @@ Axes permuted(const Axes& axes, const Dims& order) {
   return {shape, strides};
 }
 
-std::size_t axis_index(const Dims& shape, int axis) {
-  const int rank = static_cast<int>(shape.size());
-  if (axis < -rank || axis >= rank) {
-    throw Error(fmt::format("the shape {} has no axis {}", shape.to_string(), axis));
-  }
-  return axis < 0 ? axis + rank : axis;
-}
-
 Dims row_major_order(std::size_t rank) { return axes_in_order(rank); }
 
 Dims swapping(const Dims& shape, int first, int second) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <vector>
 
 #include "cube/error.hpp"
@@ -16,27 +17,6 @@ constexpr std::size_t plane_units = 32;
 constexpr std::size_t least_rounds = 4;
 
 using AxisNumbers = std::vector<std::size_t>;
-
-/// Merges the axes that both tensors can, in the output's order.
-std::pair<Axes, Axes> merged_together(const Axes& output, const Axes& input) {
-  AxisNumbers shape;
-  AxisNumbers to;
-  AxisNumbers from;
-  for (const std::size_t axis : memory_order(output)) {
-    const std::size_t extent = output.shape[axis];
-    if (extent == 1) continue;
-    if (shape.empty() || to.back() != extent * output.strides[axis] ||
-        from.back() != extent * input.strides[axis]) {
-      shape.push_back(1);
-      to.emplace_back();
-      from.emplace_back();
-    }
-    shape.back() *= extent;
-    to.back() = output.strides[axis];
-    from.back() = input.strides[axis];
-  }
-  return {{shape, to}, {shape, from}};
-}
 
 /// `bit_ceil`, but at most `limit`.
 std::uint32_t power_covering(std::size_t number, std::size_t limit) {
@@ -105,25 +85,36 @@ Patches::Patches(std::size_t all_rows, std::size_t all_columns, std::uint32_t wi
 
 std::optional<Transposition> plan_transposition(const Axes& output, const Axes& input) {
   constexpr std::size_t area = Patches::side * Patches::side;
-  const auto [to, from] = merged_together(output, broadcast(input, output.shape));
-  const std::size_t rank = to.shape.size();
-  if (rank < 2 || element_count(to.shape) == 0) return std::nullopt;
-  const std::size_t row_axis = rank - 1;
-  const std::size_t column_axis = memory_order(from)[rank - 1];
-  if (column_axis == row_axis || from.strides[row_axis] == 0) return std::nullopt;
+  const Dims order = memory_order(output);
+  const Axes from = permuted(broadcast(input, output.shape), order);
+  const std::size_t rank = order.size();
+  if (rank < 2 || element_count(from.shape) == 0) return std::nullopt;
+  const std::size_t fastest = memory_order(from)[rank - 1];
+  if (fastest == rank - 1 || from.strides[rank - 1] == 0) return std::nullopt;
 
-  // A matrix too small to fill any patch is served by the cache.
-  if (power_covering(to.shape[row_axis], area) * power_covering(to.shape[column_axis], area) < area)
-    return std::nullopt;
-
-  AxisNumbers order;
-  for (std::size_t axis = 0; axis < row_axis; ++axis) {
-    if (axis != column_axis) order.push_back(axis);
+  // Each side of the matrices takes in the axes before it that carry on from it in the input.
+  const auto start_of = [&](std::size_t last, std::size_t least) {
+    while (last > least && from.strides[last - 1] == from.shape[last] * from.strides[last]) --last;
+    return last;
+  };
+  const std::size_t first_row = start_of(fastest, 0), first_column = start_of(rank - 1, fastest + 1);
+  AxisNumbers batch, down, along;
+  Transposition plan{.rows = 1, .columns = 1};
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    const bool is_row = axis >= first_row && axis <= fastest, is_column = axis >= first_column;
+    (is_row ? down : (is_column ? along : batch)).push_back(order[axis]);
+    if (is_row || is_column) (is_row ? plan.rows : plan.columns) *= from.shape[axis];
   }
-  order.insert(order.end(), {row_axis, column_axis});
-  const Axes read = permuted(from, order);
-  std::swap(order[rank - 2], order[rank - 1]);
-  return Transposition{read, permuted(to, order)};
+  // A matrix too small to fill any patch is served by the cache.
+  if (power_covering(plan.rows, area) * power_covering(plan.columns, area) < area) return std::nullopt;
+  const auto traversal = [&](const AxisNumbers& outer, const AxisNumbers& inner) {
+    AxisNumbers all = batch;
+    for (const AxisNumbers* side : {&outer, &inner}) all.insert(all.end(), side->begin(), side->end());
+    return Traversal{output.shape, all};
+  };
+  plan.straight = traversal(down, along);
+  plan.across = traversal(along, down);
+  return plan;
 }
 
 Dims reduced_shape(const Dims& shape, std::optional<int> axis) {
@@ -227,34 +218,54 @@ CubeCount ReducePass::cubes() const {
   return {divide_up(outer * inner, sweep * units / team), spans};
 }
 
-SoftmaxPlan::SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t accumulator_size,
-                         const DeviceProperties& device)
-    : width(group_width) {
-  constexpr std::size_t kept_bytes = 128;
-  const std::size_t largest_team = device.is_host() ? plane_units : 1024;
-  const std::size_t columns = shape[shape.size() - 1];
-  rows = element_count(shape) / columns;
-  groups = columns / width;
-  const std::size_t most_steps = std::max<std::size_t>(kept_bytes / (width * accumulator_size), 1);
-  team = std::max(power_covering(divide_up(groups, 4), plane_units),
-                  power_covering(divide_up(groups, most_steps), largest_team));
-  is_one_chunk = groups <= team * most_steps;
-  if (!is_one_chunk) team = std::max(largest_team / 2, plane_units);
-  steps = is_one_chunk ? divide_up(groups, team) : divide_up(most_steps, 2);
-  const std::size_t room = device.max_shared_bytes / 2 / (team * width * accumulator_size);
-  const bool parks = device.is_host() && !is_one_chunk && groups <= room * team;
-  // Without the shelf each chunk costs one more exponential, which on a CPU counts.
-  if (device.is_host() && !is_one_chunk) steps = divide_up(parks ? 2U : 8U, width);
-  chunks_are_whole = groups % (team * steps) == 0;
-  if (!parks) return;
-  parked_chunks = divide_up(room, steps);
-  constexpr std::size_t cubes_per_thread = 8, most_rows = 32;
-  rows_per_cube =
-      std::clamp<std::size_t>(rows / (cubes_per_thread * device.multiprocessors), 1, most_rows);
+bool takes_numbers(const Dims& output, const Dims& shape) {
+  if (output == shape) return false;
+  if (output.size() != shape.size() || reduced_shape(output, -1) != reduced_shape(shape, -1) || output[output.size() - 1] != 1)
+    require_output_shape(output, shape);
+  return true;
 }
 
-std::uint32_t SoftmaxPlan::units() const { return is_one_chunk ? std::max(team, 128U) : team; }
+void RowNeeds::add_input(std::size_t line_width, std::size_t element_size, bool repeats) {
+  width = std::lcm(width, line_width);
+  if (!repeats) bytes = std::max(bytes, element_size);
+}
 
-CubeCount SoftmaxPlan::cubes() const { return divide_up(rows, rows_per_cube * units() / team); }
+void RowNeeds::add_output(std::size_t line_width, bool takes_number) {
+  width = std::lcm(width, line_width);
+  numbers |= (takes_number ? 1U : 0U) << outputs++;
+}
+
+unsigned knob(const char*, unsigned); // KNOB
+RowPlan::RowPlan(std::size_t all_rows, std::size_t columns, const RowNeeds& needs, const DeviceProperties& device)
+    : rows(all_rows), groups(columns / needs.width), width(needs.width), numbers(needs.numbers) {
+  const auto steps_for = [&](std::size_t unit_bytes) {
+    return std::max<std::size_t>(unit_bytes / (width * std::max<std::size_t>(needs.bytes, 4)), 1);
+  };
+  const std::size_t usual_steps = steps_for(knob("ROW_B", 64)), most_steps = steps_for(128);
+  const std::size_t most_cubes = device.has(Feature::Clusters) ? 8 : 1;
+  const std::size_t usual_team = device.is_host() ? plane_units : knob("ROW_U", 512);
+  const std::size_t largest_team = device.is_host() ? plane_units : 1024;
+  is_held = groups <= most_cubes * largest_team * most_steps;
+  // First the units grow in number, then their shares, then the cluster, and last the cubes.
+  team = power_covering(divide_up(groups, usual_steps), usual_team);
+  cluster = power_covering(divide_up(groups, team * most_steps), most_cubes);
+  if (is_held && groups > cluster * team * most_steps) team = largest_team;
+  steps = is_held ? divide_up(groups, cluster * team) : divide_up(most_steps, device.is_host() ? 4 : 2);
+  units = std::max(team, device.is_host() ? 32U : 128U);
+  holds_all = steps <= usual_steps && knob("ROW_H", 1);
+  is_whole = groups % (std::size_t{cluster} * team * steps) == 0;
+  whole_steps = is_held ? groups / (cluster * team) : 0;
+  overlaps = knob("ROW_O", 1);
+}
+
+HostSoftmaxPlan::HostSoftmaxPlan(const Dims& shape, std::size_t accumulator_size, const DeviceProperties& device)
+    : columns(shape[axis_index(shape, -1)]), is_whole(columns % (steps * plane_units) == 0) {
+  constexpr std::size_t most_held = 1024, cubes_per_thread = 8, most_rows = 32;
+  const std::size_t fitting = device.max_shared_bytes / 2 / accumulator_size;
+  if (!device.is_host() || columns * accumulator_size <= most_held * sizeof(float) || columns > fitting) return;
+  room = fitting;
+  rows = element_count(shape) / columns;
+  rows_per_cube = std::clamp<std::size_t>(rows / (cubes_per_thread * device.multiprocessors), 1, most_rows);
+}
 
 }  // namespace cube::detail

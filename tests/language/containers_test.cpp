@@ -153,15 +153,32 @@ TEST(Tensor, IsReadInRowMajorOrderWhateverItsStrides) {
   EXPECT_THAT(test::client().read(flags), ElementsAre(true, false, true, false));
 }
 
-TEST(Tensor, NarrowsAlongAnAxis) {
+TEST(Tensor, IsSlicedAndSelectedAlongAnAxis) {
   const cube::Tensor<int> all(test::counting(12), {3, 4});
-  EXPECT_THAT(test::client().read(all.narrow(0, 2, 1)), ElementsAre(8, 9, 10, 11));
-  EXPECT_THAT(test::client().read(all.narrow(1, 1, 2).narrow(0, 1, 2)), ElementsAre(5, 6, 9, 10));
-  EXPECT_THAT(test::client().read(all.as_lines(2).narrow(1, 2, 2)),
-              ElementsAre(2, 3, 6, 7, 10, 11));
-  EXPECT_EQ(all.narrow(0, 3, 0).element_count(), 0);
-  EXPECT_THAT(test::error_from([&] { (void)all.narrow(1, 3, 2); }),
-              HasSubstr("[3, 4] has no 2 elements from 3 on along axis 1"));
+  const auto elements = [](const auto& part) { return test::client().read(part); };
+  EXPECT_THAT(elements(all.slice(0, 2, 3)), ElementsAre(8, 9, 10, 11));
+  EXPECT_THAT(elements(all.slice(-1, 1, 3).slice(0, 1, 3)), ElementsAre(5, 6, 9, 10));
+  EXPECT_THAT(elements(all.slice(1, 0, 4, 3)), ElementsAre(0, 3, 4, 7, 8, 11));
+  EXPECT_THAT(elements(all.as_lines(2).slice(1, 2, 4)), ElementsAre(2, 3, 6, 7, 10, 11));
+  EXPECT_THAT(elements(all.slice(1, 3)), ElementsAre(1, 2));
+  EXPECT_THAT(elements(all.select(1, 2)), ElementsAre(2, 6, 10));
+  EXPECT_EQ(all.select(0, 1).select(0, 3).rank(), 0);
+  EXPECT_EQ(all.slice(0, 3, 3).element_count(), 0);
+  EXPECT_THAT(test::error_from([&] { (void)all.slice(1, 3, 5); }),
+              HasSubstr("[3, 4] has no slice from 3 up to 5 in steps of 1 along axis 1"));
+  EXPECT_THAT(test::error_from([&] { (void)all.select(0, 3); }), HasSubstr("has no index 3 along axis 0"));
+  EXPECT_THAT(test::error_from([&] { (void)all.select(2, 0); }), HasSubstr("has no axis 2"));
+}
+
+TEST(Tensor, IsReshapedWhereStridesAllowIt) {
+  const cube::Tensor<int> all(test::counting(48), {2, 3, 8});
+  const auto left = all.slice(2, 0, 4), even = all.slice(2, 0, 8, 2);
+  EXPECT_EQ(all.reshape({6, 1, 8}).strides(), (Dims{8, 8, 1}));
+  EXPECT_EQ(left.reshape({3, 2, 2, 2}).strides(), (Dims{16, 8, 2, 1}));
+  EXPECT_EQ(even.reshape({24}).strides(), (Dims{2}));
+  EXPECT_EQ(test::client().read(left.reshape({1, 6, 4})), test::client().read(left));
+  EXPECT_THAT(test::error_from([&] { (void)left.reshape({2, 12}); }), HasSubstr("without a copy"));
+  EXPECT_THAT(test::error_from([&] { (void)all.reshape({7}); }), HasSubstr("different numbers of elements"));
 }
 
 TEST(Tensor, IsRefusedByTransfersThatWouldIgnoreItsStrides) {

@@ -26,8 +26,8 @@ void expect_same_bits_for_any_rows(const Multiply& multiply) {
   const Tensor<bf16> x = rough(most, k), weights = rough(n, k);
   const auto last_row = [&](std::size_t rows) {
     const auto out = client().empty_tensor<float>({rows, n});
-    multiply(x.narrow(0, most - rows, rows), weights, out);
-    return download(out.narrow(0, rows - 1, 1));
+    multiply(x.slice(0, most - rows, most), weights, out);
+    return download(out.slice(0, rows - 1, rows));
   };
   const std::vector<double> alone = last_row(1);
   for (const std::size_t rows : {most / 10, most}) EXPECT_EQ(last_row(rows), alone) << rows;
@@ -84,9 +84,9 @@ TEST(Refusals, SayWhatWouldFit) {
   const auto error_of = [&](const auto&... arguments) {
     return test::error_from([&] { products::linear(client(), arguments...); });
   };
-  EXPECT_THAT(error_of(x, weights.narrow(1, 0, 16), out),
+  EXPECT_THAT(error_of(x, weights.slice(1, 0, 16), out),
               HasSubstr("[4, 32] and weights of [8, 16]: their last extents must agree"));
-  EXPECT_THAT(error_of(x, weights, out.narrow(0, 0, 3)), HasSubstr("needs a result of [4, 8]"));
+  EXPECT_THAT(error_of(x, weights, out.slice(0, 0, 3)), HasSubstr("needs a result of [4, 8]"));
   EXPECT_THAT(error_of(x, weights, out, products::swiglu()), HasSubstr("a pair of weights"));
   EXPECT_THAT(error_of(x, weights, client().empty_tensor<int>({4, 8})), HasSubstr("std::int8_t"));
   EXPECT_THAT(

@@ -45,6 +45,7 @@ void require_close(std::span<const float> items, double tolerance,
                    const std::function<double(std::size_t)>& expected);
 
 void barriers(const Contests& contests);
+void algorithms(const Contests& contests);
 void products(const Contests& contests);
 
 }  // namespace bench::host

@@ -1,8 +1,9 @@
 // Indivisible accesses to an item of global or shared memory.
 //
-// Each is relaxed: it orders no other access, unless there are fences around it.
+// Each is relaxed unless it is given an order: it orders no other access, without fences around it.
 #pragma once
 
+#include <atomic>
 #include <concepts>
 #include <type_traits>
 
@@ -77,5 +78,52 @@ void __expand_fence_device(Scope& scope);
 /// The same, for two units of one cube.
 void fence_cube();
 void __expand_fence_cube(Scope& scope);
+
+namespace detail {
+
+template <class Access>
+auto in_order(std::memory_order order, const Access& access) {
+  using enum std::memory_order;
+  if (order != relaxed && order != consume && order != acquire) std::atomic_thread_fence(order);
+  const auto held = access();
+  if (order != relaxed && order != release) std::atomic_thread_fence(order);
+  return held;
+}
+
+}  // namespace detail
+
+// The same operations with an order, which holds among all the units of the device.
+
+template <detail::AtomicNumber T>
+T atomic_load(const T& item, std::memory_order order) {
+  return detail::in_order(order, [&] { return atomic_load(item); });
+}
+
+template <detail::AtomicNumber T>
+void atomic_store(T& item, std::type_identity_t<T> value, std::memory_order order) {
+  std::atomic_thread_fence(order);
+  atomic_store(item, value);
+}
+
+template <detail::AtomicNumber T>
+T atomic_compare_exchange(T& item, std::type_identity_t<T> expected,
+                          std::type_identity_t<T> desired, std::memory_order order) {
+  return detail::in_order(order, [&] { return atomic_compare_exchange(item, expected, desired); });
+}
+
+#define CUBE_DETAIL_ORDERED(Kind, name) \
+  template <detail::Kind T> \
+  T name(T& item, std::type_identity_t<T> value, std::memory_order order) { \
+    return detail::in_order(order, [&] { return name(item, value); }); \
+  }
+CUBE_DETAIL_ORDERED(AtomicNumber, atomic_exchange)
+CUBE_DETAIL_ORDERED(AtomicSummand, atomic_add)
+CUBE_DETAIL_ORDERED(AtomicSummand, atomic_sub)
+CUBE_DETAIL_ORDERED(AtomicNumber, atomic_min)
+CUBE_DETAIL_ORDERED(AtomicNumber, atomic_max)
+CUBE_DETAIL_ORDERED(AtomicInteger, atomic_and)
+CUBE_DETAIL_ORDERED(AtomicInteger, atomic_or)
+CUBE_DETAIL_ORDERED(AtomicInteger, atomic_xor)
+#undef CUBE_DETAIL_ORDERED
 
 }  // namespace cube

@@ -1,11 +1,14 @@
 // How units work together: barriers, and operations across a plane.
 //
-// Every unit of the plane must make each `plane_` call. Lines are handled lane by lane.
+// Every unit of the plane must make each `plane_` call. Lines are handled lane by lane, and
+// a shuffle takes any type that an `Array` does.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
+#include "cube/array.hpp"
+#include "cube/comptime.hpp"
 #include "cube/line.hpp"
 
 namespace cube {
@@ -46,6 +49,31 @@ concept Booleans = std::is_same_v<Lane<T>, bool>;
 template <class T>
 concept Summable = Numbers<T> && !Booleans<T>;
 
+/// Applies `move` to a number or a line, or else to each word of the value.
+template <class T, class Move>
+T moved(T value, const Move& move) {
+  if constexpr (Numbers<T>) {
+    return move(value);
+  } else {
+    constexpr std::size_t count = (sizeof(T) + 3) / 4;
+    std::uint32_t words[count]{};
+    void* const bytes = __builtin_addressof(value);
+    __builtin_memcpy(words, bytes, sizeof(T));
+    for (const std::size_t i : unroll(count)) words[i] = move(words[i]);
+    __builtin_memcpy(bytes, words, sizeof(T));
+    return value;
+  }
+}
+
+template <Partner From, class T>
+T shuffle_item(const T& value, std::uint32_t number) {
+  if constexpr (Numbers<T>) {
+    return shuffle<From>(value, number);
+  } else {
+    return moved(value, [&](std::uint32_t word) { return shuffle<From>(word, number); });
+  }
+}
+
 }  // namespace detail
 
 /// Waits for every unit of the cube, and makes what each has written visible to the others.
@@ -79,33 +107,33 @@ ExpandElementTyped<std::uint32_t> __expand_plane_ballot(Scope& scope,
                                                         ExpandElementTyped<bool> condition);
 
 /// The `value` of the plane's unit `source % 32`, which each unit chooses for itself.
-template <detail::Numbers T>
+template <detail::Item T>
 T plane_shuffle(T value, std::uint32_t source) {
-  return detail::shuffle<detail::Partner::Given>(value, source);
+  return detail::shuffle_item<detail::Partner::Given>(value, source);
 }
 
 /// The same, where all choose one source. A GPU then knows that the result is uniform.
-template <detail::Numbers T>
+template <detail::Item T>
 T plane_broadcast(T value, std::uint32_t source = 0) {
   return plane_shuffle(value, source);
 }
 
 /// The `value` of the unit at `unit_pos_plane() ^ mask`.
-template <detail::Numbers T>
+template <detail::Item T>
 T plane_shuffle_xor(T value, std::uint32_t mask) {
-  return detail::shuffle<detail::Partner::Xor>(value, mask);
+  return detail::shuffle_item<detail::Partner::Xor>(value, mask);
 }
 
 /// The `value` of the unit `distance` before this one, or its own if there is none.
-template <detail::Numbers T>
+template <detail::Item T>
 T plane_shuffle_up(T value, std::uint32_t distance) {
-  return detail::shuffle<detail::Partner::Below>(value, distance);
+  return detail::shuffle_item<detail::Partner::Below>(value, distance);
 }
 
 /// The `value` of the unit `distance` after this one, or its own if there is none.
-template <detail::Numbers T>
+template <detail::Item T>
 T plane_shuffle_down(T value, std::uint32_t distance) {
-  return detail::shuffle<detail::Partner::Above>(value, distance);
+  return detail::shuffle_item<detail::Partner::Above>(value, distance);
 }
 
 // plane_sum, plane_product, plane_min and plane_max give every unit the same result. Their

@@ -25,6 +25,7 @@
 #include "cube/mma.hpp"
 #include "cube/narrow_float.hpp"
 #include "cube/overlap.hpp"
+#include "cube/plane_part.hpp"
 #include "cube/ptx.hpp"
 #include "cube/recursion.hpp"
 #include "cube/registers.hpp"

@@ -70,8 +70,19 @@ namespace detail {
 /// The number of elements. Throws `Error` if it overflows.
 std::size_t element_count(const Dims& shape);
 Dims compact_strides(const Dims& shape);
-/// Throws `Error` unless the shape has that part.
-Dims narrowed(const Dims& shape, std::size_t axis, std::size_t first, std::size_t len);
+/// A negative `axis` counts from the end. Throws `Error` if the shape has no such axis.
+std::size_t axis_index(const Dims& shape, int axis);
+
+/// Some of a tensor's elements, by their first number in its memory.
+struct TensorPart {
+  Dims shape, strides;
+  std::size_t start = 0;
+};
+// Each of these throws `Error` unless the tensor has such a part.
+TensorPart sliced(const TensorPart& whole, int axis, std::size_t first, std::size_t last, std::size_t step);
+TensorPart selected(const TensorPart& whole, int axis, std::size_t index);
+TensorPart reshaped(const TensorPart& whole, const Dims& shape);
+
 /// The items from the first element to the last, or the largest number if that overflows.
 std::size_t span_of(const Dims& shape, const Dims& strides);
 /// Throws `Error` unless every element lies among `len` of them.
@@ -125,31 +136,48 @@ class Tensor : public Array<T> {
     return count;
   }
 
-  /// On the host: the elements from `first` on along `axis`, `len` of them, in the same memory.
-  [[nodiscard]] Tensor narrow(std::size_t axis, std::size_t first, std::size_t len) const {
-    const Dims shape = detail::narrowed(shape_, axis, first, len);
-    const std::size_t span = detail::span_of(shape, strides_);
-    const std::size_t start = span == 0 ? 0 : first * stride(axis);
-    const Array<Lane<T>> numbers(Array<T>::as_scalars().slice_mut_unsafe(start, start + span));
-    Tensor<Lane<T>> part(numbers, shape, strides_);
-    if constexpr (std::is_same_v<T, Lane<T>>) {
-      return part;
-    } else {
-      return part.as_lines(this->line_width());
-    }
+  // These three are for the host. They share the memory, and a negative axis counts from the end.
+
+  /// Every `step`th element from `first` up to `last` along an axis. With no axis, `slice` is that
+  /// of `Array`, which knows nothing of the shape.
+  [[nodiscard]] Tensor slice(int axis, std::size_t first, std::size_t last, std::size_t step = 1) const {
+    return part(detail::sliced({shape_, strides_}, axis, first, last, step));
+  }
+  using Array<T>::slice;
+
+  /// The elements at one index of an axis, without that axis.
+  [[nodiscard]] Tensor select(int axis, std::size_t index) const {
+    return part(detail::selected({shape_, strides_}, axis, index));
+  }
+
+  /// The same elements in the same row-major order. Throws `Error` if no strides give that.
+  [[nodiscard]] Tensor reshape(const Dims& shape) const {
+    return part(detail::reshaped({shape_, strides_}, shape));
   }
 
   /// On the host. A `width` above 1 needs a last stride of 1, and must divide the last extent, the
   /// other strides and the offset.
-  [[nodiscard]] Tensor<Line<Lane<T>>> as_lines(std::size_t width) const {
+  [[nodiscard]] auto as_lines(std::size_t width) const {
     detail::require_line_width(shape_, strides_, width);
-    return {detail::whole_lines(Array<T>::as_scalars(), width), shape_, strides_};
+    return Tensor<Line<Lane<T>>>(detail::whole_lines(Array<T>::as_scalars(), width), shape_, strides_);
   }
   [[nodiscard]] Tensor<Lane<T>> as_scalars() const {
     return {Array<T>::as_scalars(), shape_, strides_};
   }
 
  private:
+  [[nodiscard]] Tensor part(const detail::TensorPart& where) const {
+    const std::size_t span = detail::span_of(where.shape, where.strides);
+    const std::size_t start = span == 0 ? 0 : where.start;
+    const Array<Lane<T>> numbers(Array<T>::as_scalars().slice_mut_unsafe(start, start + span));
+    Tensor<Lane<T>> elements(numbers, where.shape, where.strides);
+    if constexpr (std::is_same_v<T, Lane<T>>) {
+      return elements;
+    } else {
+      return elements.as_lines(this->line_width());
+    }
+  }
+
   Dims shape_;
   Dims strides_;
 };

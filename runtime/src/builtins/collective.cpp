@@ -1,8 +1,10 @@
 #include "cube/collective.hpp"
 
+#include <bit>
 #include <limits>
 
 #include "builtins/operands.hpp"
+#include "cube/plane_part.hpp"
 #include "cube/topology.hpp"
 
 namespace cube::detail {
@@ -104,6 +106,15 @@ Value shuffle_plane(Scope& scope, Partner partner, Value value, Value number) {
   return line_of(scope, type_of(scope, value).lanes, [&](unsigned lane) {
     return shuffle_number(scope, partner, lane_of(scope, value, lane), number);
   });
+}
+
+Value among_units(Scope& scope, Op op, Scalar result, Elements operands) {
+  std::vector<ir::Id> ids;
+  for (const Value operand : operands) ids.push_back(to_ir(scope, operand));
+  const int bits = op == Op::MatchAmong ? std::bit_width(scope.builder.upper_bound(ids[0])) : 0;
+  if (op != Op::SyncAmong) return perform(scope, op, {result}, std::move(ids), bits);
+  perform(scope, op, ir::no_type, std::move(ids));
+  return lit(true);
 }
 
 void named_barrier(bool /*waits*/, std::uint32_t /*id*/, std::uint32_t /*units*/) {

@@ -60,14 +60,67 @@ Dims compact_strides(const Dims& shape) {
   return {std::span(strides).first(shape.size())};
 }
 
-Dims narrowed(const Dims& shape, std::size_t axis, std::size_t first, std::size_t len) {
-  if (axis >= shape.size() || first > shape[axis] || len > shape[axis] - first) {
-    throw Error(fmt::format("a tensor of {} has no {} elements from {} on along axis {}",
-                            shape.to_string(), len, first, axis));
+std::size_t axis_index(const Dims& shape, int axis) {
+  const int rank = static_cast<int>(shape.size());
+  if (axis < -rank || axis >= rank) {
+    throw Error(fmt::format("the shape {} has no axis {}", shape.to_string(), axis));
   }
-  std::vector extents(shape.begin(), shape.end());
-  extents[axis] = len;
-  return extents;
+  return axis < 0 ? axis + rank : axis;
+}
+
+TensorPart sliced(const TensorPart& whole, int axis, std::size_t first, std::size_t last, std::size_t step) {
+  const std::size_t along = axis_index(whole.shape, axis);
+  if (first > last || last > whole.shape[along] || step == 0) {
+    throw Error(fmt::format("the shape {} has no slice from {} up to {} in steps of {} along axis {}",
+                            whole.shape.to_string(), first, last, step, axis));
+  }
+  std::vector shape(whole.shape.begin(), whole.shape.end());
+  std::vector strides(whole.strides.begin(), whole.strides.end());
+  shape[along] = first == last ? 0 : (last - first - 1) / step + 1;
+  if (shape[along] > 1) strides[along] *= step;
+  return {shape, strides, first * whole.strides[along]};
+}
+
+TensorPart selected(const TensorPart& whole, int axis, std::size_t index) {
+  const std::size_t along = axis_index(whole.shape, axis);
+  if (index >= whole.shape[along]) {
+    throw Error(fmt::format("the shape {} has no index {} along axis {}", whole.shape.to_string(),
+                            index, axis));
+  }
+  const auto without = [&](const Dims& numbers) {
+    std::vector rest(numbers.begin(), numbers.end());
+    rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(along));
+    return rest;
+  };
+  return {without(whole.shape), without(whole.strides), index * whole.strides[along]};
+}
+
+TensorPart reshaped(const TensorPart& whole, const Dims& shape) {
+  if (element_count(shape) != element_count(whole.shape)) {
+    throw Error(fmt::format("the shapes {} and {} have different numbers of elements",
+                            whole.shape.to_string(), shape.to_string()));
+  }
+  if (is_compact(whole.shape, whole.strides)) return {shape, compact_strides(shape)};
+  // From the last axis on, each new one takes its extent from a run of evenly spaced elements.
+  std::vector<std::size_t> strides(shape.size());
+  std::size_t unused = whole.shape.size(), run = 1, stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    while (run % shape[axis] != 0) {
+      const std::size_t extent = whole.shape[--unused];
+      if (run == 1) stride = whole.strides[unused];
+      if (extent != 1 && whole.strides[unused] != run * stride) {
+        throw Error(fmt::format(
+            "a tensor of shape {} and strides {} cannot have the shape {} without a copy; call "
+            "cube::into_contiguous first",
+            whole.shape.to_string(), whole.strides.to_string(), shape.to_string()));
+      }
+      run *= extent;
+    }
+    strides[axis] = stride;
+    stride *= shape[axis];
+    run /= shape[axis];
+  }
+  return {shape, strides};
 }
 
 std::size_t span_of(const Dims& shape, const Dims& strides) {

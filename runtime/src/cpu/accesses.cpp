@@ -94,12 +94,15 @@ Outcome run_atomic(Unit& unit) {
   if (held.unset != 0 && !only_moves) report_unset(unit, held, "is used");
   // A volatile bit-field is stored with its neighbours, which may never have been set.
   const bool is_local_store = !has_result && item.space() == ir::Space::Local;
-  const Number next = is_local_store ? *unit.operand(3) : Number{updated(unit, scalar, held.bits)};
+  // Any struct may have padding.
+  const bool stores_padding = !has_result && unit.operand(3)->unset != ir::mask_of(scalar);
+  const Number next = is_local_store || stores_padding ? *unit.operand(3) : Number{updated(unit, scalar, held.bits)};
   if (!only_reads) item.set(scalar, next);
   if (has_result) *unit.result() = held;
   hand_over(*unit.cube, item.data(), !only_reads);
-  return next.bits == held.bits && item.space() != ir::Space::Local ? Outcome::Polled
-                                                                    : Outcome::Done;
+  if (next.bits == held.bits && item.space() != ir::Space::Local) return Outcome::Polled;
+  const bool gives_way = launch_of(unit).seed != 0 && item.space() == ir::Space::Global;
+  return gives_way ? Outcome::Published : Outcome::Done;
 }
 
 // A fence counts for the atomics of its whole cube, as it does on a GPU, where they share a cache.

@@ -36,7 +36,7 @@ class CpuDevice final : public InProcessDevice {
   void run(const Executable& executable, const Grid& cubes,
            std::span<const std::uint64_t> slots) override {
     const auto& code = static_cast<const Interpreted&>(executable);
-    cpu::interpret(*code.kernel, code.program, properties_, live_memory(), cubes, slots);
+    cpu::interpret(*code.kernel, code.program, properties_, live_memory(), cubes, slots, seed_);
   }
 
  private:
@@ -44,6 +44,7 @@ class CpuDevice final : public InProcessDevice {
   DeviceProperties properties_;
   /// For testing the passes, which only kernels for a GPU otherwise go through.
   bool optimizes_ = environment("CUBE_CPU_OPTIMIZE") == "1";
+  std::uint32_t seed_ = environment("CUBE_CPU_SEED") == "0" ? 0 : count_in_environment("CUBE_CPU_SEED", ~0U).value_or(1);
 };
 
 }  // namespace

@@ -1,9 +1,11 @@
 // Decides who runs next. Faults are found from what orders accesses, not from the order that they
-// happen to run in, so one fixed schedule is enough for the paths that it takes.
+// happen to run in, so one schedule is enough for the paths that it takes. Those depend on it only
+// where cubes share atomics, and such cubes run side by side, at speeds drawn from a seed.
 #include "cpu/interpreter.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <random>
 #include <utility>
 
 #include "cpu/report.hpp"
@@ -18,13 +20,26 @@ namespace {
 constexpr std::uint64_t patience = 8;
 /// The same for units that write as they poll, such as to count their tries.
 constexpr std::uint64_t busy_patience = 64;
+/// The clusters that run side by side, and how many rounds each may take for one turn.
+constexpr std::uint64_t side_by_side = 8;
+constexpr std::array<std::uint32_t, 4> slownesses{1, 2, 6, 24};
+
+bool has_global_atomics(const ir::Kernel& kernel) {
+  return std::ranges::any_of(kernel.instructions, [&](const ir::Instruction& instruction) {
+    if (!ir::is_atomic(instruction.op)) return false;
+    const ir::Space space = kernel.memory(instruction.operands[0]).space;
+    return space == ir::Space::Global || space == ir::Space::Anywhere;
+  });
+}
 
 class Scheduler {
  public:
   explicit Scheduler(Launch& launch)
       : launch_(launch),
         clusters_(std::uint64_t{launch.cubes[0]} * launch.cubes[1] * launch.cubes[2] /
-                  launch.kernel.cluster_cubes()) {
+                  launch.kernel.cluster_cubes()),
+        random_(launch.seed) {
+    if (clusters_ == 1 || !has_global_atomics(launch.kernel)) launch.seed = 0;
     const ir::Kernel& kernel = launch.kernel;
     const DeviceProperties& device = launch.device;
     const auto cubes = std::min<std::uint64_t>(
@@ -35,10 +50,11 @@ class Scheduler {
 
   void run() {
     while (!running_.empty() || admit_more()) {
+      while (launch_.seed != 0 && running_.size() < side_by_side && admit(1)) continue;
       const std::uint64_t changes = launch_.changes;
       has_polled_ = false;
       for (const auto& cluster : running_) {
-        if (run_round(*cluster)) continue;
+        if (sits_out(*cluster) || run_round(*cluster)) continue;
         if (launch_.unset_use) return;
         report_deadlock(*cluster);
       }
@@ -56,15 +72,22 @@ class Scheduler {
 
  private:
   /// Doubles the clusters that are running, as far as a GPU would have room for them.
-  bool admit_more() {
-    const std::uint64_t count = std::min({std::max<std::uint64_t>(running_.size(), 1),
-                                          most_running_ - running_.size(), clusters_ - started_});
+  bool admit_more() { return admit(std::max<std::uint64_t>(running_.size(), 1)); }
+
+  bool admit(std::uint64_t wanted) {
+    const std::uint64_t count = std::min({wanted, most_running_ - running_.size(), clusters_ - started_});
     for (std::uint64_t i = 0; i < count; ++i) {
       running_.push_back(spare_ == nullptr ? make_cluster(launch_) : std::move(spare_));
       start_cluster(*running_.back(), static_cast<std::uint32_t>(started_++));
+      if (launch_.seed != 0) running_.back()->slowness = slownesses[random_() % slownesses.size()];
       idle_rounds_ = 0;
     }
     return count != 0;
+  }
+
+  /// Once the others only poll, none does, so that a standstill is a real one.
+  bool sits_out(const Cluster& cluster) {
+    return cluster.slowness != 1 && idle_rounds_ < 2 && random_() % cluster.slowness != 0;
   }
 
   void retire() {
@@ -146,6 +169,7 @@ class Scheduler {
 
   Launch& launch_;
   std::uint64_t clusters_;
+  std::mt19937 random_;
   std::uint64_t most_running_;
   std::uint64_t started_ = 0;
   std::vector<std::unique_ptr<Cluster>> running_;
@@ -160,9 +184,9 @@ class Scheduler {
 }  // namespace
 
 void interpret(const ir::Kernel& kernel, const Program& program, const DeviceProperties& device,
-               const LiveMemory& memory, const Grid& cubes, std::span<const std::uint64_t> slots) {
+               const LiveMemory& memory, const Grid& cubes, std::span<const std::uint64_t> slots, std::uint32_t seed) {
   const DefaultFloatMode float_mode;
-  Launch launch{kernel, program, device, memory, cubes, slots};
+  Launch launch{kernel, program, device, memory, cubes, slots, seed};
   try {
     Scheduler(launch).run();
   } catch (const RaceError&) {

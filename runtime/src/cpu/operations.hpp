@@ -11,6 +11,8 @@ enum class Outcome : std::uint8_t {
   Done,
   /// Done, but it only found that nothing has changed. Others should get a turn.
   Polled,
+  /// Done, and other cubes may see it. They should get a turn before what follows.
+  Published,
   /// Not done: it must be tried again.
   Blocked,
 };
@@ -58,6 +60,12 @@ void shuffle(std::span<Unit> plane);
 void vote(std::span<Unit> plane);
 void move_fragment(std::span<Unit> plane);
 void move_matrices(std::span<Unit> plane);
+
+// plane_parts.cpp
+/// Moves the other members on.
+Outcome run_among(Unit& unit);
+/// A member of the unit's part that does not stand where it does, or null.
+const Unit* missing_member(const Unit& unit);
 
 // print.cpp
 void print(const Unit& unit);

@@ -200,7 +200,7 @@ class Flattener {
       default: break;
     }
     if (!ir::is_pure(instruction.op)) {
-      add_step(id, {ir::is_collective(instruction.op) ? Code::Meet : Code::Effect, result});
+      add_step(id, {is_met_by_team(instruction.op) ? Code::Meet : Code::Effect, result});
       return;
     }
     for (unsigned i = 0; i < instruction.type.lanes; ++i)

@@ -8,6 +8,11 @@
 
 namespace cube::detail::cpu {
 
+/// Whether all the units of a plane, a group or a cube meet at it.
+constexpr bool is_met_by_team(Op op) {
+  return ir::is_collective(op) && !ir::has_flag(op, ir::OpInfo::Masked);
+}
+
 /// Holds one number. The lanes of a vector are in consecutive registers.
 using Register = std::uint32_t;
 

@@ -103,6 +103,8 @@ std::string describe_wait(const Unit& unit) {
   if (op == Op::ClusterWait) {
     return fmt::format("{} more units of the cluster", unit.cube->cluster->missing_units);
   }
+  if (const Unit* late = ir::has_flag(op, ir::OpInfo::Masked) ? missing_member(unit) : nullptr)
+    return fmt::format("unit {} of its PlanePart to get there", late->number);
   if (unit.step().code != Step::Code::Meet) return "a change that nothing will make";
   const std::span<Unit> team = team_of(unit);
   const auto late =

@@ -197,6 +197,8 @@ struct Launch {
   const LiveMemory& memory;
   Grid cubes;
   std::span<const std::uint64_t> slots;
+  /// What the cubes' turns are drawn from. With 0 they run in order.
+  std::uint32_t seed;
 
   Shadow shadow = {};
   /// By the host's address of the item.
@@ -218,6 +220,8 @@ struct Cluster {
   std::vector<Cube> cubes = {};
   std::uint32_t agents = 0;
   std::uint32_t living_units = 0;
+  /// It gets a turn in one of so many rounds.
+  std::uint32_t slowness = 1;
 
   /// The barrier of `sync_cluster`.
   std::uint32_t phase = 0, missing_units = 0;

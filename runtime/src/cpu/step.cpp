@@ -72,6 +72,7 @@ void wait(Unit& unit) {
 constexpr UnitAction unit_action(Op op) {
   if (ir::is_atomic(op)) return run_atomic;
   if (ir::has_flag(op, ir::OpInfo::OnBarrier)) return run_barrier_op;
+  if (ir::has_flag(op, ir::OpInfo::Masked)) return run_among;
   switch (op) {
     case Op::Load: return act<load>;
     case Op::Store: return act<store>;
@@ -173,7 +174,7 @@ void require_same_iteration(std::span<const Unit> team) {
 
 /// The other ops become steps of their own in the `Program`.
 constexpr bool has_meaning(Op op) {
-  if (ir::is_collective(op)) return team_action(op) != nullptr;
+  if (is_met_by_team(op)) return team_action(op) != nullptr;
   const ir::Effect effect = ir::info(op).effect;
   return (effect != ir::Effect::Reads && effect != ir::Effect::Writes) || op == Op::Call ||
          unit_action(op) != nullptr;
@@ -230,8 +231,8 @@ Outcome run_unit(Unit& unit) {
         const Outcome effect = unit_action(step.instruction->op)(unit);
         if (effect == Outcome::Blocked) return outcome;
         unit.position = next;
-        if (effect != Outcome::Polled) break;
-        if (step.loops != 0) unit.iterations[step.loops - 1].has_polled = true;
+        if (effect == Outcome::Done) break;
+        if (effect == Outcome::Polled && step.loops != 0) unit.iterations[step.loops - 1].has_polled = true;
         return effect;
       }
       case Code::Call:

@@ -27,6 +27,32 @@ __device__ T shuffle_xor(T x, int mask) {
 })"},
     {"ballot", {}, R"(
 __device__ unsigned ballot(bool x) { return __ballot_sync(plane_mask(), x); })"},
+    {"shuffle_among", {"as_word"}, R"(
+template <class T>
+__device__ T shuffle_among(T x, int lane, unsigned mask) {
+  return as_word(x, [=](auto word) { return __shfl_sync(mask, word, lane); });
+})"},
+    {"ballot_among", {}, R"(
+__device__ unsigned ballot_among(bool x, unsigned mask) { return __ballot_sync(mask, x) & mask; })"},
+    {"match_among", {}, R"(
+// The instruction takes a round for each value that there is, so a few ballots are faster. Written
+// in this way, ptxas moves all their bits to predicates at once.
+template <int Bits, class T>
+__device__ __forceinline__ unsigned match_among(T x, unsigned mask) {
+  if (Bits > 12) return __match_any_sync(mask, x);
+  const auto agreeing = [=](int bit) {
+    unsigned votes;
+    asm volatile("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
+                 "  vote.sync.ballot.b32 %0, p, %3; @!p not.b32 %0, %0; }"
+                 : "=&r"(votes) : "r"(unsigned(x)), "r"(1u << bit), "r"(mask));
+    return votes;
+  };
+  unsigned same = mask;
+#pragma unroll
+  for (int bit = 0; bit < Bits; bit += 2)
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(same) : "r"(agreeing(bit)), "r"(agreeing(bit + 1)));
+  return same;
+})"},
     {"elect", {}, R"(
 __device__ bool elect() {
   unsigned result;

@@ -148,6 +148,8 @@ class Emitter : Emission {
         if (const char* extreme = is_as_written_ ? nullptr : extreme_chosen_by(kernel, instruction))
           return call(extreme, std::span(operands).subspan(1));
         break;
+      case Op::MatchAmong:
+        return call(fmt::format("{}<{}>", prelude.use(spelling), instruction.immediate), operands);
       case Op::Pack: {
         const auto is_from_bits = [&](ir::Id lane) { return kernel[lane].op == Op::Bitcast; };
         if (is_packed(instruction.type) && ir::is_narrow(instruction.type.scalar) &&

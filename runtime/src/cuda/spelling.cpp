@@ -71,6 +71,10 @@ Spelling spelling_of(Op op) {  // NOLINT(readability-function-size): it is a tab
     case Op::ShuffleXor: return {Call, "shuffle_xor"};
     case Op::Ballot: return {Call, "ballot"};
     case Op::Elect: return {Call, "elect"};
+    case Op::SyncAmong: return {Call, "__syncwarp"};
+    case Op::ShuffleAmong: return {Call, "shuffle_among"};
+    case Op::BallotAmong: return {Call, "ballot_among"};
+    case Op::MatchAmong: return {Call, "match_among"};
     case Op::NamedSync: return {Call, "sync_named"};
     case Op::NamedArrive: return {Call, "arrive_named"};
     case Op::ClusterArrive: return {BarePtx, "barrier.cluster.arrive"};

@@ -149,9 +149,12 @@ class Divergence::Walk {
     const ir::Instruction& instruction = kernel_[id];
     switch (instruction.op) {
       case Op::Ballot: return false;
-      case Op::Shuffle: return self_.varies_for(id, 0) && self_.varies_for(id, 1);
+      case Op::BallotAmong: return self_.varies_for(id, 1);
+      case Op::Shuffle:
+      case Op::ShuffleAmong: return self_.varies_for(id, 0) && self_.varies_for(id, 1);
       case Op::ShuffleXor: return self_.varies_for(id, 0);
       case Op::Elect:
+      case Op::MatchAmong:
       case Op::BarrierTest: return true;
       case Op::Result: {
         const ir::Id function = kernel_.functions[kernel_[instruction.operands[0]].immediate];

@@ -21,6 +21,7 @@ void fence(Gang& gang, ir::Id id);
 
 void shuffle(Gang& gang, ir::Id id);
 void vote(Gang& gang, ir::Id id);
+void vote_among(Gang& gang, ir::Id id);
 void use_named_barrier(Gang& gang, ir::Id id);
 void use_barrier(Gang& gang, ir::Id id);
 void copy_now(Gang& gang, ir::Id id);

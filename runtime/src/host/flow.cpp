@@ -29,9 +29,12 @@ constexpr Writer writer_for(Op op) {
     case Op::FenceDevice: return fence;
     case Op::SyncCube: return [](Gang& gang, ir::Id) { gang.meet(); };
     case Op::Shuffle:
+    case Op::ShuffleAmong:
     case Op::ShuffleXor: return shuffle;
     case Op::Ballot:
     case Op::Elect: return vote;
+    case Op::BallotAmong:
+    case Op::MatchAmong: return vote_among;
     case Op::NamedSync:
     case Op::NamedArrive: return use_named_barrier;
     case Op::BarrierInit:
@@ -43,6 +46,7 @@ constexpr Writer writer_for(Op op) {
     // One thread runs the cube, and its copies are done at once. A call defines its results.
     case Op::FenceCube:
     case Op::SyncPlane:
+    case Op::SyncAmong:
     case Op::CopyCommit:
     case Op::CopyWait:
     case Op::Result: return [](Gang&, ir::Id) {};

@@ -68,7 +68,9 @@ class Rules {
       case Op::Print: return fits_format();
       case Op::Assign: return operand(0).op == Op::Variable;
       case Op::Loop: return operand(0).op == Op::Constant;
-      case Op::Ballot: return type_.scalar == Scalar::U32;
+      case Op::Ballot:
+      case Op::BallotAmong:
+      case Op::MatchAmong: return type_.scalar == Scalar::U32;
       case Op::FragmentLoad:
       case Op::FragmentStore:
       case Op::FragmentMma: return hold_for_fragments();

@@ -47,6 +47,8 @@ struct OpInfo {
     Stores = 1 << 7,
     /// It stands only in the kernel's own body, and a call anywhere near it is slow.
     Inline = 1 << 8,
+    /// Only the units of the plane that its last operand has bits for run it together.
+    Masked = 1 << 9,
   };
 
   Op op;

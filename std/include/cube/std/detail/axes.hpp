@@ -29,9 +29,6 @@ Axes merged(const Axes& axes);
 /// Throws `Error` unless `order` names each axis once.
 Axes permuted(const Axes& axes, const Dims& order);
 
-/// A negative `axis` counts from the end. Throws `Error` if the shape has no such axis.
-std::size_t axis_index(const Dims& shape, int axis);
-
 // Orders of axes.
 Dims row_major_order(std::size_t rank);
 Dims swapping(const Dims& shape, int first, int second);

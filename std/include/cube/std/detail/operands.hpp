@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "cube/client.hpp"
 #include "cube/std/detail/plans.hpp"
 #include "cube/std/view.hpp"
 
@@ -108,6 +109,12 @@ Dims shape_of(const Operand& operand) {
   } else {
     return {static_cast<std::size_t>(operand.shape()) * operand.vector_size()};
   }
+}
+
+/// A new row-major tensor with the type and shape of what the user gave.
+template <class Input>
+Tensor<ElementOf<Input>> empty_like(const Client& client, const Input& input) {
+  return client.empty_tensor<ElementOf<Input>>(shape_of(operand(input)));
 }
 
 /// The order in which `leader` lies in memory, if every operand can follow it.

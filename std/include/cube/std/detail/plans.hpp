@@ -47,6 +47,29 @@ void require_same_or_apart(const Storage& output, const Storage& input);
 /// Throws an `Error` that shows both shapes if they differ.
 void require_output_shape(const Dims& output, const Dims& result);
 
+/// How the matrices that a copy or a map writes are cut. A cube takes a patch.
+struct Patches {
+  static constexpr std::uint32_t units = 256, side = 64;
+
+  /// A thin matrix that is transposed gets a thin patch.
+  Patches(std::size_t all_rows, std::size_t all_columns, std::uint32_t widest_line,
+          bool transposes);
+
+  [[cube::comptime]] std::uint32_t rows, columns;
+  std::uint32_t down, across;
+};
+
+/// A map as one of matrices, whose rows lie side by side in an input and whose columns do in the
+/// output.
+struct Transposition {
+  /// As `[batch..., rows, columns]` and `[batch..., columns, rows]`.
+  Traversal straight, across;
+  std::size_t rows, columns;
+};
+
+/// Nothing if the input reads well enough in the output's order.
+std::optional<Transposition> plan_transposition(const Axes& output, const Axes& input);
+
 /// A unit takes `steps` groups of `width` elements.
 struct MapPlan {
   MapPlan(std::size_t count, std::size_t group_width, std::size_t element_size);
@@ -59,25 +82,12 @@ struct MapPlan {
   [[cube::comptime]] std::uint32_t steps;
 };
 
-/// How the matrices that a copy writes are cut. A cube takes a patch.
-struct Patches {
-  static constexpr std::uint32_t units = 256, side = 64;
-
-  /// A thin matrix that is transposed gets a thin patch.
-  Patches(std::size_t all_rows, std::size_t all_columns, std::uint32_t widest_line,
-          bool transposes);
-
-  [[cube::comptime]] std::uint32_t rows, columns;
-  std::uint32_t down, across;
+/// A cube takes a patch of a `Transposition`, and a unit writes groups of `width` elements.
+struct PatchPlan {
+  Patches patches;
+  std::size_t rows, columns;
+  [[cube::comptime]] std::uint32_t width;
 };
-
-struct Transposition {
-  /// As `[batch..., rows, columns]` and `[batch..., columns, rows]`.
-  Axes input, output;
-};
-
-/// Nothing if a copy in the output's order reads well enough.
-std::optional<Transposition> plan_transposition(const Axes& output, const Axes& input);
 
 /// A reduction, as one along the middle axis of `[outer, len, inner]`.
 struct Reduction {
@@ -123,26 +133,51 @@ struct ReducePass {
   void choose_team();
 };
 
-/// A team of units takes a row, in chunks of `steps` groups of `width` elements for each unit.
-struct SoftmaxPlan {
-  SoftmaxPlan(const Dims& shape, std::size_t group_width, std::size_t accumulator_size,
-              const DeviceProperties& device);
+/// Whether an output takes one number for each row of `shape`, and not the row. Throws `Error` if
+/// it fits neither.
+bool takes_numbers(const Dims& output, const Dims& shape);
 
-  [[nodiscard]] std::uint32_t units() const;
-  [[nodiscard]] CubeCount cubes() const;
+/// What the operands of a function of rows ask of its plan.
+struct RowNeeds {
+  void add_input(std::size_t line_width, std::size_t element_size, bool repeats);
+  void add_output(std::size_t line_width, bool takes_number);
+
+  std::size_t width = 1;
+  /// Of the inputs that differ from row to row, for each column.
+  std::size_t bytes = 0;
+  std::uint32_t outputs = 0, numbers = 0;
+};
+
+/// A team of units in each of `cluster` cubes takes a row, in chunks of `steps` groups of `width`
+/// elements for each unit. How many rows there are changes nothing but their count.
+struct RowPlan {
+  RowPlan(std::size_t all_rows, std::size_t columns, const RowNeeds& needs, const DeviceProperties& device);
+
+  [[nodiscard]] CubeCount cubes() const { return divide_up(rows, units / team) * cluster; }
 
   std::size_t rows, groups;
-  [[cube::comptime]] std::uint32_t width;
-  [[cube::comptime]] std::uint32_t team;
-  [[cube::comptime]] std::uint32_t steps;
-  /// A row of one chunk stays in registers, and a longer one is read twice.
-  [[cube::comptime]] bool is_one_chunk;
-  [[cube::comptime]] bool chunks_are_whole;
-  /// On the host exponentials cost more than the cache does, so those of a row of up to so many
-  /// chunks wait in shared memory.
-  [[cube::comptime]] std::uint32_t parked_chunks = 0;
-  /// The most that a team takes in turn.
-  std::size_t rows_per_cube = 1;
+  [[cube::comptime]] std::uint32_t width, team, units, cluster = 1, steps;
+  /// A row of one chunk stays in registers, and a longer one is read in each pass.
+  [[cube::comptime]] bool is_held;
+  /// Whether the inputs that repeat stay there too.
+  [[cube::comptime]] bool holds_all;
+  /// Whether all the units have a group at every step, and if not, at how many of a row that is held.
+  [[cube::comptime]] bool is_whole;
+  [[cube::comptime]] std::uint32_t whole_steps;
+  /// A bit for each output that takes a number.
+  [[cube::comptime]] std::uint32_t numbers;
+  [[cube::comptime]] bool overlaps;
+};
+
+/// A cube of one plane takes rows in turn.
+struct HostSoftmaxPlan {
+  HostSoftmaxPlan(const Dims& shape, std::size_t accumulator_size, const DeviceProperties& device);
+
+  static constexpr std::uint32_t steps = 2;
+  std::size_t rows = 0, columns, rows_per_cube = 1;
+  /// For a row in shared memory. It is 0 where this way does not suit.
+  [[cube::comptime]] std::uint32_t room = 0;
+  [[cube::comptime]] bool is_whole;
 };
 
 }  // namespace cube::detail

@@ -6,26 +6,11 @@
 
 #include "cube/collective.hpp"
 #include "cube/overlap.hpp"
+#include "cube/std/detail/patch.hpp"
 #include "cube/std/library.hpp"
 #include "cube/std/view.hpp"
 
 namespace cube::detail {
-
-/// This unit's lines of a patch with rows of `columns` numbers.
-struct PatchLines {
-  [[nodiscard]] std::uint32_t turns() const { return numbers / width / Patches::units; }
-  [[nodiscard]] std::uint32_t row(std::uint32_t turn) const {
-    return turn * Patches::units * width / columns + unit_pos() * width / columns;
-  }
-  [[nodiscard]] std::uint32_t column(std::uint32_t turn) const {
-    return turn * Patches::units * width % columns + unit_pos() * width % columns;
-  }
-  [[nodiscard]] Coords3d position(const Coords3d& origin, std::uint32_t turn) const {
-    return {origin[0], origin[1] + row(turn), origin[2] + column(turn)};
-  }
-
-  [[cube::comptime]] std::uint32_t numbers, columns, width;
-};
 
 template <class Out, class In>
 [[cube::kernel]] void copy_patches(const ViewMut<Line<Out>, Coords3d>& target,
@@ -33,15 +18,9 @@ template <class Out, class In>
                                    [[cube::comptime]] bool transposes,
                                    [[cube::comptime]] bool overlaps) {
   if (overlaps) overlap_launches();
-  const std::uint32_t numbers = patches.rows * patches.columns;
-  const PatchLines writes{numbers, patches.columns, target.vector_size()};
-  const PatchLines reads{numbers, transposes ? patches.rows : patches.columns,
-                         source.vector_size()};
-  // Neighbouring cubes write side by side, which memory rewards more than reading so.
-  const std::uint32_t row_of_patches = cube_pos_x() / patches.across;
-  const Coords3d to{row_of_patches / patches.down,
-                    std::size_t{row_of_patches % patches.down} * patches.rows,
-                    std::size_t{cube_pos_x() % patches.across} * patches.columns};
+  const PatchLines writes(patches, false, target.vector_size());
+  const PatchLines reads(patches, transposes, source.vector_size());
+  const Coords3d to = own_patch(patches);
   const Coords3d from = transposes ? Coords3d{to[0], to[2], to[1]} : to;
 
   LocalArray<Line<In>> held(reads.turns());
@@ -53,21 +32,10 @@ template <class Out, class In>
     return;
   }
 
-  // The padding spreads a column over the banks.
-  const std::uint32_t pitch = reads.columns + divide_up(4U, sizeof(Out));
-  SharedMemory<Out> patch(patches.columns * pitch);
-  for (const std::uint32_t turn : unroll(reads.turns())) {
-    const Line<Out> line(held[turn]);
-    for (const std::uint32_t lane : unroll(reads.width))
-      patch[reads.row(turn) * pitch + reads.column(turn) + lane] = line[lane];
-  }
+  const TurnedPatch<Out> patch(reads, held);
   sync_cube();
-  for (const std::uint32_t turn : unroll(writes.turns())) {
-    auto line = Line<Out>::filled(writes.width, Out{});
-    for (const std::uint32_t lane : unroll(writes.width))
-      line[lane] = patch[(writes.column(turn) + lane) * pitch + writes.row(turn)];
-    target.write_checked(writes.position(to, turn), line);
-  }
+  for (const std::uint32_t turn : unroll(writes.turns()))
+    target.write_checked(writes.position(to, turn), patch.read(writes, turn));
 }
 
 }  // namespace cube::detail
