@@ -112,8 +112,8 @@ class CostModel {
     };
     const FamilyTraits& family = traits_of(blueprint_.family);
     if (family.loads_boxes) {
-      const double team_columns = blueprint_.partition.m * blueprint_.tile.n;
-      return on_tensor_cores * std::max(0.92 + costs_.wide_tile_columns / team_columns,
+      const double columns = (1 + blueprint_.partition.m) / 2.0 * blueprint_.tile.n;
+      return on_tensor_cores * std::max(0.92 + costs_.wide_tile_columns / columns,
                                         0.5 + costs_.narrow_tile_columns / blueprint_.tile.n) +
              (blueprint_.teams() == 1 ? costs_.lone_team_wait : 0) +
              (blueprint_.relays ? costs_.relay_wait : 0) +

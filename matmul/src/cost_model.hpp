@@ -27,7 +27,7 @@ struct Costs {
   // In sums for each cycle.
   double box_write_rate = 15.4;
   double parcel_rate = 5.549;
-  // What a team's tiles of `wgmma`, and each of them, cost besides their own columns.
+  // What a tile of `wgmma` costs besides its own columns. A team's wide ones share part of that.
   double wide_tile_columns = 12.59;
   double narrow_tile_columns = 52.76;
   // Shares of the full cost.

@@ -4,7 +4,7 @@
 
 #include "operands.hpp"
 
-using Numbers = TensorOf<float, cube::f16, cube::bf16, cube::e4m3, cube::e5m2, std::int8_t>;
+using Factors = TensorOf<float, cube::f16, cube::bf16, cube::e4m3, cube::e5m2, std::int8_t>;
 using Result = products::Results::One;
 
 /// In the order of `Result`.
@@ -142,8 +142,8 @@ Tensor<T> channels_second(const Tensor<T>& tensor) {
 }
 
 /// The channels of the result lie last in memory, whichever axis they are.
-[[cube::export]] Result convolve(const cube::Client& client, const Numbers& images,
-                                 const Numbers& filters, const products::Convolution& convolution,
+[[cube::export]] Result convolve(const cube::Client& client, const Factors& images,
+                                 const Factors& filters, const products::Convolution& convolution,
                                  const Finish& finish) {
   if (images.index() != filters.index())
     throw TypeError("convolve(): 'images' and 'filters' must hold the same type");

@@ -91,6 +91,12 @@ Axes permuted(const Axes& axes, const Dims& order) {
   return {shape, strides};
 }
 
+Dims with_extent(const Dims& shape, int axis, std::size_t extent) {
+  std::vector extents(shape.begin(), shape.end());
+  extents[axis_index(shape, axis)] = extent;
+  return extents;
+}
+
 Dims row_major_order(std::size_t rank) { return axes_in_order(rank); }
 
 Dims swapping(const Dims& shape, int first, int second) {

@@ -97,7 +97,8 @@ std::optional<Transposition> plan_transposition(const Axes& output, const Axes& 
     while (last > least && from.strides[last - 1] == from.shape[last] * from.strides[last]) --last;
     return last;
   };
-  const std::size_t first_row = start_of(fastest, 0), first_column = start_of(rank - 1, fastest + 1);
+  const std::size_t first_row = start_of(fastest, 0),
+                    first_column = start_of(rank - 1, fastest + 1);
   AxisNumbers batch, down, along;
   Transposition plan{.rows = 1, .columns = 1};
   for (std::size_t axis = 0; axis < rank; ++axis) {
@@ -106,10 +107,12 @@ std::optional<Transposition> plan_transposition(const Axes& output, const Axes& 
     if (is_row || is_column) (is_row ? plan.rows : plan.columns) *= from.shape[axis];
   }
   // A matrix too small to fill any patch is served by the cache.
-  if (power_covering(plan.rows, area) * power_covering(plan.columns, area) < area) return std::nullopt;
+  if (power_covering(plan.rows, area) * power_covering(plan.columns, area) < area)
+    return std::nullopt;
   const auto traversal = [&](const AxisNumbers& outer, const AxisNumbers& inner) {
     AxisNumbers all = batch;
-    for (const AxisNumbers* side : {&outer, &inner}) all.insert(all.end(), side->begin(), side->end());
+    for (const AxisNumbers* side : {&outer, &inner})
+      all.insert(all.end(), side->begin(), side->end());
     return Traversal{output.shape, all};
   };
   plan.straight = traversal(down, along);
@@ -220,7 +223,8 @@ CubeCount ReducePass::cubes() const {
 
 bool takes_numbers(const Dims& output, const Dims& shape) {
   if (output == shape) return false;
-  if (output.size() != shape.size() || reduced_shape(output, -1) != reduced_shape(shape, -1) || output[output.size() - 1] != 1)
+  if (output.size() != shape.size() || reduced_shape(output, -1) != reduced_shape(shape, -1) ||
+      output[output.size() - 1] != 1)
     require_output_shape(output, shape);
   return true;
 }
@@ -235,37 +239,46 @@ void RowNeeds::add_output(std::size_t line_width, bool takes_number) {
   numbers |= (takes_number ? 1U : 0U) << outputs++;
 }
 
-unsigned knob(const char*, unsigned); // KNOB
-RowPlan::RowPlan(std::size_t all_rows, std::size_t columns, const RowNeeds& needs, const DeviceProperties& device)
+RowPlan::RowPlan(std::size_t all_rows, std::size_t columns, const RowNeeds& needs,
+                 const DeviceProperties& device)
     : rows(all_rows), groups(columns / needs.width), width(needs.width), numbers(needs.numbers) {
-  const auto steps_for = [&](std::size_t unit_bytes) {
-    return std::max<std::size_t>(unit_bytes / (width * std::max<std::size_t>(needs.bytes, 4)), 1);
-  };
-  const std::size_t usual_steps = steps_for(knob("ROW_B", 64)), most_steps = steps_for(128);
+  constexpr std::size_t unit_bytes = 128, most_in_small_team = 256;
+  const std::size_t most_steps =
+      std::max<std::size_t>(unit_bytes / (width * std::max<std::size_t>(needs.bytes, 4)), 1);
   const std::size_t most_cubes = device.has(Feature::Clusters) ? 8 : 1;
-  const std::size_t usual_team = device.is_host() ? plane_units : knob("ROW_U", 512);
+  const std::size_t usual_team = device.is_host() ? plane_units : 512;
   const std::size_t largest_team = device.is_host() ? plane_units : 1024;
   is_held = groups <= most_cubes * largest_team * most_steps;
-  // First the units grow in number, then their shares, then the cluster, and last the cubes.
-  team = power_covering(divide_up(groups, usual_steps), usual_team);
-  cluster = power_covering(divide_up(groups, team * most_steps), most_cubes);
-  if (is_held && groups > cluster * team * most_steps) team = largest_team;
-  steps = is_held ? divide_up(groups, cluster * team) : divide_up(most_steps, device.is_host() ? 4 : 2);
+  // A short row goes to many units, whose accesses are then side by side. After that the units'
+  // shares grow, then the team, then the cluster, and last the team again. A small team has the
+  // registers for a quarter more, which is better than to double and stand half idle.
+  team = power_covering(divide_up(groups, most_steps + most_steps / 4), usual_team);
+  if (team > most_in_small_team) team = power_covering(divide_up(groups, most_steps), usual_team);
+  team = std::max(team, power_covering(divide_up(groups, 2), plane_units));
+  if (team == usual_team) {
+    cluster = power_covering(divide_up(groups, team * most_steps), most_cubes);
+    if (is_held && groups > std::size_t{cluster} * team * most_steps) team = largest_team;
+  }
+  steps =
+      is_held ? divide_up(groups, cluster * team) : divide_up(most_steps, device.is_host() ? 4 : 2);
   units = std::max(team, device.is_host() ? 32U : 128U);
-  holds_all = steps <= usual_steps && knob("ROW_H", 1);
+  holds_all = team <= most_in_small_team;
   is_whole = groups % (std::size_t{cluster} * team * steps) == 0;
   whole_steps = is_held ? groups / (cluster * team) : 0;
-  overlaps = knob("ROW_O", 1);
 }
 
-HostSoftmaxPlan::HostSoftmaxPlan(const Dims& shape, std::size_t accumulator_size, const DeviceProperties& device)
+HostSoftmaxPlan::HostSoftmaxPlan(const Dims& shape, std::size_t accumulator_size,
+                                 const DeviceProperties& device)
     : columns(shape[axis_index(shape, -1)]), is_whole(columns % (steps * plane_units) == 0) {
   constexpr std::size_t most_held = 1024, cubes_per_thread = 8, most_rows = 32;
   const std::size_t fitting = device.max_shared_bytes / 2 / accumulator_size;
-  if (!device.is_host() || columns * accumulator_size <= most_held * sizeof(float) || columns > fitting) return;
+  if (!device.is_host() || columns * accumulator_size <= most_held * sizeof(float) ||
+      columns > fitting)
+    return;
   room = fitting;
   rows = element_count(shape) / columns;
-  rows_per_cube = std::clamp<std::size_t>(rows / (cubes_per_thread * device.multiprocessors), 1, most_rows);
+  rows_per_cube =
+      std::clamp<std::size_t>(rows / (cubes_per_thread * device.multiprocessors), 1, most_rows);
 }
 
 }  // namespace cube::detail

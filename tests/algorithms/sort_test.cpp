@@ -19,7 +19,8 @@ using Indices = std::vector<std::size_t>;
 template <class T, class Less>
 Indices order_of(const std::vector<T>& keys, const Less& less) {
   Indices order = test::iota<std::size_t>(keys.size());
-  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) { return less(keys[a], keys[b]); });
+  std::ranges::stable_sort(order,
+                           [&](std::size_t a, std::size_t b) { return less(keys[a], keys[b]); });
   return order;
 }
 
@@ -30,7 +31,13 @@ std::vector<T> any_numbers(std::size_t len) {
   for (const auto bits : test::drawn<std::uint64_t>(len, ~0ULL)) {
     T number;
     std::memcpy(static_cast<void*>(&number), &bits, sizeof(T));
-    const std::array special{T(0), T(-T(0)), std::numeric_limits<T>::infinity(), T(-std::numeric_limits<T>::infinity()), std::numeric_limits<T>::quiet_NaN(), std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max()};
+    const std::array special{T(0),
+                             T(-T(0)),
+                             std::numeric_limits<T>::infinity(),
+                             T(-std::numeric_limits<T>::infinity()),
+                             std::numeric_limits<T>::quiet_NaN(),
+                             std::numeric_limits<T>::lowest(),
+                             std::numeric_limits<T>::max()};
     numbers.push_back(bits % 37 < special.size() ? special[bits % 37] : number);
   }
   return numbers;
@@ -44,7 +51,8 @@ template <class T>
 void expect_number_order(std::size_t len, cube::NumberOrder order) {
   const auto keys = any_numbers<T>(len);
   const auto less = [&](T a, T b) { return order.descends ? nan_last(b, a) : nan_last(a, b); };
-  EXPECT_TRUE(read(cube::argsort(client(), array_of(keys), order)) == order_of(keys, less)) << sizeof(T) << " bytes, " << len;
+  EXPECT_TRUE(read(cube::argsort(client(), array_of(keys), order)) == order_of(keys, less))
+      << sizeof(T) << " bytes, " << len;
 }
 
 TEST(Sort, PutsNumbersInOrderWithEqualZerosAndNaNsAboveAll) {
@@ -78,9 +86,11 @@ TEST(Sort, TakesALongPassInPortions) {
   constexpr std::size_t len = 37'000;
   auto keys = test::drawn<std::uint16_t>(len, 1 << 16);
   const auto sorted = test::zeros<std::uint16_t>(len);
-  RadixPlan plan(len, 2, client().properties(), 15'000);
-  plan.is_narrow = false;
-  radix_sort<std::uint16_t, NoValue>(client(), plan, {ItemList(sorted), {}}, {ItemList(array_of(keys)), {}}, Ranking<std::uint16_t>::of<std::uint16_t>(false));
+  RadixPlan plan(len, 2, 0, client().properties(), 15'000);
+  plan.count_words = 2;
+  radix_sort<std::uint16_t, NoValue>(client(), plan, {ItemList(sorted), {}},
+                                     {ItemList(array_of(keys)), {}},
+                                     Ranking<std::uint16_t>::of<std::uint16_t>(false));
   std::ranges::sort(keys);
   EXPECT_TRUE(read(sorted) == keys);
 }
@@ -109,7 +119,8 @@ TEST(Sort, RunsAlongAnyAxis) {
   const auto rank = [](std::vector<int>& row) {
     std::ranges::copy(order_of(row, std::less()), row.begin());
   };
-  for (const auto& [outer, len, inner] : {std::array<std::size_t, 3>{2, 5000, 1}, {3, 1000, 1}, {50, 37, 3}, {9, 1, 2}}) {
+  for (const auto& [outer, len, inner] :
+       {std::array<std::size_t, 3>{2, 5000, 1}, {3, 1000, 1}, {50, 37, 3}, {9, 1, 2}}) {
     const auto keys = test::drawn<int>(outer * len * inner, 50);
     const auto indices = client().empty_tensor<int>({outer, len, inner});
     cube::argsort_into(client(), indices, test::shaped(keys, indices.shape()), cube::ascending, 1);
@@ -120,14 +131,17 @@ TEST(Sort, RunsAlongAnyAxis) {
 TEST(Sort, KeepsItemsInTheirSegments) {
   auto maps = test::affines(11'000);
   const auto offsets = test::offsets_in(maps.size());
-  const auto sorted = cube::sort(client(), array_of(maps), ByScale(), Along::offsets(array_of(offsets)));
-  for (std::size_t i = 1; i < offsets.size(); ++i) std::stable_sort(maps.begin() + offsets[i - 1], maps.begin() + offsets[i], ByScale());
+  const auto sorted =
+      cube::sort(client(), array_of(maps), ByScale(), Along::offsets(array_of(offsets)));
+  for (std::size_t i = 1; i < offsets.size(); ++i)
+    std::stable_sort(maps.begin() + offsets[i - 1], maps.begin() + offsets[i], ByScale());
   EXPECT_TRUE(read(sorted) == maps);
 }
 
 TEST(Sort, ReadsAndWritesViews) {
   constexpr std::size_t len = 10'000;
-  const auto keys = cube::computed_view(len, [](std::size_t i) { return static_cast<int>(i * 7 % len) - 5; });
+  const auto keys =
+      cube::computed_view(len, [](std::size_t i) { return static_cast<int>(i * 7 % len) - 5; });
   const auto out = test::zeros<int>(len);
   cube::sort_into(client(), cube::ViewMut(out).map_writes([](int key) { return key + 5; }), keys);
   EXPECT_TRUE(read(out) == test::iota<int>(len));
@@ -135,20 +149,31 @@ TEST(Sort, ReadsAndWritesViews) {
 
 TEST(Sort, SaysWhatIsWrongWithItsOperands) {
   const auto keys = test::counting(10);
-  EXPECT_THAT(test::error_from([&] { cube::sort_into(client(), test::counting(9), keys); }), HasSubstr("the output has shape [9], and the result has shape [10]"));
-  EXPECT_THAT(test::error_from([&] { (void)cube::sort(client(), keys, cube::ascending, 1); }), HasSubstr("has no axis 1"));
-  EXPECT_THAT(test::error_from([&] { (void)cube::sort(client(), keys, cube::ascending, Along::flags(keys)); }), HasSubstr("as offsets"));
-  EXPECT_THAT(test::error_from([&] { (void)cube::top_k(client(), keys, 11); }), HasSubstr("no top 11 of 10"));
+  EXPECT_THAT(test::error_from([&] { cube::sort_into(client(), test::counting(9), keys); }),
+              HasSubstr("the output has shape [9], and the result has shape [10]"));
+  EXPECT_THAT(test::error_from([&] { (void)cube::sort(client(), keys, cube::ascending, 1); }),
+              HasSubstr("has no axis 1"));
+  EXPECT_THAT(test::error_from(
+                  [&] { (void)cube::sort(client(), keys, cube::ascending, Along::flags(keys)); }),
+              HasSubstr("as offsets"));
+  EXPECT_THAT(test::error_from([&] { (void)cube::top_k(client(), keys, 11); }),
+              HasSubstr("no top 11 of 10"));
 }
 
 TEST(TopK, IsTheStartOfAStableSort) {
-  for (const auto& [rows, len, k] : {std::array<std::size_t, 3>{2, 8200, 50}, {3, 5, 5}, {1, 3000, 300}, {2, 700, 600}, {2, 9, 0}}) {
+  for (const auto& [rows, len, k] : {std::array<std::size_t, 3>{2, 8200, 50},
+                                     {3, 5, 5},
+                                     {1, 3000, 300},
+                                     {2, 700, 600},
+                                     {2, 9, 0}}) {
     auto keys = any_numbers<float>(rows * len);
     // The best of the first row all fall to a few units.
     for (std::size_t i = 0; i < len; ++i) keys[i] = static_cast<float>(i % 32 == 3 ? i / 64 : 0);
     Indices expected;
     for (std::size_t row = 0; row < rows; ++row) {
-      const Indices order = order_of(std::vector(keys.data() + row * len, keys.data() + (row + 1) * len), [](float a, float b) { return nan_last(b, a); });
+      const Indices order =
+          order_of(std::vector(keys.data() + row * len, keys.data() + (row + 1) * len),
+                   [](float a, float b) { return nan_last(b, a); });
       expected.insert(expected.end(), order.data(), order.data() + k);
     }
     const auto top = cube::top_k(client(), test::shaped(keys, {rows, len}), k);
@@ -161,11 +186,16 @@ TEST(TopK, IsTheStartOfAStableSort) {
 
 TEST(Gather, PicksSlicesOrElements) {
   const auto matrix = test::shaped(test::iota<int>(6), {2, 3});
-  EXPECT_THAT(read(cube::gather(client(), matrix, array_of<int>({1, 1, 0}))), ElementsAre(3, 4, 5, 3, 4, 5, 0, 1, 2));
-  EXPECT_THAT(read(cube::gather(client(), matrix, array_of<int>({2, 0}), -1)), ElementsAre(2, 0, 5, 3));
-  EXPECT_THAT(read(cube::gather(client(), matrix, test::shaped<int>({2, 1}, {2, 1}), 1)), ElementsAre(2, 4));
-  EXPECT_THAT(test::error_from([&] { (void)cube::gather(client(), matrix, array_of<int>({2})); }), HasSubstr("index 2 is out of range for length 2"));
-  cube::scatter_into(client(), matrix, test::shaped<int>({-1, -2}, {2, 1}), test::shaped<int>({2, 0}, {2, 1}), 1);
+  EXPECT_THAT(read(cube::gather(client(), matrix, array_of<int>({1, 1, 0}))),
+              ElementsAre(3, 4, 5, 3, 4, 5, 0, 1, 2));
+  EXPECT_THAT(read(cube::gather(client(), matrix, array_of<int>({2, 0}), -1)),
+              ElementsAre(2, 0, 5, 3));
+  EXPECT_THAT(read(cube::gather(client(), matrix, test::shaped<int>({2, 1}, {2, 1}), 1)),
+              ElementsAre(2, 4));
+  EXPECT_THAT(test::error_from([&] { (void)cube::gather(client(), matrix, array_of<int>({2})); }),
+              HasSubstr("index 2 is out of range for length 2"));
+  cube::scatter_into(client(), matrix, test::shaped<int>({-1, -2}, {2, 1}),
+                     test::shaped<int>({2, 0}, {2, 1}), 1);
   EXPECT_THAT(read(matrix), ElementsAre(0, 1, -1, -2, 4, 5));
 }
 

@@ -173,9 +173,9 @@ TEST(Tensor, IsSlicedAndSelectedAlongAnAxis) {
 TEST(Tensor, IsReshapedWhereStridesAllowIt) {
   const cube::Tensor<int> all(test::counting(48), {2, 3, 8});
   const auto left = all.slice(2, 0, 4), even = all.slice(2, 0, 8, 2);
-  EXPECT_EQ(all.reshape({6, 1, 8}).strides(), (Dims{8, 8, 1}));
-  EXPECT_EQ(left.reshape({3, 2, 2, 2}).strides(), (Dims{16, 8, 2, 1}));
-  EXPECT_EQ(even.reshape({24}).strides(), (Dims{2}));
+  EXPECT_EQ(all.reshape({6, 1, 8}).strides(), (cube::Dims{8, 8, 1}));
+  EXPECT_EQ(left.reshape({3, 2, 2, 2}).strides(), (cube::Dims{16, 8, 2, 1}));
+  EXPECT_EQ(even.reshape({24}).strides(), (cube::Dims{2}));
   EXPECT_EQ(test::client().read(left.reshape({1, 6, 4})), test::client().read(left));
   EXPECT_THAT(test::error_from([&] { (void)left.reshape({2, 12}); }), HasSubstr("without a copy"));
   EXPECT_THAT(test::error_from([&] { (void)all.reshape({7}); }), HasSubstr("different numbers of elements"));

@@ -1,4 +1,5 @@
 // The libraries' kernels, as each GPU chooses them, through the real NVRTC. None runs.
+#include <cube/algorithms.hpp>
 #include <cube/attention.hpp>
 #include <cube/matmul.hpp>
 #include <cube/products.hpp>
@@ -77,6 +78,10 @@ void launch_all(const Client& client) {
   (void)cube::cast<cube::e4m3>(client, cube::transpose(matrix));
   (void)cube::sum(client, matrix, 0);
   (void)cube::softmax(client, matrix);
+  const auto row = client.empty<float>(100'000);
+  (void)cube::softmax(client, row);
+  (void)cube::inclusive_scan(client, row);
+  (void)cube::sort_pairs(client, row, row);
   if (client.properties().has(cube::Feature::TensorMaps))
     cube::launch<load_box>(client, 1, 1, {matrix, {8, 32}}, client.empty<float>(1));
 }

@@ -164,4 +164,25 @@ TEST(Permute, NeedsEachAxisOnce) {
               HasSubstr("the shape [2, 3] has no axis 2"));
 }
 
+TEST(Map, TransposesTheInputsThatLieAcrossItsOutput) {
+  test::RandomTensors random(5);
+  for (const auto& [batch, rows, columns] :
+       {std::array<std::size_t, 3>{1, 72, 136}, {2, 67, 70}, {1, 3, 2100}}) {
+    const auto across = cube::transpose(random.compact<float>({batch, columns, rows}));
+    const auto repeated = cube::transpose(random.compact<std::int8_t>({columns, rows}));
+    const auto straight = random.compact<float>({batch, rows, columns});
+    const auto function = [](float a, std::int8_t b, float c) {
+      return 1000 * a + static_cast<float>(b) / (c + 51);
+    };
+    const auto c = test::read(straight);
+    const auto actual =
+        test::client().read(cube::map(test::client(), function, across, repeated, straight));
+    const auto turned = test::elements_of(across);
+    const auto bytes = test::elements_of(repeated);
+    for (std::size_t i = 0; i < actual.size(); ++i)
+      ASSERT_FLOAT_EQ(actual[i], function(turned[i], bytes[i % bytes.size()], c[i]))
+          << i << " of " << rows;
+  }
+}
+
 }  // namespace

@@ -49,18 +49,38 @@ concept Booleans = std::is_same_v<Lane<T>, bool>;
 template <class T>
 concept Summable = Numbers<T> && !Booleans<T>;
 
-/// Applies `move` to a number or a line, or else to each word of the value.
+/// A word of padding has no value, and gives 0.
+inline std::uint32_t word_or_zero(std::uint32_t word) { return word; }
+inline Value __expand_word_or_zero(Scope& /*scope*/, Value word) {
+  return word.kind == ValueKind::Unset ? lit(0U) : word;
+}
+
+/// The bytes of a value, as words that can go to other units.
+template <class T>
+struct Words {
+  static constexpr std::uint32_t count = (sizeof(T) + 3) / 4;
+
+  Words() = default;
+  explicit Words(const T& value) {
+    __builtin_memcpy(at, static_cast<const void*>(__builtin_addressof(value)), sizeof(T));
+    for (const std::uint32_t i : unroll(count)) at[i] = word_or_zero(at[i]);
+  }
+  void copy_to(T& value) const {
+    __builtin_memcpy(static_cast<void*>(__builtin_addressof(value)), at, sizeof(T));
+  }
+
+  std::uint32_t at[count]{};
+};
+
+/// Applies `move` to a number, or else to each word of the value.
 template <class T, class Move>
 T moved(T value, const Move& move) {
-  if constexpr (Numbers<T>) {
+  if constexpr (Number<T>) {
     return move(value);
   } else {
-    constexpr std::size_t count = (sizeof(T) + 3) / 4;
-    std::uint32_t words[count]{};
-    void* const bytes = __builtin_addressof(value);
-    __builtin_memcpy(words, bytes, sizeof(T));
-    for (const std::size_t i : unroll(count)) words[i] = move(words[i]);
-    __builtin_memcpy(bytes, words, sizeof(T));
+    Words<T> words(value);
+    for (const std::uint32_t i : unroll(words.count)) words.at[i] = move(words.at[i]);
+    words.copy_to(value);
     return value;
   }
 }

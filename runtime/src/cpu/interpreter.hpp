@@ -13,6 +13,6 @@ namespace cube::detail::cpu {
 ///
 /// Throws `Error` at the end if a check failed, and at once for any other fault.
 void interpret(const ir::Kernel& kernel, const Program& program, const DeviceProperties& device,
-               const LiveMemory& memory, const Grid& cubes, std::span<const std::uint64_t> slots, std::uint32_t seed);
+               const LiveMemory& memory, const Grid& cubes, std::span<const std::uint64_t> slots, std::uint32_t seed = 0);
 
 }  // namespace cube::detail::cpu

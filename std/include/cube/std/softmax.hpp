@@ -11,24 +11,45 @@
 namespace cube {
 namespace detail {
 
-/// A NaN is passed over here, and spoils the sum.
-template <class Row>
-auto below_peak(const Row& x) {
-  using Real = typename Row::value_type;
-  const auto higher = [](Real a, Real b) {
-    // Each of these is one instruction there, and three on the other.
-    if (device_properties().is_host()) return b > a ? b : a;
-    return std::fmax(a, b);
+/// A sum of exponentials, as `exp(peak) * sum`. The peak is finite, so that a part with only minus
+/// infinities has a sum of 0, and not NaN.
+template <class Real>
+struct Exponentials {
+  struct Total {
+    Real peak, sum;
   };
-  return x - x.reduce(Fold{std::numeric_limits<Real>::lowest(), higher});
+
+  static Total identity() { return {std::numeric_limits<Real>::lowest(), 0}; }
+  static Total combine(Total a, Total b) {
+    const Total high = a.peak < b.peak ? b : a, low = a.peak < b.peak ? a : b;
+    return {high.peak, high.sum + low.sum * SoftmaxExp()(low.peak - high.peak)};
+  }
+};
+
+/// It passes over a NaN, which then spoils the sum.
+template <class Real>
+auto highest() {
+  return Fold{std::numeric_limits<Real>::lowest(), [](Real a, Real b) {
+                // Each of these is one instruction there, and three on the other.
+                if (device_properties().is_host()) return b > a ? b : a;
+                return std::fmax(a, b);
+              }};
 }
 
 template <class Real>
 struct SoftmaxOfRow {
-  auto operator()(const auto& x) const {
-    const auto powers = below_peak(x.map([](auto number) { return static_cast<Real>(number); })).map(SoftmaxExp());
-    return powers * (1 / powers.sum());
+  auto operator()(const auto& numbers) const {
+    const auto x = numbers.map([](auto number) { return static_cast<Real>(number); });
+    const Real own = is_long ? x.reduce_part(highest<Real>()) : x.reduce(highest<Real>());
+    const auto powers = (x - own).map(SoftmaxExp());
+    if (!is_long) return powers * (1 / powers.sum());
+    const auto [peak, sum] =
+        x.across_parts({own, powers.reduce_part(Sum<Real>())}, Exponentials<Real>());
+    return powers * (SoftmaxExp()(own - peak) / sum);
   }
+
+  /// Then each part sums against its own peak, so that the cubes of a cluster meet only once.
+  [[cube::comptime]] bool is_long;
 };
 
 template <class Output, class Input>
@@ -45,10 +66,14 @@ void softmax_operand(const Client& client, const Output& output, const Input& in
     const auto results = lines_of(output, traversal, 1);
     const View<Line<T>> lines = lines_of(input, traversal, 1);
     if (results.vector_size() == 1 && lines.vector_size() == 1) {
-      return cube::launch<softmax_in_turns<Real, Out, T>>(client, divide_up(plan.rows, plan.rows_per_cube), client.properties().plane_units, plan, results, lines);
+      return cube::launch<softmax_in_turns<Real, Out, T>>(
+          client, divide_up(plan.rows, plan.rows_per_cube), client.properties().plane_units, plan,
+          results, lines);
     }
   }
-  rows::map_operands(client, std::tuple(output), SoftmaxOfRow<Real>(), input);
+  constexpr std::size_t most_in_a_cube = 16'384;
+  rows::map_operands(client, std::tuple(output),
+                     SoftmaxOfRow<Real>{shape[shape.size() - 1] > most_in_a_cube}, input);
 }
 
 }  // namespace detail

@@ -10,9 +10,9 @@
 namespace cube::detail {
 
 /// This is Merrill and Garland's decoupled look-back, on two levels. A cube scans the totals of the
-/// cubes before it in its group of 32. For the groups before that, it finds the latest whose running
-/// total is known, and adds the later ones to it one by one. So the operands are bracketed in one
-/// way whichever cubes happen to be done, and floats get the same bits every time.
+/// cubes before it in its group of 32. For the groups before that, it finds the latest whose
+/// running total is known, and adds the later ones to it one by one. So the operands are bracketed
+/// in one way whichever cubes happen to be done, and floats get the same bits every time.
 template <class T>
 class Chain {
  public:
@@ -25,8 +25,8 @@ class Chain {
     states_ = states.as_slice_mut_unsafe();
   }
 
-  /// The whole cube calls it once, with each plane's total in its last unit. It gives that of all the
-  /// planes before this one in the launch. The very first plane gets any total.
+  /// The whole cube calls it once, with each plane's total in its last unit. It gives that of all
+  /// the planes before this one in the launch. The very first plane gets any total.
   template <class Operator>
   [[nodiscard]] T before_plane(const T& total, const Operator& op) const {
     const auto [in_cube, all] = across_planes(total, op);
@@ -42,7 +42,7 @@ class Chain {
   }
 
  private:
-  static constexpr std::uint32_t group_cubes = 32, most_words = (sizeof(T) + 3) / 4;
+  static constexpr std::uint32_t group_cubes = 32;
   enum class Tag : std::uint8_t { Missing, Own, Running };
   struct State {
     Tag tag;
@@ -67,7 +67,9 @@ class Chain {
     if (speaks_for_group) publish(own_group, {group == 0 ? Tag::Running : Tag::Own, scanned});
     if (group == 0) return in_group;
 
-    const auto nearest = [&](Tag tag) { return std::countr_zero(plane_ballot(earlier.tag == tag)); };
+    const auto nearest = [&](Tag tag) {
+      return std::countr_zero(plane_ballot(earlier.tag == tag));
+    };
     while (nearest(Tag::Running) >= nearest(Tag::Missing)) {
       if (lane < group) earlier = read(own_group - 1 - lane);
     }
@@ -82,23 +84,23 @@ class Chain {
 
   void publish(std::size_t index, const State& state) const {
     drop_checks();
-    std::uint32_t words[most_words]{};
-    __builtin_memcpy(words, static_cast<const void*>(&state.total), sizeof(T));
+    const Words<T> words(state.total);
     for (const std::uint32_t i : unroll(words_))
-      atomic_store(states_[index * words_ + i], static_cast<std::uint64_t>(state.tag) << 32 | words[i]);
+      atomic_store(states_[index * words_ + i],
+                   static_cast<std::uint64_t>(state.tag) << 32 | words.at[i]);
   }
 
   [[nodiscard]] State read(std::size_t index) const {
     drop_checks();
-    std::uint32_t words[most_words]{};
+    Words<T> words;
     State state{};
     for (const std::uint32_t i : unroll(words_)) {
       const std::uint64_t tagged = atomic_load(states_[index * words_ + i]);
       const auto tag = static_cast<Tag>(tagged >> 32);
       state.tag = i == 0 || tag == state.tag ? tag : Tag::Missing;
-      words[i] = static_cast<std::uint32_t>(tagged);
+      words.at[i] = static_cast<std::uint32_t>(tagged);
     }
-    __builtin_memcpy(static_cast<void*>(&state.total), words, sizeof(T));
+    words.copy_to(state.total);
     return state;
   }
 

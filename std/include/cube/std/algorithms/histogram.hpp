@@ -11,14 +11,16 @@
 #include "cube/atomic.hpp"
 #include "cube/collective.hpp"
 #include "cube/detail/caller.hpp"
+#include "cube/std/algorithms/counts.hpp"
 #include "cube/std/algorithms/items.hpp"
 #include "cube/std/copy.hpp"
 
 namespace cube {
 namespace detail {
 
-template <class Count, class T, class Binning>
-[[cube::kernel]] void count_tiles(const HistogramPlan& plan, const Binning& binning, const SliceMut<Count>& counts, const ItemList<T>& input) {
+template <class T, class Binning>
+[[cube::kernel]] void count_tiles(const HistogramPlan& plan, const Binning& binning,
+                                  const Counts& counts, const ItemList<T>& input) {
   overlap_launches();
   const Tiling& tiling = plan.tiling;
   // One more bin takes what is out of range, which costs less than a branch.
@@ -32,13 +34,14 @@ template <class Count, class T, class Binning>
       const auto place = static_cast<std::uint32_t>(std::min<decltype(bin)>(bin, plan.room));
       atomic_add(own[place * plan.copies + unit_pos() % plan.copies], 1);
     } else if (bin < plan.bins) {
-      atomic_add(counts[bin], 1);
+      counts.add(bin, 1);
     }
   };
   // Each cube keeps to one stretch on the host, where that is one stream of memory.
   const std::size_t tiles = tiling.tiles(input.len()), turns = divide_up(tiles, cube_count());
   for (std::size_t turn = 0; turn < turns; ++turn) {
-    const std::size_t index = device_properties().is_host() ? cube_pos() * turns + turn : turn * cube_count() + cube_pos();
+    const std::size_t index = device_properties().is_host() ? cube_pos() * turns + turn
+                                                            : turn * cube_count() + cube_pos();
     if (index >= tiles) break;
     const Tile tile(tiling, index * tiling.size(), input.len());
     const LocalArray<T> held = tile.load(input);
@@ -55,29 +58,34 @@ template <class Count, class T, class Binning>
   drop_checks();
   for (std::uint32_t bin = unit_pos(); bin < plan.bins; bin += cube_dim()) {
     std::uint32_t total = 0;
-    for (const std::uint32_t copy : unroll(plan.copies)) total += own[bin * plan.copies + (bin + copy) % plan.copies];
-    if (total != 0) atomic_add(counts[bin], total);
+    for (const std::uint32_t copy : unroll(plan.copies))
+      total += own[bin * plan.copies + (bin + copy) % plan.copies];
+    if (total != 0) counts.add(bin, total);
   }
 }
 
 /// `binning(item, add)` calls `add(bin)` for each count that the item raises. A bin is unsigned.
-template <class Count, class T, class Binning>
-void add_counts(const Client& client, const SliceMut<Count>& counts, const ItemList<T>& input, const Binning& binning) {
+template <class T, class Binning>
+void add_counts(const Client& client, const Counts& counts, const ItemList<T>& input,
+                const Binning& binning) {
   const HistogramPlan plan(input.len(), sizeof(T), counts.len(), client.properties());
-  cube::launch<count_tiles<Count, T, Binning>>(client, plan.cubes, plan.tiling.units, plan, binning, counts, input);
+  cube::launch<count_tiles<T, Binning>>(client, plan.cubes, plan.tiling.units, plan, binning,
+                                        counts, input);
 }
 
-template <class Count, class T, class BinOf>
-void count_by_bins(const Client& client, const Array<Count>& counts, const ItemList<T>& input, const BinOf& bin_of) {
+template <class T, class BinOf>
+void count_by_bins(const Client& client, const Counts& counts, const ItemList<T>& input,
+                   const BinOf& bin_of) {
   using Bin = std::remove_cvref_t<std::invoke_result_t<const BinOf&, const T&>>;
-  static_assert(std::is_integral_v<Bin> || std::is_enum_v<Bin>, "a bin is an integer; for floats, pass EvenBins or a function");
+  static_assert(std::is_integral_v<Bin> || std::is_enum_v<Bin>,
+                "a bin is an integer; for floats, pass EvenBins or a function");
   static_assert(is_passable<BinOf>());
-  set_to_zero(client, ItemList(counts));
+  set_to_zero(client, ItemList(Array(counts.memory())));
   const auto binning = [bin_of](const T& item, const auto& add) {
     const Bin bin = bin_of(item);
     add(static_cast<std::conditional_t<sizeof(Bin) == 8, std::uint64_t, std::uint32_t>>(bin));
   };
-  if (counts.len() != 0) add_counts(client, counts.as_slice_mut_unsafe(), input, binning);
+  if (counts.len() != 0) add_counts(client, counts, input, binning);
 }
 
 }  // namespace detail
@@ -89,9 +97,12 @@ class EvenBins {
 
  public:
   EvenBins(T low, T high, int bins) : low_(low), high_(high), bins_(bins) {
-    detail::require_that(low < high && bins > 0, "even bins need a count above 0, and a low end below the high one");
+    detail::require_that(low < high && bins > 0,
+                         "even bins need a count above 0, and a low end below the high one");
     if constexpr (std::is_integral_v<T>) {
-      detail::require_that(from_low(high) <= ~std::uint64_t{0} / bins, "a range of {} is too wide to cut into {} bins exactly", from_low(high), bins);
+      detail::require_that(from_low(high) <= ~std::uint64_t{0} / bins,
+                           "a range of {} is too wide to cut into {} bins exactly", from_low(high),
+                           bins);
     } else {
       scale_ = static_cast<Real>(bins) / (high_ - low_);
     }
@@ -109,35 +120,43 @@ class EvenBins {
   }
 
  private:
-  [[nodiscard]] std::uint64_t from_low(T x) const { return static_cast<std::uint64_t>(x) - static_cast<std::uint64_t>(low_); }
+  [[nodiscard]] std::uint64_t from_low(T x) const {
+    return static_cast<std::uint64_t>(x) - static_cast<std::uint64_t>(low_);
+  }
 
   Real low_, high_, scale_{};
   int bins_;
 };
 
 /// Sets `counts[b]` to the number of items for which `bin_of(item)` is `b`. Other bins are ignored.
-template <KernelOutput Counts, KernelInput Input, class BinOf = std::identity>
-void histogram_into(const detail::Caller& client, const Counts& counts, const Input& input, const BinOf& bin_of = {}) {
-  using Count = detail::ElementOf<Counts>;
+template <KernelOutput Output, KernelInput Input, class BinOf = std::identity>
+void histogram_into(const detail::Caller& client, const Output& counts, const Input& input,
+                    const BinOf& bin_of = {}) {
+  using Count = detail::ElementOf<Output>;
   const auto items = detail::items_in(input);
   const auto output = detail::target(counts);
   const Dims shape = detail::shape_of(output);
-  if constexpr (std::is_integral_v<Count>) detail::require_indexable(items.len() + 1, std::numeric_limits<Count>::max());
-  if constexpr (detail::InMemory<std::remove_const_t<decltype(output)>> && detail::AtomicInteger<Count>) {
-    if (is_contiguous(output)) return detail::count_by_bins<Count>(client, output.reshape({output.element_count()}), items, bin_of);
+  if constexpr (std::is_integral_v<Count>)
+    detail::require_indexable(items.len() + 1, std::numeric_limits<Count>::max());
+  if constexpr (detail::InMemory<std::remove_const_t<decltype(output)>> &&
+                detail::AtomicInteger<Count>) {
+    if (is_contiguous(output))
+      return detail::count_by_bins(client, detail::Counts(output.reshape({output.element_count()})),
+                                   items, bin_of);
   }
   const Temporaries temporaries(client);
   using Own = std::conditional_t<detail::AtomicInteger<Count>, Count, std::size_t>;
   const auto own = client.empty_tensor<Own>(shape);
-  detail::count_by_bins<Own>(client, own, items, bin_of);
+  detail::count_by_bins(client, detail::Counts(own), items, bin_of);
   copy_into(client, counts, own);
 }
 
 /// The same into a new array of `bins` counts.
 template <KernelInput Input, class BinOf = std::identity>
-Array<std::size_t> histogram(const detail::Caller& client, const Input& input, std::size_t bins, const BinOf& bin_of = {}) {
+Array<std::size_t> histogram(const detail::Caller& client, const Input& input, std::size_t bins,
+                             const BinOf& bin_of = {}) {
   auto counts = client.empty<std::size_t>(bins);
-  detail::count_by_bins(client, counts, detail::items_in(input), bin_of);
+  detail::count_by_bins(client, detail::Counts(counts), detail::items_in(input), bin_of);
   return counts;
 }
 

@@ -8,6 +8,7 @@
 #include <iterator>
 #include <type_traits>
 
+#include "cube/copy_async.hpp"
 #include "cube/launch.hpp"
 #include "cube/overlap.hpp"
 #include "cube/std/algorithms/plans.hpp"
@@ -17,8 +18,8 @@
 
 namespace cube::detail {
 
-/// A range over a unit's items. A GPU unrolls it, which keeps them in registers. On the host they are
-/// in memory anyway, and LLVM would take seconds over the long code.
+/// A range over a unit's items. A GPU unrolls it, which keeps them in registers. On the host they
+/// are in memory anyway, and LLVM would take seconds over the long code.
 class Counting {
  public:
   struct Iterator {
@@ -57,7 +58,8 @@ class ItemList {
 
   /// In row-major order.
   static ItemList of(const Tensor<T>& tensor) {
-    if (is_contiguous(tensor)) return ItemList(Array<T>(tensor.slice_mut_unsafe(0, tensor.element_count())));
+    if (is_contiguous(tensor))
+      return ItemList(Array<T>(tensor.slice_mut_unsafe(0, tensor.element_count())));
     ItemList items(View<T>(tensor).unchecked());
     items.address_ = tensor.device_address();
     return items;
@@ -74,6 +76,21 @@ class ItemList {
 
   [[nodiscard]] T read(std::size_t index) const { return view_.read(index); }
   void write(std::size_t index, const T& item) const { view_.write(index, item); }
+
+  /// Copies an item to shared memory, where it is after `wait_copies`. It takes no registers if it
+  /// can go by itself.
+  void fetch(std::size_t index, const Slice<T>& shared, std::uint32_t place) const {
+    if constexpr (Number<T> && sizeof(T) >= 4) {
+      if (can_fetch()) {
+        drop_checks();
+        return copy_async(SliceMut<T>({}, shared)[place], view_.as_linear_slice()[index]);
+      }
+    }
+    poke(shared, place, read(index));
+  }
+  [[nodiscard]] bool can_fetch() const {
+    return Number<T> && sizeof(T) >= 4 && is_plain_ && !device_properties().is_host();
+  }
 
   // A run is `count` items from `run * count` on, which move as one line if they can.
 
@@ -106,7 +123,7 @@ class ItemList {
   ViewMut<T> view_;
   Slice<Line<std::conditional_t<Number<T>, T, int>>> lines_;
   std::uint64_t address_ = 0;
-  bool is_plain_ = false;
+  [[cube::comptime]] bool is_plain_ = false;
 };
 
 /// Numbers that are only moved or ranked go as their bits, so that types of a size share kernels.
@@ -201,7 +218,8 @@ template <class T, class Function>
 template <class T, class Function>
 void generate(const Client& client, const ItemList<T>& items, const Function& function) {
   constexpr std::size_t units = 256;
-  cube::launch<generate_items<T, Function>>(client, divide_up(items.len(), units), units, items, function);
+  cube::launch<generate_items<T, Function>>(client, divide_up(items.len(), units), units, items,
+                                            function);
 }
 
 /// Unlike `Client::clear`, this overlaps the launches around it.
@@ -226,7 +244,9 @@ class Tile {
   [[nodiscard]] bool is_whole() const { return count_ == tiling_.size(); }
   [[nodiscard]] Counting own() const { return Counting(tiling_.each); }
 
-  [[nodiscard]] std::uint32_t offset(std::uint32_t k) const { return own_run_ * tiling_.run + apart(k); }
+  [[nodiscard]] std::uint32_t offset(std::uint32_t k) const {
+    return own_run_ * tiling_.run + apart(k);
+  }
   [[nodiscard]] std::size_t index(std::uint32_t k) const {
     return first_ + own_run_ * tiling_.run + apart(k);
   }
@@ -243,7 +263,8 @@ class Tile {
   [[nodiscard]] LocalArray<T> load(const ItemList<T>& items, const Padding& padding) const {
     LocalArray<T> held(tiling_.each);
     if (is_whole()) {
-      for (const std::uint32_t step : steps()) items.read_run(run(step), tiling_.run, &held[step * tiling_.run]);
+      for (const std::uint32_t step : steps())
+        items.read_run(run(step), tiling_.run, &held[step * tiling_.run]);
     } else {
       for (const std::uint32_t k : own()) {
         const T item = items.read(first_ + std::min(offset(k), count_ - 1));
@@ -253,13 +274,32 @@ class Tile {
     return held;
   }
 
+  /// A function that gives item `k`. A GPU loads them all now, and the host each when it is asked,
+  /// since either way the memory works beside the arithmetic.
   template <class T>
-  void store(const ItemList<T>& items, const LocalArray<T>& held) const {
-    if (is_whole()) {
-      for (const std::uint32_t step : steps()) items.write_run(run(step), tiling_.run, &held[step * tiling_.run]);
-    } else {
-      for (const std::uint32_t k : own()) {
-        if (has(k)) items.write(index(k), held[k]);
+  [[nodiscard]] auto reader(const ItemList<T>& items) const {
+    const bool is_lazy = device_properties().is_host();
+    return
+        [this, &items, is_lazy, held = is_lazy ? LocalArray<T>(1) : load(items)](std::uint32_t k) {
+          if (!is_lazy) return held[k];
+          return is_whole() ? items.read(index(k))
+                            : items.read(first_ + std::min(offset(k), count_ - 1));
+        };
+  }
+
+  /// Writes `item(k)` for each.
+  template <class T, class Item>
+  void store(const ItemList<T>& items, const Item& item) const {
+    for (const std::uint32_t step : steps()) {
+      const std::uint32_t k = step * tiling_.run;
+      LocalArray<T> made(tiling_.run);
+      for (const std::uint32_t i : unroll(tiling_.run)) made[i] = static_cast<T>(item(k + i));
+      if (is_whole()) {
+        items.write_run(run(step), tiling_.run, &made[0]);
+        continue;
+      }
+      for (const std::uint32_t i : unroll(tiling_.run)) {
+        if (has(k + i)) items.write(index(k + i), made[i]);
       }
     }
   }

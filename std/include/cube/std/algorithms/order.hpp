@@ -23,7 +23,8 @@ struct Ranking {
     } else if constexpr (std::is_integral_v<T>) {
       return {0, std::is_signed_v<T>, descends};
     } else if constexpr (sizeof(T) >= 4) {
-      return {static_cast<Key>(sizeof(T) == 4 ? 0x7f80'0000 : 0x7ff0'0000'0000'0000), true, descends};
+      return {static_cast<Key>(sizeof(T) == 4 ? 0x7f80'0000 : 0x7ff0'0000'0000'0000), true,
+              descends};
     } else {
       return {std::bit_cast<Key>(std::numeric_limits<T>::infinity()), true, descends};
     }
@@ -59,11 +60,17 @@ struct Ranking {
 template <class Less>
 struct Comparing {
   template <class T>
-  static T rank(const T& item) { return item; }
+  static T rank(const T& item) {
+    return item;
+  }
   template <class T>
-  [[nodiscard]] bool precedes(const T& a, const T& b) const { return static_cast<bool>(less(a, b)); }
+  [[nodiscard]] bool precedes(const T& a, const T& b) const {
+    return static_cast<bool>(less(a, b));
+  }
   template <class T>
-  bool operator()(const T& a, const T& b) const { return precedes(a, b); }
+  bool operator()(const T& a, const T& b) const {
+    return precedes(a, b);
+  }
 
   Less less;
 };
@@ -75,7 +82,8 @@ struct NumberOrder {
   template <Number T>
   bool operator()(T a, T b) const {
     using Key = detail::BitsOf<T>;
-    return detail::Ranking<Key>::template of<T>(descends)(std::bit_cast<Key>(a), std::bit_cast<Key>(b));
+    return detail::Ranking<Key>::template of<T>(descends)(std::bit_cast<Key>(a),
+                                                          std::bit_cast<Key>(b));
   }
 
   [[cube::comptime]] bool descends;
@@ -89,6 +97,8 @@ namespace detail {
 template <class T, class Less>
 struct Ordering {
   static_assert(is_passable<Less>());
+  static_assert(!std::is_arithmetic_v<Less>,
+                "an order comes before the axis, as in sort(client, keys, cube::ascending, 0)");
   using Key = T;
   static Comparing<Less> of(const Less& less) { return {less}; }
 };
@@ -104,7 +114,10 @@ struct Ordering<T, NumberOrder> {
 struct NoValue {};
 
 template <>
-class ItemList<NoValue> {};
+class ItemList<NoValue> {
+ public:
+  static bool can_fetch() { return false; }
+};
 
 template <class Key, class Payload>
 struct Entry {
@@ -141,7 +154,8 @@ struct Entries {
 /// Where the items are before each pass and after the last. They go back and forth between a spare
 /// array and the output, or a second spare one if the output is no plain memory.
 template <class T>
-std::vector<ItemList<T>> stations(const Client& client, const ItemList<T>& output, const ItemList<T>& input, std::uint32_t passes) {
+std::vector<ItemList<T>> stations(const Client& client, const ItemList<T>& output,
+                                  const ItemList<T>& input, std::uint32_t passes) {
   std::vector<ItemList<T>> all(passes + 1, output);
   if constexpr (!std::is_same_v<T, NoValue>) {
     const auto spare = [&] { return ItemList<T>(client.empty<T>(input.len())); };
@@ -159,7 +173,10 @@ std::vector<ItemList<T>> stations(const Client& client, const ItemList<T>& outpu
 }
 
 template <class Key, class Payload>
-std::vector<Entries<Key, Payload>> stations(const Client& client, const Entries<Key, Payload>& output, const Entries<Key, Payload>& input, std::uint32_t passes) {
+std::vector<Entries<Key, Payload>> stations(const Client& client,
+                                            const Entries<Key, Payload>& output,
+                                            const Entries<Key, Payload>& input,
+                                            std::uint32_t passes) {
   const auto keys = stations(client, output.keys, input.keys, passes);
   const auto values = stations(client, output.values, input.values, passes);
   std::vector<Entries<Key, Payload>> all;

@@ -25,7 +25,6 @@ struct Axis {
 
 /// The same elements, with an axis moved to the end.
 Axes with_last(const Axes& axes, int axis);
-Dims with_extent(const Dims& shape, int axis, std::size_t extent);
 
 /// A cube takes a tile, of which a unit holds `each` items, in runs of `run` neighbours.
 struct Tiling {
@@ -38,13 +37,15 @@ struct Tiling {
 };
 
 /// Items of `item_bytes` become totals of `total_bytes`.
-Tiling scan_tiling(std::size_t len, std::size_t item_bytes, std::size_t total_bytes, const DeviceProperties& device);
+Tiling scan_tiling(std::size_t len, std::size_t item_bytes, std::size_t total_bytes,
+                   const DeviceProperties& device);
 Tiling select_tiling(std::size_t len, std::size_t item_bytes, const DeviceProperties& device);
 
 /// Cubes take tiles in turn. Each counts in `copies` sets of bins in shared memory, so that units
 /// do not meet in a bank. With none, the bins are too many, and it counts in global memory.
 struct HistogramPlan {
-  HistogramPlan(std::size_t len, std::size_t item_bytes, std::size_t all_bins, const DeviceProperties& device);
+  HistogramPlan(std::size_t len, std::size_t item_bytes, std::size_t all_bins,
+                const DeviceProperties& device);
 
   Tiling tiling;
   std::size_t cubes, bins;
@@ -54,8 +55,8 @@ struct HistogramPlan {
 
 /// A pass takes one launch for each portion, so that its counts fit in a tagged word.
 struct RadixPlan {
-  RadixPlan(std::size_t all, std::size_t entry_bytes, const DeviceProperties& device,
-            std::size_t most_in_portion = std::size_t{1} << 28);
+  RadixPlan(std::size_t all, std::size_t key_bytes, std::size_t value_bytes,
+            const DeviceProperties& device, std::size_t most_in_portion = std::size_t{1} << 28);
 
   static constexpr std::uint32_t digit_bits = 8, digits = 1 << digit_bits;
 
@@ -63,15 +64,15 @@ struct RadixPlan {
   std::size_t len, portions;
   /// Of each portion.
   std::uint32_t tiles;
-  /// Whether an index fits in 32 bits.
-  [[cube::comptime]] bool is_narrow;
-  [[cube::comptime]] std::uint32_t variant = 0, batch = 8;
+  /// How many an index has.
+  [[cube::comptime]] std::uint32_t count_words;
 };
 
 /// Batches are sorted apart. One is a long row, or as many short rows as fit in a tile. Its tiles
 /// are sorted, and then merged in pairs, pass after pass.
 struct MergePlan {
-  MergePlan(std::size_t all, std::size_t row, std::size_t entry_bytes, const DeviceProperties& device);
+  MergePlan(std::size_t all, std::size_t row, std::size_t entry_bytes,
+            const DeviceProperties& device);
 
   [[nodiscard]] std::size_t tiles() const { return divide_up(len, batch) * batch_tiles; }
   [[nodiscard]] std::uint32_t merges() const;
@@ -83,7 +84,9 @@ struct MergePlan {
   [[cube::comptime]] std::uint32_t searchers;
 };
 
-/// A cube keeps the best `k` of a tile. It has no units if `k` is too many for that.
+/// Whether it is better to sort whole rows than to seek their top `k`.
+bool sorts_for_top_k(std::size_t rows, std::size_t len, std::size_t k, std::size_t item_bytes);
+/// Otherwise, a cube keeps the best `k` of a tile.
 Tiling top_k_tiling(std::size_t len, std::size_t k, std::size_t item_bytes);
 
 // Each of these throws `Error`.

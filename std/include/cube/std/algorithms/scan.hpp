@@ -8,7 +8,6 @@
 #include <type_traits>
 
 #include "cube/detail/caller.hpp"
-#include "cube/registers.hpp"
 #include "cube/std/algorithms/chain.hpp"
 #include "cube/std/algorithms/segments.hpp"
 
@@ -22,6 +21,10 @@ using Running = std::conditional_t<is_narrow_float<T>, float, T>;
 /// The user's operator, with its result as a `T`.
 template <class T, class Operator>
 struct Typed {
+  static_assert(
+      std::is_invocable_v<const Operator&, const T&, const T&>,
+      "the operator must take two totals. It comes before the axis, as in std::plus<>(), 0");
+
   T operator()(const T& a, const T& b) const { return static_cast<T>(op(a, b)); }
 
   Operator op;
@@ -37,41 +40,57 @@ struct SinceStart {
 template <class Operator>
 struct Restarting {
   template <class T, class Count>
-  SinceStart<T, Count> operator()(const SinceStart<T, Count>& a, const SinceStart<T, Count>& b) const {
+  SinceStart<T, Count> operator()(const SinceStart<T, Count>& a,
+                                  const SinceStart<T, Count>& b) const {
     return {a.starts + b.starts, b.starts != 0 ? b.total : op(a.total, b.total)};
   }
 
   Operator op;
 };
 
-/// Replaces each of a tile's items by the total of all in the launch up to it, or else before it.
-/// The very first item has none before it, and then gets any.
+/// For each of a unit's items, the total of all in the launch up to it, or else before it. The very
+/// first item has none before it, and then gets any.
 template <class T, class Operator>
-void scan_tile(LocalArray<T>& held, const Tiling& tiling, const Chain<T>& chain, const Operator& op,
-               [[cube::comptime]] bool is_exclusive) {
-  const std::uint32_t run = tiling.run, last_unit = plane_dim() - 1;
-  const bool leads = unit_pos_plane() == 0;
-  T carried = held[0];
-  for (const std::uint32_t step : Counting(tiling.each / run)) {
-    T* const items = &held[step * run];
-    if (step != 0 && leads) items[0] = op(carried, items[0]);
-    for (const std::uint32_t i : unroll(1U, run)) items[i] = op(items[i - 1], items[i]);
-    const T upto = plane_inclusive_scan(items[run - 1], op);
-    // The first unit gets the plane's total, which it carries to the next step.
-    const T before = plane_shuffle(upto, unit_pos_plane() + last_unit);
-    for (const std::uint32_t i : unroll(run - 1)) items[i] = leads ? items[i] : op(before, items[i]);
-    items[run - 1] = upto;
-    if (is_exclusive) {
-      for (const std::uint32_t i : unroll(1U, run)) items[run - i] = items[run - i - 1];
-      items[0] = leads ? carried : before;
+class ScannedTile {
+ public:
+  /// The whole cube makes one. `item(k)` gives the items.
+  template <class Item>
+  ScannedTile(const Tiling& tiling, const Chain<T>& chain, const Operator& op,
+              [[cube::comptime]] bool is_exclusive, const Item& item)
+      : op_(op), is_exclusive_(is_exclusive), in_plane_(tiling.each) {
+    const std::uint32_t run = tiling.run;
+    T carried{};
+    for (const std::uint32_t step : Counting(tiling.each / run)) {
+      LocalArray<T> items(run);
+      for (const std::uint32_t i : unroll(run)) items[i] = item(step * run + i);
+      if (step != 0 && leads()) items[0] = op(carried, items[0]);
+      for (const std::uint32_t i : unroll(1U, run)) items[i] = op(items[i - 1], items[i]);
+      const T upto = plane_inclusive_scan(items[run - 1], op);
+      // The first unit gets the plane's total, which it carries to the next step.
+      const T before = plane_shuffle(upto, unit_pos_plane() + plane_dim() - 1);
+      T* const totals = &in_plane_[step * run];
+      for (const std::uint32_t i : unroll(run - 1))
+        totals[is_exclusive ? i + 1 : i] = leads() ? items[i] : op(before, items[i]);
+      totals[is_exclusive ? 0 : run - 1] = is_exclusive ? (leads() ? carried : before) : upto;
+      carried = before;
     }
-    carried = before;
+    before_ = chain.before_plane(plane_broadcast(carried), op);
   }
-  const T before = chain.before_plane(plane_broadcast(carried), op);
-  if (cube_pos_x() == 0 && plane_pos() == 0) return;
-  for (const std::uint32_t k : Counting(tiling.each))
-    held[k] = is_exclusive && k == 0 && leads ? before : op(before, held[k]);
-}
+
+  T operator[](std::uint32_t k) const {
+    if (cube_pos_x() == 0 && plane_pos() == 0) return in_plane_[k];
+    return is_exclusive_ && k == 0 && leads() ? before_ : op_(before_, in_plane_[k]);
+  }
+
+ private:
+  static bool leads() { return unit_pos_plane() == 0; }
+
+  const Operator& op_;
+  [[cube::comptime]] bool is_exclusive_;
+  LocalArray<T> in_plane_;
+  /// Of the planes before this one.
+  T before_{};
+};
 
 template <class T, class Operator>
 struct Scan {
@@ -85,49 +104,52 @@ struct Scan {
 
 /// `Carried` is `T`, or where there are segments, a `SinceStart`.
 template <class Carried, class T, class Operator, class Out, class In>
-[[cube::kernel]] void scan_tiles(const Tiling& tiling, const Scan<T, Operator>& scan, const Box<Cutter>& cutter,
-                                 const Chain<Carried>& chain, const ItemList<Out>& output, const ItemList<In>& input) {
-  constexpr bool is_cut = !std::is_same_v<Carried, T>;
+[[cube::kernel]] void scan_tiles(const Tiling& tiling, const Scan<T, Operator>& scan,
+                                 const Box<Cutter>& cutter, const Chain<Carried>& chain,
+                                 const ItemList<Out>& output, const ItemList<In>& input) {
   overlap_launches();
-  if (tiling.resident != 0) launch_bounds(tiling.resident);
   const Tile tile(tiling, cube_pos() * tiling.size(), input.len());
-  const LocalArray<In> items = tile.load(input);
+  const auto items = tile.reader(input);
   const TileCuts cuts(*cutter, tile.first(), tile.count());
-  LocalArray<bool> starts(tiling.each);
-  LocalArray<Carried> held(tiling.each);
-  for (const std::uint32_t k : tile.own()) {
-    starts[k] = (k == 0 && absolute_pos() == 0) || cuts.starts(tile.offset(k));
-    const auto item = static_cast<T>(items[k]);
-    if constexpr (is_cut) {
-      held[k] = {starts[k], starts[k] ? scan.opening(item) : item};
-    } else {
-      held[k] = starts[k] ? scan.opening(item) : item;
-    }
-  }
-  LocalArray<Out> results(tiling.each);
-  const auto finish = [&](const auto& op, const auto& total_of) {
-    scan_tile(held, tiling, chain, op, scan.is_exclusive);
-    for (const std::uint32_t k : tile.own())
-      results[k] = static_cast<Out>(scan.is_exclusive && starts[k] ? scan.start : total_of(held[k]));
+  const auto is_first = [](std::uint32_t k) {
+    return k == 0 && cube_pos_x() == 0 && unit_pos() == 0;
   };
-  if constexpr (is_cut) {
-    finish(Restarting<Typed<T, Operator>>{scan.op}, [](const Carried& since) { return since.total; });
+  const auto lifted = [&](std::uint32_t k, bool starts) {
+    const auto item = static_cast<T>(items(k));
+    return starts ? scan.opening(item) : item;
+  };
+  if constexpr (std::is_same_v<Carried, T>) {
+    const ScannedTile totals(tiling, chain, scan.op, scan.is_exclusive,
+                             [&](std::uint32_t k) { return lifted(k, is_first(k)); });
+    tile.store(output, [&](std::uint32_t k) {
+      return scan.is_exclusive && is_first(k) ? scan.start : totals[k];
+    });
   } else {
-    finish(scan.op, [](const T& total) { return total; });
+    LocalArray<bool> starts(tiling.each);
+    for (const std::uint32_t k : tile.own()) starts[k] = is_first(k) || cuts.starts(tile.offset(k));
+    const Restarting<Typed<T, Operator>> op{scan.op};
+    const ScannedTile totals(tiling, chain, op, scan.is_exclusive, [&](std::uint32_t k) {
+      return Carried{starts[k], lifted(k, starts[k])};
+    });
+    tile.store(output, [&](std::uint32_t k) {
+      return scan.is_exclusive && starts[k] ? scan.start : totals[k].total;
+    });
   }
-  tile.store(output, results);
 }
 
 /// Where many scans lie side by side, a unit takes one, and its neighbours read beside it.
 template <class T, class Operator, class Out, class In>
-[[cube::kernel]] void scan_columns(const Axis& axis, const Scan<T, Operator>& scan, const ItemList<Out>& output,
-                                   const ItemList<In>& input) {
+[[cube::kernel]] void scan_columns(const Axis& axis, const Scan<T, Operator>& scan,
+                                   const ItemList<Out>& output, const ItemList<In>& input) {
   constexpr std::size_t batch = std::clamp<std::size_t>(64 / sizeof(T), 1, 16);
   if (absolute_pos() >= axis.rows()) return;
-  const std::size_t first = absolute_pos() / axis.inner * axis.inner * axis.len + absolute_pos() % axis.inner;
+  const std::size_t first =
+      absolute_pos() / axis.inner * axis.inner * axis.len + absolute_pos() % axis.inner;
   T total = scan.start;
   for (std::size_t done = 0; done < axis.len; done += batch) {
-    const auto index = [&](std::size_t i) { return first + std::min(done + i, axis.len - 1) * axis.inner; };
+    const auto index = [&](std::size_t i) {
+      return first + std::min(done + i, axis.len - 1) * axis.inner;
+    };
     LocalArray<T> items(batch);
     for (const std::size_t i : unroll(batch)) items[i] = static_cast<T>(input.read(index(i)));
     for (const std::size_t i : unroll(batch)) {
@@ -140,8 +162,8 @@ template <class T, class Operator, class Out, class In>
 }
 
 template <class Output, class Input, class T, class Operator>
-void scan_operands(const Client& client, const Output& output, const Input& input, const Scan<T, Operator>& scan,
-                   const Along& along) {
+void scan_operands(const Client& client, const Output& output, const Input& input,
+                   const Scan<T, Operator>& scan, const Along& along) {
   using In = ElementOf<Input>;
   using Out = ElementOf<Output>;
   static_assert(is_passable<Operator>());
@@ -156,40 +178,51 @@ void scan_operands(const Client& client, const Output& output, const Input& inpu
   if (course.len == 0) return;
   if (by_columns) {
     constexpr std::size_t units = 64;
-    return cube::launch<scan_columns<T, Operator, Out, In>>(client, divide_up(axis.rows(), units), units, axis, scan, results, items);
+    return cube::launch<scan_columns<T, Operator, Out, In>>(client, divide_up(axis.rows(), units),
+                                                            units, axis, scan, results, items);
   }
   const auto run = [&]<class Carried>(std::type_identity<Carried> /*carried*/) {
-    const Tiling tiling = scan_tiling(course.len, std::max(sizeof(In), sizeof(Out)), sizeof(Carried), client.properties());
+    const Tiling tiling = scan_tiling(course.len, std::max(sizeof(In), sizeof(Out)),
+                                      sizeof(Carried), client.properties());
     const Temporaries temporaries(client);
     const Chain<Carried> chain(client, tiling.tiles(course.len));
-    cube::launch<scan_tiles<Carried, T, Operator, Out, In>>(client, tiling.tiles(course.len), tiling.units, tiling, scan, course.cutter(), chain, results, items);
+    cube::launch<scan_tiles<Carried, T, Operator, Out, In>>(client, tiling.tiles(course.len),
+                                                            tiling.units, tiling, scan,
+                                                            course.cutter(), chain, results, items);
   };
-  course.is_cut() ? run(std::type_identity<SinceStart<T, std::uint32_t>>()) : run(std::type_identity<T>());
+  course.is_cut() ? run(std::type_identity<SinceStart<T, std::uint32_t>>())
+                  : run(std::type_identity<T>());
 }
 
 template <class Key, class Equal, class Operator, class Out, class In>
-[[cube::kernel]] void reduce_runs(const Tiling& tiling, const Equal& equal, const Restarting<Typed<Running<Out>, Operator>>& op,
-                                  const Chain<SinceStart<Running<Out>, std::size_t>>& chain, const ItemList<Key>& first_keys,
-                                  const ItemList<Out>& totals, Array<std::size_t>& count, const ItemList<Key>& keys, const ItemList<In>& values) {
+[[cube::kernel]] void reduce_runs(const Tiling& tiling, const Equal& equal,
+                                  const Restarting<Typed<Running<Out>, Operator>>& op,
+                                  const Chain<SinceStart<Running<Out>, std::size_t>>& chain,
+                                  const ItemList<Key>& first_keys, const ItemList<Out>& totals,
+                                  Array<std::size_t>& count, const ItemList<Key>& keys,
+                                  const ItemList<In>& values) {
   using Carried = SinceStart<Running<Out>, std::size_t>;
   overlap_launches();
   const Tile tile(tiling, cube_pos() * tiling.size(), keys.len());
-  const LocalArray<In> items = tile.load(values);
-  LocalArray<Carried> held(tiling.each);
-  const auto starts = [&](std::size_t i) { return i == 0 || !equal(keys.read(i - 1), keys.read(i)); };
-  for (const std::uint32_t k : tile.own())
-    held[k] = {tile.has(k) && starts(tile.index(k)), static_cast<Running<Out>>(items[k])};
+  const auto items = tile.reader(values);
+  const auto starts = [&](std::size_t i) {
+    return i == 0 || !equal(keys.read(i - 1), keys.read(i));
+  };
   LocalArray<bool> is_first(tiling.each);
-  for (const std::uint32_t k : tile.own()) is_first[k] = held[k].starts != 0;
-  scan_tile(held, tiling, chain, op, false);
+  for (const std::uint32_t k : tile.own()) is_first[k] = tile.has(k) && starts(tile.index(k));
+  const ScannedTile scanned(tiling, chain, op, false, [&](std::uint32_t k) {
+    return Carried{is_first[k], static_cast<Running<Out>>(items(k))};
+  });
   for (const std::uint32_t k : tile.own()) {
     if (!tile.has(k)) continue;
-    const std::size_t run = held[k].starts - 1, next = tile.index(k) + 1;
+    const Carried upto = scanned[k];
+    const std::size_t run = upto.starts - 1, next = tile.index(k) + 1;
     if (next == keys.len()) count[0] = run + 1;
-    require_that(run < totals.len(), "there are more runs than the {} that the output has room for", totals.len());
+    require_that(run < totals.len(), "there are more runs than the {} that the output has room for",
+                 totals.len());
     if (run >= totals.len()) continue;
     if (is_first[k]) first_keys.write(run, keys.read(tile.index(k)));
-    if (next == keys.len() || starts(next)) totals.write(run, static_cast<Out>(held[k].total));
+    if (next == keys.len() || starts(next)) totals.write(run, static_cast<Out>(upto.total));
   }
 }
 
@@ -220,14 +253,16 @@ void exclusive_scan_into(const detail::Caller& client, const Output& output, con
 // The same into a new tensor of the input's type.
 
 template <KernelInput Input, class Operator = std::plus<>>
-auto inclusive_scan(const detail::Caller& client, const Input& input, const Operator& op = {}, const Along& along = {}) {
+auto inclusive_scan(const detail::Caller& client, const Input& input, const Operator& op = {},
+                    const Along& along = {}) {
   auto output = detail::empty_like(client, input);
   inclusive_scan_into(client, output, input, op, along);
   return output;
 }
 
 template <KernelInput Input, class Operator = std::plus<>>
-auto exclusive_scan(const detail::Caller& client, const Input& input, const detail::Running<detail::ElementOf<Input>>& start = {},
+auto exclusive_scan(const detail::Caller& client, const Input& input,
+                    const detail::Running<detail::ElementOf<Input>>& start = {},
                     const Operator& op = {}, const Along& along = {}) {
   auto output = detail::empty_like(client, input);
   exclusive_scan_into(client, output, input, start, op, along);
@@ -239,9 +274,9 @@ auto exclusive_scan(const detail::Caller& client, const Input& input, const deta
 template <KernelOutput FirstKeys, KernelOutput Totals, KernelInput Keys, KernelInput Values,
           class Operator = std::plus<>, class Equal = std::equal_to<>>
   requires std::is_same_v<detail::ElementOf<FirstKeys>, detail::ElementOf<Keys>>
-void reduce_by_key_into(const detail::Caller& client, const FirstKeys& first_keys, const Totals& totals,
-                        const Array<std::size_t>& count, const Keys& keys, const Values& values,
-                        const Operator& op = {}, const Equal& equal = {}) {
+void reduce_by_key_into(const detail::Caller& client, const FirstKeys& first_keys,
+                        const Totals& totals, const Array<std::size_t>& count, const Keys& keys,
+                        const Values& values, const Operator& op = {}, const Equal& equal = {}) {
   using namespace detail;
   using Key = ElementOf<Keys>;
   using Out = ElementOf<Totals>;
@@ -254,11 +289,15 @@ void reduce_by_key_into(const detail::Caller& client, const FirstKeys& first_key
   const auto to_totals = output_items<Out>(totals, room);
   const auto from_values = items_in(values);
   if (from_keys.len() == 0) return client.clear(count);
-  require_apart(to_keys.starts_with(from_keys) || to_totals.starts_with(from_values), "reduce_by_key");
-  const Tiling tiling = scan_tiling(from_keys.len(), sizeof(ElementOf<Values>), sizeof(Carried) / 2, client.properties());
+  require_apart(to_keys.starts_with(from_keys) || to_totals.starts_with(from_values),
+                "reduce_by_key");
+  const Tiling tiling = scan_tiling(from_keys.len(), sizeof(ElementOf<Values>), sizeof(Carried) / 2,
+                                    client.properties());
   const Temporaries temporaries(client);
   const Chain<Carried> chain(client, tiling.tiles(from_keys.len()));
-  cube::launch<reduce_runs<Key, Equal, Operator, Out, ElementOf<Values>>>(client, tiling.tiles(from_keys.len()), tiling.units, tiling, equal, {{op}}, chain, to_keys, to_totals, count, from_keys, from_values);
+  cube::launch<reduce_runs<Key, Equal, Operator, Out, ElementOf<Values>>>(
+      client, tiling.tiles(from_keys.len()), tiling.units, tiling, equal, {{op}}, chain, to_keys,
+      to_totals, count, from_keys, from_values);
 }
 
 /// Only the first `count[0]` keys and totals have values.
@@ -269,9 +308,13 @@ struct Runs {
   Array<std::size_t> count;
 };
 
-template <KernelInput Keys, KernelInput Values, class Operator = std::plus<>, class Equal = std::equal_to<>>
-auto reduce_by_key(const detail::Caller& client, const Keys& keys, const Values& values, const Operator& op = {}, const Equal& equal = {}) {
-  const Runs<detail::ElementOf<Keys>, detail::ElementOf<Values>> runs{detail::empty_like(client, keys), detail::empty_like(client, values), client.empty<std::size_t>(1)};
+template <KernelInput Keys, KernelInput Values, class Operator = std::plus<>,
+          class Equal = std::equal_to<>>
+auto reduce_by_key(const detail::Caller& client, const Keys& keys, const Values& values,
+                   const Operator& op = {}, const Equal& equal = {}) {
+  const Runs<detail::ElementOf<Keys>, detail::ElementOf<Values>> runs{
+      detail::empty_like(client, keys), detail::empty_like(client, values),
+      client.empty<std::size_t>(1)};
   reduce_by_key_into(client, runs.keys, runs.totals, runs.count, keys, values, op, equal);
   return runs;
 }

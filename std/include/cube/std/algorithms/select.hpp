@@ -29,7 +29,8 @@ bool is_kept(const Keep& keep, const T& item, std::size_t index) {
 
 /// A plane writes `read(0)` to `read(count - 1)` from `first` on, in whole lines of the cache.
 template <class T, class Read>
-void write_stretch(const ItemList<T>& output, std::size_t first, std::uint32_t count, const Read& read) {
+void write_stretch(const ItemList<T>& output, std::size_t first, std::uint32_t count,
+                   const Read& read) {
   const auto skipped = static_cast<std::uint32_t>(first % plane_dim());
 #pragma unroll 4
   for (std::uint32_t i = unit_pos_plane(); i < skipped + count; i += plane_dim()) {
@@ -39,43 +40,50 @@ void write_stretch(const ItemList<T>& output, std::size_t first, std::uint32_t c
 
 /// Each plane gathers what it keeps at the start of its own shelf, and the rest from the end back.
 template <class T, class Keep>
-[[cube::kernel]] void select_tiles(const Tiling& tiling, [[cube::comptime]] Selecting what, const Keep& keep,
-                                   const Chain<std::size_t>& chain, const ItemList<T>& output,
-                                   Array<std::size_t>& count, const ItemList<T>& input) {
+[[cube::kernel]] void select_tiles(const Tiling& tiling, [[cube::comptime]] Selecting what,
+                                   const Keep& keep, const Chain<std::size_t>& chain,
+                                   const ItemList<T>& output, Array<std::size_t>& count,
+                                   const ItemList<T>& input) {
   overlap_launches();
-  if (tiling.resident != 0) launch_bounds(tiling.resident);
   const Tile tile(tiling, cube_pos() * tiling.size(), input.len());
-  const LocalArray<T> held = tile.load(input);
+  const auto items = tile.reader(input);
   const SharedMemory<T> shelves(tiling.size() + cube_dim());
   const std::uint32_t room = tiling.each * plane_dim(), shelf = plane_pos() * room;
   std::uint32_t kept = 0;
   for (const std::uint32_t k : tile.own()) {
-    const bool keeps = tile.has(k) && is_kept(keep, held[k], tile.index(k));
+    const T item = items(k);
+    const bool keeps = tile.has(k) && is_kept(keep, item, tile.index(k));
     const std::uint32_t votes = plane_ballot(keeps);
     const std::uint32_t rank = kept + std::popcount(votes & ((1U << unit_pos_plane()) - 1));
     // A store that is not wanted goes to a place of no account, which costs less than a branch.
-    const std::uint32_t elsewhere = what == Selecting::Both ? shelf + room - 1 - (tile.offset(k) - shelf - rank) : tiling.size() + unit_pos();
-    if (what != Selecting::OnlyCounts) poke(shelves, keeps ? shelf + rank : elsewhere, held[k]);
+    const std::uint32_t elsewhere = what == Selecting::Both
+                                        ? shelf + room - 1 - (tile.offset(k) - shelf - rank)
+                                        : tiling.size() + unit_pos();
+    if (what != Selecting::OnlyCounts) poke(shelves, keeps ? shelf + rank : elsewhere, item);
     kept += std::popcount(votes);
   }
 
   const std::size_t found = chain.before_plane(kept, std::plus<std::size_t>());
   const std::size_t before = absolute_pos() < plane_dim() ? 0 : found;
-  if (what != Selecting::Both && cube_pos() + 1 == cube_count() && unit_pos() + 1 == cube_dim()) count[0] = before + kept;
+  if (what != Selecting::Both && cube_pos() + 1 == cube_count() && unit_pos() + 1 == cube_dim())
+    count[0] = before + kept;
   if (what == Selecting::OnlyCounts) return;
   const bool fits = before + kept <= output.len();
   require_that(fits, "more items are kept than the {} that the output has room for", output.len());
-  write_stretch(output, before, fits ? kept : 0, [&](std::uint32_t i) { return peek(shelves, shelf + i); });
+  write_stretch(output, before, fits ? kept : 0,
+                [&](std::uint32_t i) { return peek(shelves, shelf + i); });
   if (what != Selecting::Both || shelf >= tile.count()) return;
   const std::size_t rest = count[0] + tile.first() + shelf - before;
   const std::uint32_t others = std::min(room, tile.count() - shelf) - kept;
-  require_that(rest + others <= output.len(), "the predicate of a partition gave two answers for one item");
-  write_stretch(output, rest, rest + others <= output.len() ? others : 0, [&](std::uint32_t i) { return peek(shelves, shelf + room - 1 - i); });
+  require_that(rest + others <= output.len(),
+               "the predicate of a partition gave two answers for one item");
+  write_stretch(output, rest, rest + others <= output.len() ? others : 0,
+                [&](std::uint32_t i) { return peek(shelves, shelf + room - 1 - i); });
 }
 
 template <class Output, class T, class Keep>
-void select_items(const Client& client, Selecting what, const Output& output, const Array<std::size_t>& count,
-                  const ItemList<T>& input, const Keep& keep) {
+void select_items(const Client& client, Selecting what, const Output& output,
+                  const Array<std::size_t>& count, const ItemList<T>& input, const Keep& keep) {
   static_assert(std::is_same_v<ElementOf<Output>, T>, "the output must have the input's type");
   static_assert(is_passable<Keep>());
   require_one_count(count);
@@ -85,7 +93,8 @@ void select_items(const Client& client, Selecting what, const Output& output, co
   const Tiling tiling = select_tiling(input.len(), sizeof(T), client.properties());
   const Temporaries temporaries(client);
   const Chain<std::size_t> chain(client, tiling.tiles(input.len()), input.len() >> 32 == 0 ? 4 : 8);
-  cube::launch<select_tiles<T, Keep>>(client, tiling.tiles(input.len()), tiling.units, tiling, what, keep, chain, results, count, input);
+  cube::launch<select_tiles<T, Keep>>(client, tiling.tiles(input.len()), tiling.units, tiling, what,
+                                      keep, chain, results, count, input);
 }
 
 }  // namespace detail
@@ -94,26 +103,28 @@ void select_items(const Client& client, Selecting what, const Output& output, co
 
 /// Writes those for which `keep(item)`, or `keep(item, index)`, is true.
 template <KernelOutput Output, KernelInput Input, class Keep>
-void select_into(const detail::Caller& client, const Output& output, const Array<std::size_t>& count,
-                 const Input& input, const Keep& keep) {
-  detail::select_items(client, detail::Selecting::Kept, output, count, detail::items_in(input), keep);
+void select_into(const detail::Caller& client, const Output& output,
+                 const Array<std::size_t>& count, const Input& input, const Keep& keep) {
+  detail::select_items(client, detail::Selecting::Kept, output, count, detail::items_in(input),
+                       keep);
 }
 
 /// Writes those, and after them the rest, also in order. It asks `keep` twice about each.
 template <KernelOutput Output, KernelInput Input, class Keep>
-void partition_into(const detail::Caller& client, const Output& output, const Array<std::size_t>& count,
-                    const Input& input, const Keep& keep) {
+void partition_into(const detail::Caller& client, const Output& output,
+                    const Array<std::size_t>& count, const Input& input, const Keep& keep) {
   const auto items = detail::items_in(input);
   const std::size_t room = detail::element_count(detail::shape_of(detail::target(output)));
-  detail::require_that(room == items.len(), "the output has room for {} items, and there are {}", room, items.len());
+  detail::require_that(room == items.len(), "the output has room for {} items, and there are {}",
+                       room, items.len());
   for (const auto what : {detail::Selecting::OnlyCounts, detail::Selecting::Both})
     detail::select_items(client, what, output, count, items, keep);
 }
 
 /// Writes the first of each run of equal neighbours.
 template <KernelOutput Output, KernelInput Input, class Equal = std::equal_to<>>
-void unique_into(const detail::Caller& client, const Output& output, const Array<std::size_t>& count,
-                 const Input& input, const Equal& equal = {}) {
+void unique_into(const detail::Caller& client, const Output& output,
+                 const Array<std::size_t>& count, const Input& input, const Equal& equal = {}) {
   static_assert(detail::is_passable<Equal>());
   const auto items = detail::items_in(input);
   const auto is_new = [items, equal](const detail::ElementOf<Input>& item, std::size_t index) {
@@ -133,21 +144,24 @@ struct Selection {
 
 template <KernelInput Input, class Keep>
 auto select(const detail::Caller& client, const Input& input, const Keep& keep) {
-  const Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input), client.empty<std::size_t>(1)};
+  const Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
+                                                 client.empty<std::size_t>(1)};
   select_into(client, kept.items, kept.count, input, keep);
   return kept;
 }
 
 template <KernelInput Input, class Keep>
 auto partition(const detail::Caller& client, const Input& input, const Keep& keep) {
-  const Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input), client.empty<std::size_t>(1)};
+  const Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
+                                                 client.empty<std::size_t>(1)};
   partition_into(client, kept.items, kept.count, input, keep);
   return kept;
 }
 
 template <KernelInput Input, class Equal = std::equal_to<>>
 auto unique(const detail::Caller& client, const Input& input, const Equal& equal = {}) {
-  const Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input), client.empty<std::size_t>(1)};
+  const Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
+                                                 client.empty<std::size_t>(1)};
   unique_into(client, kept.items, kept.count, input, equal);
   return kept;
 }

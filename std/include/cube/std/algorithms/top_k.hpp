@@ -36,13 +36,15 @@ class Contest {
     }
     waiting &= ~(1U << (own[0].offset - tile_.offset(0)) / plane_dim());
     for (std::uint32_t count = cube_dim();;) {
-      shelf_.sort(own, count, [&](const Entrant& a, const Entrant& b) { return beats(a, b); }, Uncut{});
+      shelf_.sort(
+          own, count, [&](const Entrant& a, const Entrant& b) { return beats(a, b); }, Uncut{});
       if (unit_pos() == 0) poke(filled_, 0, k);
       shelf_.put_own(own);
       const Entrant bar = shelf_[k - 1];
       sync_cube();
       for (const std::uint32_t i : tile_.own()) {
-        if (!beats(entrant(i), bar) || ((waiting >> i & 1) != 0 && enter(entrant(i)))) waiting &= ~(1U << i);
+        if (!beats(entrant(i), bar) || ((waiting >> i & 1) != 0 && enter(entrant(i))))
+          waiting &= ~(1U << i);
       }
       sync_cube();
       count = std::min(peek(filled_, 0), cube_dim());
@@ -78,7 +80,9 @@ class Contest {
 /// Rows of `len` items become rows of the best `k` of each of their tiles.
 struct TopKRound {
   [[nodiscard]] std::size_t tiles() const { return tiling.tiles(len); }
-  [[nodiscard]] std::size_t kept() const { return len / tiling.size() * k + std::min<std::size_t>(len % tiling.size(), k); }
+  [[nodiscard]] std::size_t kept() const {
+    return len / tiling.size() * k + std::min<std::size_t>(len % tiling.size(), k);
+  }
 
   Tiling tiling;
   std::size_t len;
@@ -86,32 +90,39 @@ struct TopKRound {
 };
 
 template <class Key, class Order>
-[[cube::kernel]] void keep_best(const TopKRound& round, const Order& order, const Entries<Key, std::size_t>& to,
+[[cube::kernel]] void keep_best(const TopKRound& round, const Order& order,
+                                const Entries<Key, std::size_t>& to,
                                 const Entries<Key, std::size_t>& from) {
   overlap_launches();
   const auto tiles = static_cast<std::uint32_t>(round.tiles());
   const std::size_t row = cube_pos_x() / tiles, place = cube_pos_x() % tiles;
-  const Tile tile(round.tiling, row * round.len + place * round.tiling.size(), (row + 1) * round.len);
+  const Tile tile(round.tiling, row * round.len + place * round.tiling.size(),
+                  (row + 1) * round.len);
   const std::uint32_t k = std::min(round.k, tile.count());
   const std::uint32_t offset = Contest<Key, Order>(tile, order, from.keys).run(k);
   if (unit_pos() < k)
-    to.write(row * round.kept() + place * round.k + unit_pos(), from.read(tile.first() + std::min(offset, tile.count() - 1)));
+    to.write(row * round.kept() + place * round.k + unit_pos(),
+             from.read(tile.first() + std::min(offset, tile.count() - 1)));
 }
 
 template <class Key, class Order>
-void top_k_entries(const Client& client, const Course& course, std::size_t k, const Entries<Key, std::size_t>& output,
-                   const ItemList<Key>& keys, const Order& order) {
+void top_k_entries(const Client& client, const Course& course, std::size_t k,
+                   const Entries<Key, std::size_t>& output, const ItemList<Key>& keys,
+                   const Order& order) {
   const Temporaries temporaries(client);
   const std::size_t rows = course.len / course.row;
   const auto spare = [&](std::size_t row) {
-    return Entries<Key, std::size_t>{ItemList(client.empty<Key>(rows * row)), ItemList(client.empty<std::size_t>(rows * row))};
+    return Entries<Key, std::size_t>{ItemList(client.empty<Key>(rows * row)),
+                                     ItemList(client.empty<std::size_t>(rows * row))};
   };
   Entries<Key, std::size_t> from{keys, indices_in_rows<std::size_t>(course)};
-  if (top_k_tiling(course.row, k, sizeof(Key)).units == 0) {
+  if (sorts_for_top_k(rows, course.row, k, sizeof(Key))) {
     const auto sorted = spare(course.row);
     sort_entries(client, course, sorted, from, order);
     const auto take_first = [&](const auto& to, const auto& all) {
-      detail::generate(client, to, [all, k, row = course.row](std::size_t i) { return all.read(i / k * row + i % k); });
+      detail::generate(client, to, [all, k, row = course.row](std::size_t i) {
+        return all.read(i / k * row + i % k);
+      });
     };
     take_first(output.keys, sorted.keys);
     return take_first(output.values, sorted.values);
@@ -119,7 +130,8 @@ void top_k_entries(const Client& client, const Course& course, std::size_t k, co
   for (std::size_t len = course.row;;) {
     const TopKRound round{top_k_tiling(len, k, sizeof(Key)), len, static_cast<std::uint32_t>(k)};
     const auto to = round.tiles() == 1 ? output : spare(round.kept());
-    cube::launch<keep_best<Key, Order>>(client, rows * round.tiles(), round.tiling.units, round, order, to, from);
+    cube::launch<keep_best<Key, Order>>(client, rows * round.tiles(), round.tiling.units, round,
+                                        order, to, from);
     if (round.tiles() == 1) return;
     from = to;
     len = round.kept();
@@ -131,9 +143,10 @@ void top_k_entries(const Client& client, const Course& course, std::size_t k, co
 /// Writes the first items along `axis` in that order, and their indices. The outputs' extent along
 /// it says how many.
 template <KernelOutput Best, KernelOutput Indices, KernelInput Keys, class Order = NumberOrder>
-  requires std::is_same_v<detail::ElementOf<Best>, detail::ElementOf<Keys>> && std::integral<detail::ElementOf<Indices>>
-void top_k_into(const detail::Caller& client, const Best& best, const Indices& indices, const Keys& keys,
-                const Order& order = descending, int axis = -1) {
+  requires std::is_same_v<detail::ElementOf<Best>, detail::ElementOf<Keys>> &&
+           std::integral<detail::ElementOf<Indices>>
+void top_k_into(const detail::Caller& client, const Best& best, const Indices& indices,
+                const Keys& keys, const Order& order = descending, int axis = -1) {
   using namespace detail;
   using Key = typename Ordering<ElementOf<Keys>, Order>::Key;
   using Index = ElementOf<Indices>;
@@ -143,14 +156,18 @@ void top_k_into(const detail::Caller& client, const Best& best, const Indices& i
   require_that(k <= course.row, "there are no top {} of {} items", k, course.row);
   require_indexable(course.row, std::numeric_limits<Index>::max());
   const Dims kept = with_extent(shape, axis, k);
-  const auto to_keys = output_items<Key>(best, kept, axis), from = items_of<Key>(operand(keys), shape, axis);
-  const auto narrowing = [to = output_items<Index>(indices, kept, axis)](std::size_t i, std::size_t index) {
+  const auto to_keys = output_items<Key>(best, kept, axis),
+             from = items_of<Key>(operand(keys), shape, axis);
+  const auto narrowing = [to = output_items<Index>(indices, kept, axis)](std::size_t i,
+                                                                         std::size_t index) {
     to.write(i, static_cast<Index>(index));
   };
   if (to_keys.len() == 0) return;
   require_apart(to_keys.starts_with(from), "top_k");
-  top_k_entries<Key>(client, course, k, {to_keys, ItemList(computed_sink<std::size_t>(to_keys.len(), narrowing).as_read())}, from,
-                Ordering<ElementOf<Keys>, Order>::of(order));
+  top_k_entries<Key>(
+      client, course, k,
+      {to_keys, ItemList(computed_sink<std::size_t>(to_keys.len(), narrowing).as_read())}, from,
+      Ordering<ElementOf<Keys>, Order>::of(order));
 }
 
 template <class T>
@@ -161,10 +178,12 @@ struct TopK {
 
 /// The same into new tensors. By default they are the `k` greatest numbers.
 template <KernelInput Keys, class Order = NumberOrder>
-auto top_k(const detail::Caller& client, const Keys& keys, std::size_t k, const Order& order = descending, int axis = -1) {
+auto top_k(const detail::Caller& client, const Keys& keys, std::size_t k,
+           const Order& order = descending, int axis = -1) {
   using T = detail::ElementOf<Keys>;
   const Dims shape = detail::shape_of(detail::operand(keys));
-  detail::require_that(k <= detail::Axis(shape, axis).len, "there are no top {} of {} items", k, detail::Axis(shape, axis).len);
+  detail::require_that(k <= detail::Axis(shape, axis).len, "there are no top {} of {} items", k,
+                       detail::Axis(shape, axis).len);
   const Dims kept = detail::with_extent(shape, axis, k);
   const TopK<T> top{client.empty_tensor<T>(kept), client.empty_tensor<std::size_t>(kept)};
   top_k_into(client, top.items, top.indices, keys, order, axis);

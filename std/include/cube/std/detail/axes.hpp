@@ -29,6 +29,8 @@ Axes merged(const Axes& axes);
 /// Throws `Error` unless `order` names each axis once.
 Axes permuted(const Axes& axes, const Dims& order);
 
+Dims with_extent(const Dims& shape, int axis, std::size_t extent);
+
 // Orders of axes.
 Dims row_major_order(std::size_t rank);
 Dims swapping(const Dims& shape, int first, int second);

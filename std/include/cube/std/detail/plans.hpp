@@ -151,7 +151,8 @@ struct RowNeeds {
 /// A team of units in each of `cluster` cubes takes a row, in chunks of `steps` groups of `width`
 /// elements for each unit. How many rows there are changes nothing but their count.
 struct RowPlan {
-  RowPlan(std::size_t all_rows, std::size_t columns, const RowNeeds& needs, const DeviceProperties& device);
+  RowPlan(std::size_t all_rows, std::size_t columns, const RowNeeds& needs,
+          const DeviceProperties& device);
 
   [[nodiscard]] CubeCount cubes() const { return divide_up(rows, units / team) * cluster; }
 
@@ -161,12 +162,12 @@ struct RowPlan {
   [[cube::comptime]] bool is_held;
   /// Whether the inputs that repeat stay there too.
   [[cube::comptime]] bool holds_all;
-  /// Whether all the units have a group at every step, and if not, at how many of a row that is held.
+  /// Whether all the units have a group at every step, and if not, at how many of a row that is
+  /// held.
   [[cube::comptime]] bool is_whole;
   [[cube::comptime]] std::uint32_t whole_steps;
   /// A bit for each output that takes a number.
   [[cube::comptime]] std::uint32_t numbers;
-  [[cube::comptime]] bool overlaps;
 };
 
 /// A cube of one plane takes rows in turn.

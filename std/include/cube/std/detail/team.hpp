@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "cube/array.hpp"
 #include "cube/collective.hpp"
 #include "cube/comptime.hpp"
+#include "cube/std/detail/index_math.hpp"
 #include "cube/topology.hpp"
 
 namespace cube::detail {
@@ -15,7 +18,9 @@ class Team {
  public:
   /// Members stand `distance` units apart. Both numbers are powers of two.
   Team([[cube::comptime]] std::uint32_t size, [[cube::comptime]] std::uint32_t distance)
-      : size_(size), distance_(distance), slots_(cube_dim()) {}
+      : size_(size),
+        distance_(distance),
+        slots_(distance == 1 ? divide_up(cube_dim(), plane_dim()) : cube_dim()) {}
 
   [[nodiscard]] std::uint32_t member() const { return unit_pos() / distance_ % size_; }
 
@@ -28,38 +33,33 @@ class Team {
   template <class Operator>
   T all_reduce(T value, const Operator& op) {
     const std::uint32_t reach = distance_ * size_;
-    std::uint32_t apart = distance_;
-    for (const std::uint32_t level : unroll(plane_levels)) {
-      if (apart != 1U << level || apart == reach) continue;
-      value = op.combine(value, from_plane(value, apart));
-      apart *= 2;
-    }
-    if (apart == reach) return value;
+    const std::uint32_t apart = std::max(distance_, plane_dim());
+    value = within_plane(value, distance_, std::min(reach, plane_dim()), op);
+    if (reach <= apart) return value;
 
-    slots_[unit_pos()] = value;
-    sync_cube();
-    const std::uint32_t first = unit_pos() / reach * reach + unit_pos() % apart;
-    value = slots_[first];
-    for (const std::uint32_t i : unroll(1U, reach / apart)) {
-      value = op.combine(value, slots_[first + i * apart]);
+    const std::uint32_t first = unit_pos() / reach * reach;
+    if (distance_ == 1) {
+      if (unit_pos_plane() == 0) slots_[plane_pos()] = value;
+      sync_cube();
+      const std::uint32_t planes = reach / plane_dim();
+      value = within_plane(slots_[first / plane_dim() + unit_pos() % planes], 1, planes, op);
+    } else {
+      slots_[unit_pos()] = value;
+      sync_cube();
+      value = slots_[first + unit_pos() % apart];
+      for (const std::uint32_t i : unroll(1U, reach / apart))
+        value = op.combine(value, slots_[first + unit_pos() % apart + i * apart]);
     }
     sync_cube();
     return value;
   }
 
  private:
-  static constexpr std::uint32_t plane_levels = 5;
-
-  T from_plane(const T& value, std::uint32_t mask) {
-    if constexpr (Number<T>) {
-      return plane_shuffle_xor(value, mask);
-    } else {
-      slots_[unit_pos()] = value;
-      sync_plane();
-      const T other = slots_[unit_pos() ^ mask];
-      sync_plane();
-      return other;
-    }
+  template <class Operator>
+  static T within_plane(T value, std::uint32_t distance, std::uint32_t reach, const Operator& op) {
+    for (const int level : unroll(std::countr_zero(distance), std::countr_zero(reach)))
+      value = op.combine(value, plane_shuffle_xor(value, 1U << level));
+    return value;
   }
 
   [[cube::comptime]] std::uint32_t size_, distance_;

@@ -12,7 +12,7 @@ namespace cube {
 
 struct LogSoftmax {
   auto operator()(const auto& x) const {
-    const auto below = detail::below_peak(x);
+    const auto below = x - x.reduce(detail::highest<decltype(x.sum())>());
     return below - std::log(below.map(detail::SoftmaxExp()).sum());
   }
 };
@@ -55,13 +55,15 @@ auto log_softmax(const detail::Caller& client, const Input& x) {
 
 /// `x / sqrt(mean(x²) + epsilon) * weight`.
 template <KernelInput Input, KernelInput Weight>
-auto rms_norm(const detail::Caller& client, const Input& x, const Weight& weight, float epsilon = RmsNorm().epsilon) {
+auto rms_norm(const detail::Caller& client, const Input& x, const Weight& weight,
+              float epsilon = RmsNorm().epsilon) {
   return cube::map_rows(client, RmsNorm{epsilon}, x, weight);
 }
 
 /// The same of `x - mean(x)`, plus `bias`.
 template <KernelInput Input, KernelInput Weight, KernelInput Bias>
-auto layer_norm(const detail::Caller& client, const Input& x, const Weight& weight, const Bias& bias, float epsilon = LayerNorm().epsilon) {
+auto layer_norm(const detail::Caller& client, const Input& x, const Weight& weight,
+                const Bias& bias, float epsilon = LayerNorm().epsilon) {
   return cube::map_rows(client, LayerNorm{epsilon}, x, weight, bias);
 }
 

@@ -16,7 +16,7 @@ namespace cube::detail::rows {
 template <class T>
 struct Source {
   View<Line<T>> lines;
-  /// Whether it is the same for many rows, as weights are, and so comes from the cache.
+  /// Whether it is one row for all, as weights are, and so comes from the cache.
   [[cube::comptime]] bool repeats;
 };
 
@@ -49,26 +49,31 @@ class Passes {
   }
   Passes(const Passes&) = delete;
   Passes& operator=(const Passes&) = delete;
-  /// Other cubes may still be reading this one's totals.
+  /// Each arrival says that this cube has room for totals, and needs its wait.
   ~Passes() {
     if (plan_.cluster != 1) cluster_wait();
   }
 
   [[nodiscard]] std::size_t row() const { return row_; }
   [[nodiscard]] std::size_t columns() const { return plan_.groups * plan_.width; }
-  [[nodiscard]] std::size_t column(Spot spot) const { return real_group(spot.step) * plan_.width + spot.lane; }
+  [[nodiscard]] std::size_t column(Spot spot) const {
+    return real_group(spot.step) * plan_.width + spot.lane;
+  }
 
   /// Calls `function` with a `Row` for each input. Narrow floats come as `float`.
   template <class Function>
   auto apply(const Function& function) {
     const auto row_of = [&]<class T>(const Held<T>& held) {
-      return Row(*this, [&held](Spot spot) { return static_cast<Working<T>>(held.lines[spot.step][spot.lane]); });
+      return Row(*this, [&held](Spot spot) {
+        return static_cast<Working<T>>(held.lines[spot.step][spot.lane]);
+      });
     };
     return std::apply([&](const auto&... held) { return function(row_of(held)...); }, held_);
   }
 
+  /// Of this unit's elements.
   template <class Operator, class Formula>
-  TotalOf<Operator> total(const Operator& op, const Formula& formula) {
+  TotalOf<Operator> own_total(const Operator& op, const Formula& formula) {
     using Total = TotalOf<Operator>;
     LocalArray<Total> totals(plan_.width);
     for (const std::uint32_t lane : unroll(plan_.width)) totals[lane] = op.identity();
@@ -79,19 +84,29 @@ class Passes {
         if (has(spot.step)) totals[spot.lane] = more;
       }
     });
-    for (const std::uint32_t lane : unroll(1U, plan_.width)) totals[0] = op.combine(totals[0], totals[lane]);
-    const Total in_cube = Team<Total>(plan_.team, 1).all_reduce(totals[0], op);
+    for (const std::uint32_t lane : unroll(1U, plan_.width))
+      totals[0] = op.combine(totals[0], totals[lane]);
+    return totals[0];
+  }
+
+  /// Of a value from each of the row's units.
+  template <class Total, class Operator>
+  [[nodiscard]] Total across_units(const Total& own, const Operator& op) const {
+    const Total in_cube = Team<Total>(plan_.team, 1).all_reduce(own, op);
     return plan_.cluster == 1 ? in_cube : across_cluster(in_cube, op);
   }
 
   /// Each result is a row, or one number for the row.
   template <class... Out, class... Results>
-  void store(const std::tuple<ViewMut<Line<Out>>...>& outputs, const std::tuple<Results...>& results) {
-    static_assert(sizeof...(Out) == sizeof...(Results), "the function must give one result for each output");
+  void store(const std::tuple<ViewMut<Line<Out>>...>& outputs,
+             const std::tuple<Results...>& results) {
+    static_assert(sizeof...(Out) == sizeof...(Results),
+                  "the function must give one result for each output");
     each_chunk([&] {
       for (const std::uint32_t step : unroll(plan_.steps)) {
         [&]<std::size_t... I>(std::index_sequence<I...>) {
-          (store_group(std::get<I>(outputs), plan_.numbers >> I & 1, std::get<I>(results), step), ...);
+          (store_group(std::get<I>(outputs), plan_.numbers >> I & 1, std::get<I>(results), step),
+           ...);
         }(std::index_sequence_for<Out...>());
       }
     });
@@ -101,7 +116,8 @@ class Passes {
   [[nodiscard]] std::size_t stride() const { return plan_.team * plan_.cluster; }
   [[nodiscard]] std::size_t group(std::uint32_t step) const { return first_ + step * stride(); }
   [[nodiscard]] bool has(std::uint32_t step) const {
-    return plan_.is_whole || (plan_.is_held && step < plan_.whole_steps) || group(step) < plan_.groups;
+    return plan_.is_whole || (plan_.is_held && step < plan_.whole_steps) ||
+           group(step) < plan_.groups;
   }
   /// Past the end it is another, so that a user's function sees only real elements.
   [[nodiscard]] std::size_t real_group(std::uint32_t step) const {
@@ -112,8 +128,9 @@ class Passes {
   void load([[cube::comptime]] bool lasting) {
     const auto load_one = [&](auto& held) {
       if (lasting != (plan_.is_held && (plan_.holds_all || !held.source.repeats))) return;
+      const std::size_t start = held.source.repeats ? 0 : row_ * plan_.groups;
       for (const std::uint32_t step : unroll(plan_.steps))
-        held.lines[step] = read_group(held.source.lines, row_ * plan_.groups + real_group(step), plan_.width);
+        held.lines[step] = read_group(held.source.lines, start + real_group(step), plan_.width);
     };
     std::apply([&](auto&... held) { (load_one(held), ...); }, held_);
   }
@@ -133,11 +150,11 @@ class Passes {
 
   template <class Total, class Operator>
   Total across_cluster(const Total& own, const Operator& op) const {
-    SharedMemory<Total> shown(1);
+    SharedMemory<Total> totals(plan_.cluster);
     cluster_wait();
-    if (unit_pos() == 0) shown[0] = own;
+    if (unit_pos() < plan_.cluster) in_cube(totals[cube_pos_cluster()], unit_pos()) = own;
     sync_cluster();
-    Total all = in_cube(shown[0], unit_pos() % plan_.cluster);
+    Total all = totals[unit_pos() % plan_.cluster];
     for (const int round : unroll(std::countr_zero(plan_.cluster)))
       all = op.combine(all, plane_shuffle_xor(all, 1U << round));
     cluster_arrive();
@@ -145,15 +162,18 @@ class Passes {
   }
 
   template <class T, class Result>
-  void store_group(const ViewMut<Line<T>>& output, [[cube::comptime]] bool takes_number, const Result& result, std::uint32_t step) const {
+  void store_group(const ViewMut<Line<T>>& output, [[cube::comptime]] bool takes_number,
+                   const Result& result, std::uint32_t step) const {
     if constexpr (is_row<Result>) {
-      require_comptime(!takes_number, "an output whose last extent is 1 takes a number, and not a row");
+      require_comptime(!takes_number,
+                       "an output whose last extent is 1 takes a number, and not a row");
     } else if (takes_number) {
       if (has_row_ && step == 0 && first_ == 0) output.write(row_, static_cast<T>(result));
       return;
     }
     auto line = Line<T>::filled(plan_.width, T{});
-    for (const std::uint32_t lane : unroll(plan_.width)) line[lane] = static_cast<T>(element_at(result, {step, lane}));
+    for (const std::uint32_t lane : unroll(plan_.width))
+      line[lane] = static_cast<T>(element_at(result, {step, lane}));
     if (has_row_ && has(step)) write_group(output, row_ * plan_.groups + group(step), line);
   }
 

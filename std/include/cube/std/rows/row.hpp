@@ -59,8 +59,21 @@ class Row {
 
   template <Reducer Operator>
   [[nodiscard]] auto reduce(const Operator& op) const {
-    return finished(op, passes_->total(op, formula_), len());
+    return finished(op, across_parts(reduce_part(op), op), len());
   }
+
+  // The two halves of `reduce`. The units that share a row each have a part of it, which may be
+  // empty. Only the second half waits for the others.
+
+  template <Reducer Operator>
+  [[nodiscard]] auto reduce_part(const Operator& op) const {
+    return passes_->own_total(op, formula_);
+  }
+  template <Reducer Operator>
+  [[nodiscard]] auto across_parts(const TotalOf<Operator>& total, const Operator& op) const {
+    return passes_->across_units(total, op);
+  }
+
   [[nodiscard]] auto sum() const { return reduce(Sum<value_type>{}); }
   [[nodiscard]] auto mean() const { return reduce(Mean<value_type>{}); }
   [[nodiscard]] auto min() const { return reduce(Min<value_type>{}); }
@@ -72,21 +85,23 @@ class Row {
 
  private:
   template <class Other>
-  [[nodiscard]] Row<Passes, Other> with(const Other& formula) const { return {*passes_, formula}; }
+  [[nodiscard]] Row<Passes, Other> with(const Other& formula) const {
+    return {*passes_, formula};
+  }
 
   Passes* passes_;
   Formula formula_;
 };
 
-#define CUBE_DETAIL_ROW_OPERATOR(symbol) \
-  template <class A, class B> \
-    requires(is_row<A> || is_row<B>) \
-  auto operator symbol(const A& a, const B& b) { \
-    if constexpr (is_row<A>) { \
+#define CUBE_DETAIL_ROW_OPERATOR(symbol)                          \
+  template <class A, class B>                                     \
+    requires(is_row<A> || is_row<B>)                              \
+  auto operator symbol(const A& a, const B& b) {                  \
+    if constexpr (is_row<A>) {                                    \
       return a.map([](auto x, auto y) { return x symbol y; }, b); \
-    } else { \
+    } else {                                                      \
       return b.map([](auto y, auto x) { return x symbol y; }, a); \
-    } \
+    }                                                             \
   }
 CUBE_DETAIL_ROW_OPERATOR(+)
 CUBE_DETAIL_ROW_OPERATOR(-)
