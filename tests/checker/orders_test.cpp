@@ -14,7 +14,8 @@ using testing::HasSubstr;
 [[cube::kernel]] void look_back(int fault, Array<int>& flags, Array<int>& own, Array<int>& totals) {
   const std::size_t me = cube_pos();
   int total = own[me] = 1;  // own number
-  atomic_store(flags[me], 1, fault == 1 ? std::memory_order_relaxed : std::memory_order_release);
+  if (fault == 1) atomic_store(flags[me], 1);
+  if (fault != 1) atomic_store(flags[me], 1, std::memory_order_release);
   for (std::size_t back = me; back-- > 0;) {
     int flag = 0;
     while (flag == 0) flag = atomic_load(flags[back], std::memory_order_acquire);
@@ -35,7 +36,8 @@ std::string scan_on(const Client& client, int fault) {
   constexpr std::size_t cubes = 20;
   const auto totals = client.empty<int>(cubes);
   return test::error_from([&] {
-    launch<look_back>(client, cubes, 1, fault, client.zeros<int>(cubes), client.empty<int>(cubes), totals);
+    launch<look_back>(client, cubes, 1, fault, client.zeros<int>(cubes), client.empty<int>(cubes),
+                      totals);
     EXPECT_EQ(client.read(totals), test::iota<int>(cubes, 1));
   });
 }
@@ -44,7 +46,8 @@ TEST(Checker, FindsAMissingReleaseOnAPathThatCubesInOrderNeverTake) {
   EXPECT_EQ(scan_on(with_seed("0"), 1), "no error");
   for (const Client& client : {cpu(), with_seed("2"), with_seed("3")}) {
     EXPECT_EQ(scan_on(client, 0), "no error");
-    EXPECT_THAT(scan_on(client, 1), AllOf(reports("earlier number", "race"), HasSubstr(at("own number"))));
+    EXPECT_THAT(scan_on(client, 1),
+                AllOf(reports("earlier number", "race"), HasSubstr(at("own number"))));
   }
 }
 
@@ -75,7 +78,8 @@ TEST(Checker, RunsCubesInAnOrderThatTheSeedGives) {
 
 TEST(Checker, FindsAPlanePartWhoseMembersDisagree) {
   const auto report = [](int fault) { return report_on<sum_evens>(fault, 1, 8, counting(8)); };
-  EXPECT_THAT(report(1), reports("sum", "unit 3 makes a call of the PlanePart 0x55, and is not in it"));
+  EXPECT_THAT(report(1),
+              reports("sum", "unit 3 makes a call of the PlanePart 0x55, and is not in it"));
   EXPECT_THAT(report(2), AllOf(HasSubstr("deadlock"), HasSubstr("unit 4 of its PlanePart")));
   EXPECT_THAT(report(3), reports("sum", "PlanePart 0x54 with unit 2, which gives 0x55"));
 }

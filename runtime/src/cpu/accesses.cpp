@@ -79,6 +79,8 @@ Outcome run_atomic(Unit& unit) {
   const unsigned size = ir::size_of(scalar);
   const Address item(unit, 0, size);
   item.require_aligned(size);
+  const bool gives_way = launch_of(unit).seed != 0 && item.space() == ir::Space::Global;
+  if (gives_way && unit.cube->cluster->is_new) return Outcome::Deferred;
 
   const bool only_reads =
       instruction.op == Op::AtomicLoad ||
@@ -96,12 +98,12 @@ Outcome run_atomic(Unit& unit) {
   const bool is_local_store = !has_result && item.space() == ir::Space::Local;
   // Any struct may have padding.
   const bool stores_padding = !has_result && unit.operand(3)->unset != ir::mask_of(scalar);
-  const Number next = is_local_store || stores_padding ? *unit.operand(3) : Number{updated(unit, scalar, held.bits)};
+  const Number next = is_local_store || stores_padding ? *unit.operand(3)
+                                                       : Number{updated(unit, scalar, held.bits)};
   if (!only_reads) item.set(scalar, next);
   if (has_result) *unit.result() = held;
   hand_over(*unit.cube, item.data(), !only_reads);
   if (next.bits == held.bits && item.space() != ir::Space::Local) return Outcome::Polled;
-  const bool gives_way = launch_of(unit).seed != 0 && item.space() == ir::Space::Global;
   return gives_way ? Outcome::Published : Outcome::Done;
 }
 

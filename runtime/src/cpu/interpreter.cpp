@@ -75,7 +75,8 @@ class Scheduler {
   bool admit_more() { return admit(std::max<std::uint64_t>(running_.size(), 1)); }
 
   bool admit(std::uint64_t wanted) {
-    const std::uint64_t count = std::min({wanted, most_running_ - running_.size(), clusters_ - started_});
+    const std::uint64_t count =
+        std::min({wanted, most_running_ - running_.size(), clusters_ - started_});
     for (std::uint64_t i = 0; i < count; ++i) {
       running_.push_back(spare_ == nullptr ? make_cluster(launch_) : std::move(spare_));
       start_cluster(*running_.back(), static_cast<std::uint32_t>(started_++));
@@ -87,7 +88,8 @@ class Scheduler {
 
   /// Once the others only poll, none does, so that a standstill is a real one.
   bool sits_out(const Cluster& cluster) {
-    return cluster.slowness != 1 && idle_rounds_ < 2 && random_() % cluster.slowness != 0;
+    return !cluster.is_new && cluster.slowness != 1 && idle_rounds_ < 2 &&
+           random_() % cluster.slowness != 0;
   }
 
   void retire() {
@@ -107,6 +109,7 @@ class Scheduler {
             units.subspan(first, std::min<std::size_t>(ir::plane_units, units.size() - first)));
       }
     }
+    cluster.is_new = false;
     return has_moved;
   }
 
@@ -184,7 +187,8 @@ class Scheduler {
 }  // namespace
 
 void interpret(const ir::Kernel& kernel, const Program& program, const DeviceProperties& device,
-               const LiveMemory& memory, const Grid& cubes, std::span<const std::uint64_t> slots, std::uint32_t seed) {
+               const LiveMemory& memory, const Grid& cubes, std::span<const std::uint64_t> slots,
+               std::uint32_t seed) {
   const DefaultFloatMode float_mode;
   Launch launch{kernel, program, device, memory, cubes, slots, seed};
   try {

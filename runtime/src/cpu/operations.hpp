@@ -13,6 +13,8 @@ enum class Outcome : std::uint8_t {
   Polled,
   /// Done, and other cubes may see it. They should get a turn before what follows.
   Published,
+  /// Not done, only so that other cubes may come first.
+  Deferred,
   /// Not done: it must be tried again.
   Blocked,
 };

@@ -191,6 +191,7 @@ std::unique_ptr<Cluster> make_cluster(Launch& launch) {
 void start_cluster(Cluster& cluster, std::uint32_t number) {
   const ir::Kernel& kernel = cluster.launch->kernel;
   cluster.number = number;
+  cluster.is_new = true;
   cluster.agents = cluster.phase = 0;
   cluster.living_units = cluster.missing_units = kernel.units() * kernel.cluster_cubes();
   cluster.arrived = {};

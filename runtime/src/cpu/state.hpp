@@ -222,6 +222,8 @@ struct Cluster {
   std::uint32_t living_units = 0;
   /// It gets a turn in one of so many rounds.
   std::uint32_t slowness = 1;
+  /// The first turns come in order, and end before any atomic that other cubes see.
+  bool is_new = true;
 
   /// The barrier of `sync_cluster`.
   std::uint32_t phase = 0, missing_units = 0;

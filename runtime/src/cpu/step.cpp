@@ -230,9 +230,11 @@ Outcome run_unit(Unit& unit) {
       case Code::Effect: {
         const Outcome effect = unit_action(step.instruction->op)(unit);
         if (effect == Outcome::Blocked) return outcome;
+        if (effect == Outcome::Deferred) return effect;
         unit.position = next;
         if (effect == Outcome::Done) break;
-        if (effect == Outcome::Polled && step.loops != 0) unit.iterations[step.loops - 1].has_polled = true;
+        if (effect == Outcome::Polled && step.loops != 0)
+          unit.iterations[step.loops - 1].has_polled = true;
         return effect;
       }
       case Code::Call:

@@ -57,17 +57,21 @@ std::optional<UnitValues> values_by_unit(const ir::Kernel& kernel, ir::Id id, un
   if (op == Op::UnitPos) {
     const auto [width, height, layers] = kernel.cube_dim;
     for (std::uint32_t i = 0; i < values.size(); ++i)
-      values[i] = std::array{i % width, i / width % height, i / width / height}[instruction.immediate];
+      values[i] =
+          std::array{i % width, i / width % height, i / width / height}[instruction.immediate];
     return values;
   }
-  if (depth == 0 || !ir::is_pure(op) || ir::has_flag(op, ir::OpInfo::Moves) || instruction.type.lanes != 1) return std::nullopt;
+  if (depth == 0 || !ir::is_pure(op) || ir::has_flag(op, ir::OpInfo::Moves) ||
+      instruction.type.lanes != 1)
+    return std::nullopt;
   std::array<UnitValues, 3> operands{values, values, values};
   for (std::size_t i = 0; i < instruction.operands.size(); ++i) {
     auto operand = values_by_unit(kernel, instruction.operands[i], depth - 1);
     if (!operand) return std::nullopt;
     operands[i] = std::move(*operand);
   }
-  const auto evaluate = ir::evaluator(op, instruction.type.scalar, kernel[instruction.operands[0]].type.scalar);
+  const auto evaluate =
+      ir::evaluator(op, instruction.type.scalar, kernel[instruction.operands[0]].type.scalar);
   const auto& [a, b, c] = operands;
   for (std::size_t i = 0; i < values.size(); ++i)
     values[i] = op == Op::Select ? (a[i] != 0 ? b : c)[i] : evaluate(a[i], b[i], c[i]);
@@ -75,7 +79,8 @@ std::optional<UnitValues> values_by_unit(const ir::Kernel& kernel, ir::Id id, un
 }
 
 /// The lane that each takes from, if that is known and the same in all the planes.
-std::optional<UnitValues> sources_in_every_plane(const ir::Kernel& kernel, const ir::Instruction& shuffle) {
+std::optional<UnitValues> sources_in_every_plane(const ir::Kernel& kernel,
+                                                 const ir::Instruction& shuffle) {
   auto sources = values_by_unit(kernel, shuffle.operands[1]);
   if (!sources) return std::nullopt;
   for (std::size_t i = 0; i < sources->size(); ++i) {
@@ -93,22 +98,25 @@ void shuffle(Gang& gang, ir::Id id) {
   Code& code = gang.code;
   const Term values = gang.number(id, 0);
   if (!values.is_vector()) return gang.define(id, {values});
+  Term sources = code.resize(gang.number(id, 1), "i32", false);
+  if (gang.kernel[id].op == Op::ShuffleXor)
+    sources = code.apply("xor", sources, steps({"i32", gang.lanes}));
+  sources = code.apply("and", sources, gang.lanes - 1);
+  if (!sources.is_vector()) return gang.define(id, {code.lane(values, sources)});
   if (const auto known = sources_in_every_plane(gang.kernel, gang.kernel[id])) {
     const auto source = [&](unsigned lane) { return (*known)[lane]; };
     return gang.define(id, {code.shuffle({values}, gang.lanes, source)});
   }
-  Term sources = code.resize(gang.number(id, 1), "i32", false);
-  if (gang.kernel[id].op == Op::ShuffleXor) sources = code.apply("xor", sources, steps({"i32", gang.lanes}));
-  sources = code.apply("and", sources, gang.lanes - 1);
-  if (!sources.is_vector()) return gang.define(id, {code.lane(values, sources)});
   // No processor permutes so many lanes at once, and LLVM would store them all again for each.
   const Term words = values.kind.bits() < 32 ? code.resize(values, "i32", false) : values;
   const Slot stored = code.slot(words.kind);
   code.set(stored, words);
   const unsigned size = words.kind.bits() / 8;
   const Term places = code.offset(stored.pointer, sources, size);
-  const Term results = code.call(words.kind, fmt::format("llvm.masked.gather.{}.{}", words.kind.suffix(), places.kind.suffix()),
-                                 {places, i32(size), constant({"i1", gang.lanes}, 1), {"poison", words.kind}});
+  const Term results =
+      code.call(words.kind,
+                fmt::format("llvm.masked.gather.{}.{}", words.kind.suffix(), places.kind.suffix()),
+                {places, i32(size), constant({"i1", gang.lanes}, 1), {"poison", words.kind}});
   gang.define(id, {code.convert("trunc", results, values.kind.element)});
 }
 
@@ -125,11 +133,13 @@ void vote_among(Gang& gang, ir::Id id) {
   const Term values = code.spread(gang.number(id, 0), gang.lanes);
   const Term members = gang.number(id, 1);
   if (gang.kernel[id].op == Op::BallotAmong)
-    return gang.define(id, {code.apply("and", code.packed(code.both(gang.active(), values)), members)});
+    return gang.define(id,
+                       {code.apply("and", code.packed(code.both(gang.active(), values)), members)});
   const Slot matches = code.slot({"i32", gang.lanes});
   code.for_each_lane(gang.active(), [&](const Term& lane) {
     const Term equal = code.compare("eq", values, code.lane(values, lane));
-    code.set(matches, code.with_lane(code.get(matches), lane, code.packed(code.both(gang.active(), equal))));
+    code.set(matches,
+             code.with_lane(code.get(matches), lane, code.packed(code.both(gang.active(), equal))));
   });
   gang.define(id, {code.apply("and", code.get(matches), members)});
 }
