@@ -34,7 +34,8 @@ foreach(source IN LISTS operations)
   _cube_use_plugin(${target})
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
                         CXX_VISIBILITY_PRESET hidden)
-  target_compile_options(${target} PRIVATE -O1 -fplugin-arg-cube-python)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Unoptimised>>:-O1>
+                                           -fplugin-arg-cube-python)
   target_link_libraries(${target} PRIVATE cube_shared)
   install(TARGETS ${target} LIBRARY DESTINATION lib/operations)
 endforeach()
