@@ -40,6 +40,11 @@ add_subdirectory(formats)
 add_subdirectory(linking)
 add_subdirectory(random)
 cube_add_tests(language)
+# NVRTC takes minutes over its kernels, so they are compiled in a long test.
+get_test_property(language.cpu ENVIRONMENT precompiling)
+add_test(NAME language.nvrtc COMMAND cube_language_tests)
+set_tests_properties(language.nvrtc PROPERTIES ENVIRONMENT "${precompiling}" LABELS long)
+set_tests_properties(language.cpu PROPERTIES ENVIRONMENT CUBE_DEVICE=cpu)
 cube_add_tests(builtins)
 cube_add_tests(optimize)
 # These run again through the passes that a GPU's kernels take.

@@ -73,7 +73,7 @@ def partition(x: Any, mask: Any) -> Any:
 
 
 def unique(x: Any) -> Any:
-    """As `select`, of the first of each run of equal neighbours. Sort first for distinct ones."""
+    """As `select`, of the first of each run of neighbours that are equal to `sort`, as NaNs are."""
     return _call("selections", "unique", x)
 
 

@@ -25,6 +25,7 @@ using Drawn = TensorOf<float, double, cube::f16, cube::bf16, std::int32_t, std::
 
 [[cube::export]] void fill_normal(const cube::Client& client, const Reals& out, std::uint64_t seed,
                                   double mean, double deviation) {
+  if (deviation < 0) refuse("fill_normal", "'deviation' cannot be negative");
   std::visit(
       [&]<class T>(const cube::Tensor<T>& output) {
         cube::fill_random(client, output, cube::Normal(T(mean), T(deviation)), seed);

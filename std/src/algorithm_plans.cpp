@@ -13,7 +13,14 @@ namespace {
 
 /// How many items of this size fill so many bytes of a unit's registers.
 std::uint32_t items_in(std::size_t bytes, std::size_t item_bytes) {
-  require_small(item_bytes);
+  // An item may come with a value, an index or a flag.
+  constexpr std::size_t most = 256;
+  if (item_bytes > 2 * most) {
+    throw Error(
+        fmt::format("an algorithm takes items of up to {} bytes; for larger ones, work on their "
+                    "indices, and gather",
+                    most));
+  }
   return std::max<std::size_t>(bytes / std::max<std::size_t>(item_bytes, 4), 1);
 }
 
@@ -111,7 +118,8 @@ MergePlan::MergePlan(std::size_t all, std::size_t row, std::size_t entry_bytes,
     : len(all), searchers(is_short(all, device) ? device.plane_units : 1) {
   // Small tiles are sorted sooner, and large ones save passes.
   const bool is_small = is_short(row, device) || entry_bytes > 64;
-  tiling = {is_small ? 256U : 512U, odd(items_in(is_small ? 68 : 132, entry_bytes))};
+  tiling = {is_small ? (entry_bytes > 256 ? 128U : 256U) : 512U,
+            odd(items_in(is_small ? 68 : 132, entry_bytes))};
   if (device.is_host()) tiling = {256, odd(items_in(68, entry_bytes))};
   batch = row > tiling.size() ? row : std::min(tiling.size() / row * row, len);
   batch_tiles = tiling.tiles(batch);
@@ -128,14 +136,6 @@ Tiling top_k_tiling(std::size_t len, std::size_t k, std::size_t item_bytes) {
   const std::uint32_t units = std::max<std::size_t>(std::bit_ceil(2 * k), 256);
   const std::uint32_t most = std::bit_floor(items_in(units <= 512 ? 128 : 64, item_bytes));
   return {units, len <= 4 * units ? std::min(most, 4U) : most};
-}
-
-void require_small(std::size_t item_bytes) {
-  if (item_bytes <= max_item_bytes) return;
-  throw Error(
-      fmt::format("an algorithm takes items of up to {} bytes, and these have {}; work on their "
-                  "indices, and gather",
-                  max_item_bytes, item_bytes));
 }
 
 void require_indexable(std::size_t len, std::uint64_t greatest_index) {

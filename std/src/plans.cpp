@@ -223,10 +223,11 @@ CubeCount ReducePass::cubes() const {
 
 bool takes_numbers(const Dims& output, const Dims& shape) {
   if (output == shape) return false;
-  if (output.size() != shape.size() || reduced_shape(output, -1) != reduced_shape(shape, -1) ||
-      output[output.size() - 1] != 1)
-    require_output_shape(output, shape);
-  return true;
+  const Dims numbers = with_extent(shape, -1, 1);
+  if (output == numbers) return true;
+  throw Error(fmt::format(
+      "the output has shape {}, and the result has shape {}, or {} as a number for each row",
+      output.to_string(), shape.to_string(), numbers.to_string()));
 }
 
 void RowNeeds::add_input(std::size_t line_width, std::size_t element_size, bool repeats) {
@@ -248,7 +249,7 @@ RowPlan::RowPlan(std::size_t all_rows, std::size_t columns, const RowNeeds& need
   const std::size_t most_cubes = device.has(Feature::Clusters) ? 8 : 1;
   const std::size_t usual_team = device.is_host() ? plane_units : 512;
   const std::size_t largest_team = device.is_host() ? plane_units : 1024;
-  is_held = groups <= most_cubes * largest_team * most_steps;
+  is_held = groups != 0 && groups <= most_cubes * largest_team * most_steps;
   // A short row goes to many units, whose accesses are then side by side. After that the units'
   // shares grow, then the team, then the cluster, and last the team again. A small team has the
   // registers for a quarter more, which is better than to double and stand half idle.

@@ -9,7 +9,6 @@
 
 namespace {
 
-using test::array_of;
 using test::client;
 using test::read;
 using testing::ElementsAre;
@@ -35,27 +34,33 @@ void expect_close(const cube::Tensor<T>& tensor, const Row& expected, double tol
   const std::vector<T> actual = read(tensor);
   ASSERT_EQ(actual.size(), expected.size());
   for (std::size_t i = 0; i < actual.size(); ++i)
-    ASSERT_NEAR(actual[i], expected[i], tolerance * (1 + std::abs(expected[i]))) << i << " of " << tensor.shape().to_string();
+    ASSERT_NEAR(actual[i], expected[i], tolerance * (1 + std::abs(expected[i])))
+        << i << " of " << tensor.shape().to_string();
 }
 
 double mean_of(const Row& row, double (*function)(double)) {
-  return std::transform_reduce(row.begin(), row.end(), 0.0, std::plus(), function) / static_cast<double>(row.size());
+  return std::transform_reduce(row.begin(), row.end(), 0.0, std::plus(), function) /
+         static_cast<double>(row.size());
 }
 
 TEST(Rows, HaveLayerNormsOfEveryLength) {
   // For part of a plane, a cube, a cluster, and several passes.
-  for (const auto& [rows, len] : {std::pair<std::size_t, std::size_t>{0, 4}, {37, 5}, {3, 1000}, {2, 20'004}, {1, 270'001}}) {
-    const Row x = eighths(rows * len, 1), residual = eighths(rows * len, 2), weight = eighths(len, 3), bias = eighths(len, 4);
+  for (const auto& [rows, len] :
+       {std::pair<std::size_t, std::size_t>{0, 4}, {37, 5}, {3, 1000}, {2, 20'004}, {1, 270'001}}) {
+    const Row x = eighths(rows * len, 1), residual = eighths(rows * len, 2),
+              weight = eighths(len, 3), bias = eighths(len, 4);
     Row sum(x.size());
     std::ranges::transform(x, residual, sum.begin(), std::plus());
     const Row expected = test::along_axis(sum, len, 1, [&](Row& row) {
       const double mean = mean_of(row, [](double v) { return v; });
       for (double& v : row) v -= mean;
       const double deviation = std::sqrt(mean_of(row, [](double v) { return v * v; }) + 1e-5);
-      for (std::size_t i = 0; i < row.size(); ++i) row[i] = row[i] / deviation * weight[i] + bias[i];
+      for (std::size_t i = 0; i < row.size(); ++i)
+        row[i] = row[i] / deviation * weight[i] + bias[i];
     });
     const auto stream = stored<float>(residual, {rows, len}), out = stored<float>(x, {rows, len});
-    cube::map_rows_into(client(), std::tuple(out, stream), cube::WithResidual{cube::LayerNorm()}, out, stream, stored<float>(weight, {len}), stored<float>(bias, {len}));
+    cube::map_rows_into(client(), std::tuple(out, stream), cube::WithResidual{cube::LayerNorm()},
+                        out, stream, stored<float>(weight, {len}), stored<float>(bias, {len}));
     expect_close(out, expected, 1e-4);
     expect_close(stream, sum, 0);
   }
@@ -65,32 +70,49 @@ TEST(Rows, ComputeNarrowFloatsAsFloats) {
   constexpr std::size_t len = 4096;
   const Row x = eighths(2 * len, 1), weight = eighths(len, 2);
   const auto tensor = stored<cube::bf16>(x, {2, len});
-  expect_close(cube::rms_norm(client(), tensor, stored<cube::bf16>(weight, {len})), test::along_axis(x, len, 1, [&](Row& row) {
-    const double root = std::sqrt(mean_of(row, [](double v) { return v * v; }) + 1e-6);
-    for (std::size_t i = 0; i < len; ++i) row[i] *= weight[i] / root;
-  }), 0x1p-8);
-  expect_close(cube::log_softmax(client(), tensor), test::along_axis(x, len, 1, [](Row& row) {
-    const double total = len * mean_of(row, [](double v) { return std::exp(v); });
-    for (double& v : row) v -= std::log(total);
-  }), 0x1p-8);
+  expect_close(cube::rms_norm(client(), tensor, stored<cube::bf16>(weight, {len})),
+               test::along_axis(x, len, 1,
+                                [&](Row& row) {
+                                  const double root = std::sqrt(
+                                      mean_of(row, [](double v) { return v * v; }) + 1e-6);
+                                  for (std::size_t i = 0; i < len; ++i) row[i] *= weight[i] / root;
+                                }),
+               0x1p-8);
+  expect_close(cube::log_softmax(client(), tensor),
+               test::along_axis(x, len, 1,
+                                [](Row& row) {
+                                  const double total =
+                                      len * mean_of(row, [](double v) { return std::exp(v); });
+                                  for (double& v : row) v -= std::log(total);
+                                }),
+               0x1p-8);
 }
 
 TEST(Rows, KnowTheirPlaceAndMayGiveANumber) {
   const auto x = test::shaped<int>({3, 9, 4, 8, 1, 2}, {2, 3});
   const auto marked = client().empty_tensor<int>({2, 3}), best = client().empty_tensor<int>({2, 1});
   const auto function = [](auto row) {
-    return std::pair(100 * row.index() + 10 * row.columns() + (row - row.min()), row.reduce(cube::ArgMax<int>()));
+    return std::pair(100 * row.index() + 10 * row.columns() + (row - row.min()),
+                     row.reduce(cube::ArgMax<int>()));
   };
   cube::map_rows_into(client(), std::tuple(marked, best), function, x);
   EXPECT_THAT(read(marked), ElementsAre(0, 16, 21, 107, 110, 121));
   EXPECT_THAT(read(best), ElementsAre(1, 0));
-  EXPECT_THAT(test::error_from([&] { cube::map_rows_into(client(), std::tuple(best, best), function, x); }), HasSubstr("takes a number, and not a row"));
+  cube::map_rows_into(client(), best, [](auto row) { return row.sum() + 5; }, x.slice(1, 0, 0));
+  EXPECT_THAT(read(best), ElementsAre(5, 5));
+  EXPECT_THAT(
+      test::error_from([&] { cube::map_rows_into(client(), std::tuple(best, best), function, x); }),
+      HasSubstr("takes a number, and not a row"));
 }
 
 TEST(Random, GivesPhiloxsPublishedVectors) {
-  EXPECT_THAT(cube::philox({0, 0, 0, 0}, {0, 0}), ElementsAre(0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8));
-  EXPECT_THAT(cube::philox({~0U, ~0U, ~0U, ~0U}, {~0U, ~0U}), ElementsAre(0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd));
-  EXPECT_THAT(cube::philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, {0xa4093822, 0x299f31d0}), ElementsAre(0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1));
+  EXPECT_THAT(cube::philox({0, 0, 0, 0}, {0, 0}),
+              ElementsAre(0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8));
+  EXPECT_THAT(cube::philox({~0U, ~0U, ~0U, ~0U}, {~0U, ~0U}),
+              ElementsAre(0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd));
+  EXPECT_THAT(
+      cube::philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, {0xa4093822, 0x299f31d0}),
+      ElementsAre(0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1));
 }
 
 TEST(Random, HasStreamsThatRandom123Gives) {
@@ -126,13 +148,15 @@ template <class Below>
 void expect_distributed(Row sample, const Below& share_below) {
   std::ranges::sort(sample);
   const auto len = static_cast<double>(sample.size());
-  for (std::size_t i = 0; i < sample.size(); ++i) ASSERT_NEAR(share_below(sample[i]), static_cast<double>(i) / len, 1.95 / std::sqrt(len));
+  for (std::size_t i = 0; i < sample.size(); ++i)
+    ASSERT_NEAR(share_below(sample[i]), static_cast<double>(i) / len, 1.95 / std::sqrt(len));
 }
 
 TEST(Random, DrawsTheSameBitsAsNativeCodeFromEachDistribution) {
   const auto normal = [](double x) { return std::erfc((1 - x) / 2 / std::numbers::sqrt2) / 2; };
   expect_distributed(draws(cube::Uniform(-1.0F, 3.0F)), [](double x) { return (x + 1) / 4; });
-  expect_distributed(draws(cube::Uniform(-500'000, 500'000)), [](double x) { return x / 1e6 + 0.5; });
+  expect_distributed(draws(cube::Uniform(-500'000, 500'000)),
+                     [](double x) { return x / 1e6 + 0.5; });
   expect_distributed(draws(cube::Normal(1.0F, 2.0F)), normal);
   expect_distributed(draws(cube::Normal(1.0, 2.0), 5000), normal);
   EXPECT_NEAR(mean_of(draws(cube::Bernoulli(0.3)), [](double v) { return v; }), 0.3, 0.01);

@@ -160,6 +160,16 @@ TEST(Sort, SaysWhatIsWrongWithItsOperands) {
               HasSubstr("no top 11 of 10"));
 }
 
+TEST(Sort, LosesNoItemInSilenceToAComparatorThatIsNoOrder) {
+  const auto keys = test::drawn<std::uint8_t>(500, 256);
+  // As `<` is with NaN: this one is neither before nor after any.
+  const auto unless_nan = [](std::uint8_t a, std::uint8_t b) {
+    return a % 5 != 0 && b % 5 != 0 && a < b;
+  };
+  EXPECT_THAT(test::error_from([&] { (void)cube::sort(client(), array_of(keys), unless_nan); }),
+              HasSubstr("strict weak order"));
+}
+
 TEST(TopK, IsTheStartOfAStableSort) {
   for (const auto& [rows, len, k] : {std::array<std::size_t, 3>{2, 8200, 50},
                                      {3, 5, 5},

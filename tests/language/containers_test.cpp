@@ -166,7 +166,9 @@ TEST(Tensor, IsSlicedAndSelectedAlongAnAxis) {
   EXPECT_EQ(all.slice(0, 3, 3).element_count(), 0);
   EXPECT_THAT(test::error_from([&] { (void)all.slice(1, 3, 5); }),
               HasSubstr("[3, 4] has no slice from 3 up to 5 in steps of 1 along axis 1"));
-  EXPECT_THAT(test::error_from([&] { (void)all.select(0, 3); }), HasSubstr("has no index 3 along axis 0"));
+  EXPECT_THAT(test::error_from([&] { (void)all.select(0, 3); }),
+              HasSubstr("has no index 3 along axis 0"));
+  EXPECT_THAT(test::error_from([&] { (void)all.slice(1, 0, 3, -1); }), HasSubstr("in steps of -1"));
   EXPECT_THAT(test::error_from([&] { (void)all.select(2, 0); }), HasSubstr("has no axis 2"));
 }
 
@@ -178,7 +180,8 @@ TEST(Tensor, IsReshapedWhereStridesAllowIt) {
   EXPECT_EQ(even.reshape({24}).strides(), (cube::Dims{2}));
   EXPECT_EQ(test::client().read(left.reshape({1, 6, 4})), test::client().read(left));
   EXPECT_THAT(test::error_from([&] { (void)left.reshape({2, 12}); }), HasSubstr("without a copy"));
-  EXPECT_THAT(test::error_from([&] { (void)all.reshape({7}); }), HasSubstr("different numbers of elements"));
+  EXPECT_THAT(test::error_from([&] { (void)all.reshape({7}); }),
+              HasSubstr("different numbers of elements"));
 }
 
 TEST(Tensor, IsRefusedByTransfersThatWouldIgnoreItsStrides) {

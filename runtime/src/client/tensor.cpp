@@ -32,6 +32,9 @@ std::string Dims::to_string() const { return fmt::format("[{}]", fmt::join(*this
 namespace detail {
 namespace {
 
+/// A negative number has wrapped around on its way here.
+std::ptrdiff_t as_given(std::size_t number) { return static_cast<std::ptrdiff_t>(number); }
+
 bool is_empty(const Dims& shape) { return std::ranges::count(shape, 0) != 0; }
 
 }  // namespace
@@ -68,11 +71,13 @@ std::size_t axis_index(const Dims& shape, int axis) {
   return axis < 0 ? axis + rank : axis;
 }
 
-TensorPart sliced(const TensorPart& whole, int axis, std::size_t first, std::size_t last, std::size_t step) {
+TensorPart sliced(const TensorPart& whole, int axis, std::size_t first, std::size_t last,
+                  std::size_t step) {
   const std::size_t along = axis_index(whole.shape, axis);
-  if (first > last || last > whole.shape[along] || step == 0) {
-    throw Error(fmt::format("the shape {} has no slice from {} up to {} in steps of {} along axis {}",
-                            whole.shape.to_string(), first, last, step, axis));
+  if (first > last || last > whole.shape[along] || as_given(step) <= 0) {
+    throw Error(fmt::format(
+        "the shape {} has no slice from {} up to {} in steps of {} along axis {}",
+        whole.shape.to_string(), as_given(first), as_given(last), as_given(step), axis));
   }
   std::vector shape(whole.shape.begin(), whole.shape.end());
   std::vector strides(whole.strides.begin(), whole.strides.end());
@@ -85,7 +90,7 @@ TensorPart selected(const TensorPart& whole, int axis, std::size_t index) {
   const std::size_t along = axis_index(whole.shape, axis);
   if (index >= whole.shape[along]) {
     throw Error(fmt::format("the shape {} has no index {} along axis {}", whole.shape.to_string(),
-                            index, axis));
+                            as_given(index), axis));
   }
   const auto without = [&](const Dims& numbers) {
     std::vector rest(numbers.begin(), numbers.end());

@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "cube/atomic.hpp"
 #include "cube/collective.hpp"
@@ -14,6 +15,7 @@
 #include "cube/std/algorithms/counts.hpp"
 #include "cube/std/algorithms/items.hpp"
 #include "cube/std/copy.hpp"
+#include "cube/std/reducers.hpp"
 
 namespace cube {
 namespace detail {
@@ -93,7 +95,7 @@ void count_by_bins(const Client& client, const Counts& counts, const ItemList<T>
 /// `bins` bins of one width, from `low` up to but not including `high`.
 template <Number T>
 class EvenBins {
-  using Real = std::conditional_t<detail::is_narrow_float<T>, float, T>;
+  using Real = std::conditional_t<std::is_integral_v<T>, double, detail::Working<T>>;
 
  public:
   EvenBins(T low, T high, int bins) : low_(low), high_(high), bins_(bins) {
@@ -103,28 +105,31 @@ class EvenBins {
       detail::require_that(from_low(high) <= ~std::uint64_t{0} / bins,
                            "a range of {} is too wide to cut into {} bins exactly", from_low(high),
                            bins);
-    } else {
-      scale_ = static_cast<Real>(bins) / (high_ - low_);
     }
+    scale_ = static_cast<Real>(bins) / (static_cast<Real>(high) - static_cast<Real>(low));
   }
 
-  /// It is -1 for a number in none, such as NaN.
-  int operator()(Real x) const {
-    const bool is_within = x >= low_ && x < high_;
-    if constexpr (std::is_integral_v<T>) {
-      return is_within ? static_cast<int>(from_low(x) * bins_ / from_low(high_)) : -1;
+  /// It is -1 for a number in none, such as NaN. Among integers it is exact.
+  template <Number X>
+  int operator()(X number) const {
+    if constexpr (std::is_integral_v<T> && std::is_integral_v<X>) {
+      const bool is_within = std::cmp_less_equal(+low_, +number) && std::cmp_less(+number, +high_);
+      return is_within ? static_cast<int>(from_low(number) * bins_ / from_low(high_)) : -1;
     } else {
-      const auto bin = static_cast<int>(is_within ? (x - low_) * scale_ : -1);
-      return std::min(bin, bins_ - 1);
+      using Common = std::common_type_t<Real, detail::Working<X>>;
+      const auto x = static_cast<Common>(number), low = static_cast<Common>(low_);
+      const bool is_within = x >= low && x < static_cast<Common>(high_);
+      return std::min(static_cast<int>(is_within ? (x - low) * scale_ : -1), bins_ - 1);
     }
   }
 
  private:
-  [[nodiscard]] std::uint64_t from_low(T x) const {
-    return static_cast<std::uint64_t>(x) - static_cast<std::uint64_t>(low_);
+  [[nodiscard]] std::uint64_t from_low(auto number) const {
+    return static_cast<std::uint64_t>(number) - static_cast<std::uint64_t>(low_);
   }
 
-  Real low_, high_, scale_{};
+  T low_, high_;
+  Real scale_{};
   int bins_;
 };
 

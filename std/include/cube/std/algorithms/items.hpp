@@ -68,10 +68,11 @@ class ItemList {
   [[nodiscard]] std::size_t len() const { return view_.shape(); }
   /// Whether they lie side by side in memory.
   [[nodiscard]] bool is_plain() const { return is_plain_; }
-  /// Of a view, this cannot be told.
+  /// Of the first, or 0 for a view.
+  [[nodiscard]] std::uint64_t address() const { return address_; }
   template <class Other>
   [[nodiscard]] bool starts_with(const ItemList<Other>& other) const {
-    return address_ != 0 && address_ == other.address_;
+    return address_ != 0 && address_ == other.address();
   }
 
   [[nodiscard]] T read(std::size_t index) const { return view_.read(index); }
@@ -117,9 +118,6 @@ class ItemList {
   }
 
  private:
-  template <class>
-  friend class ItemList;
-
   ViewMut<T> view_;
   Slice<Line<std::conditional_t<Number<T>, T, int>>> lines_;
   std::uint64_t address_ = 0;

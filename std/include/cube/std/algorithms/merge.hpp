@@ -33,7 +33,8 @@ struct Merge {
 
   /// Whether that number is above `taken`.
   template <class Read, class Less>
-  [[nodiscard]] bool takes_more(Index count, Index taken, const Read& read, const Less& less) const {
+  [[nodiscard]] bool takes_more(Index count, Index taken, const Read& read,
+                                const Less& less) const {
     const Index left = first + taken, right = middle + count - 1 - taken;
     return !passes(right, left, [&] { return less(read(right), read(left)); });
   }
@@ -42,6 +43,11 @@ struct Merge {
   Span<Index> mixed;
   [[cube::comptime]] bool is_cut;
 };
+
+inline void require_strict_order(bool holds) {
+  require_that(holds,
+               "a comparator must be a strict weak order, which < is not if a number is NaN");
+}
 
 /// Where the segments of a tile are, if it has just one.
 struct Uncut {
@@ -55,7 +61,8 @@ template <class T>
 class Shelf {
  public:
   /// A merge reads one item ahead, and a unit with nothing left to merge reads on.
-  explicit Shelf([[cube::comptime]] std::uint32_t each) : each_(each), items_(each * (cube_dim() + 1) + 1) {}
+  explicit Shelf([[cube::comptime]] std::uint32_t each)
+      : each_(each), items_(each * (cube_dim() + 1) + 1), starts_(cube_dim()) {}
 
   [[nodiscard]] T operator[](std::uint32_t offset) const { return peek(items_, offset); }
   void set(std::uint32_t offset, const T& item) const { poke(items_, offset, item); }
@@ -64,9 +71,8 @@ class Shelf {
     items_.free();
   }
 
-  /// Waits until all have done with what was there, and then until all have put theirs.
+  /// Waits until all have put theirs.
   void put_own(const LocalArray<T>& held) const {
-    sync_cube();
     for (const std::uint32_t k : Counting(each_)) set(own() + k, held[k]);
     sync_cube();
   }
@@ -74,22 +80,26 @@ class Shelf {
     for (const std::uint32_t k : Counting(each_)) held[k] = (*this)[own() + k];
   }
 
-  /// Takes this unit's part of the result.
+  /// Takes this unit's part of the result, and waits until all have.
   template <class Less>
   void merge_own(LocalArray<T>& held, const Merge<std::uint32_t>& merge, const Less& less) const {
     const std::uint32_t count = std::min(own(), merge.end) - merge.first;
     auto [taken, most] = merge.bounds(count);
     while (taken < most) {
       const std::uint32_t guess = (taken + most) / 2;
-      const bool more = merge.takes_more(count, guess, [&](std::uint32_t i) { return (*this)[i]; }, less);
+      const bool more =
+          merge.takes_more(count, guess, [&](std::uint32_t i) { return (*this)[i]; }, less);
       taken = more ? guess + 1 : taken;
       most = more ? most : guess;
     }
     std::uint32_t left = merge.first + taken, right = merge.middle + count - taken;
+    poke(starts_, unit_pos(), left);
     T a = (*this)[left], b = (*this)[right];
     for (const std::uint32_t k : Counting(each_)) {
-      const bool is_right = right < merge.end &&
-          (left >= merge.middle || merge.passes(right, left, [&] { return less(std::as_const(b), std::as_const(a)); }));
+      const bool is_right =
+          right < merge.end &&
+          (left >= merge.middle ||
+           merge.passes(right, left, [&] { return less(std::as_const(b), std::as_const(a)); }));
       held[k] = is_right ? b : a;
       if (is_right) {
         b = (*this)[++right];
@@ -97,6 +107,8 @@ class Shelf {
         a = (*this)[++left];
       }
     }
+    sync_cube();
+    require_strict_order(own() + each_ >= merge.end || peek(starts_, unit_pos() + 1) == left);
   }
 
   /// Sorts the first `count` items that the units hold, within the segments that `cuts` gives.
@@ -107,8 +119,12 @@ class Shelf {
     for (std::uint32_t units = 1; units * each_ < count; units *= 2) {
       put_own(held);
       const std::uint32_t first = (unit_pos() & ~(2 * units - 1)) * each_;
-      const auto boundary = [&](std::uint32_t runs) { return std::min(first + runs * units * each_, count); };
-      merge_own(held, {boundary(0), boundary(1), boundary(2), cuts.around(boundary(1)), cuts.exist()}, less);
+      const auto boundary = [&](std::uint32_t runs) {
+        return std::min(first + runs * units * each_, count);
+      };
+      merge_own(held,
+                {boundary(0), boundary(1), boundary(2), cuts.around(boundary(1)), cuts.exist()},
+                less);
     }
   }
 
@@ -117,7 +133,8 @@ class Shelf {
 
   /// Only neighbours are swapped, which keeps equal items in order.
   template <class Less, class Cuts>
-  void sort_own(LocalArray<T>& held, std::uint32_t count, const Less& less, const Cuts& cuts) const {
+  void sort_own(LocalArray<T>& held, std::uint32_t count, const Less& less,
+                const Cuts& cuts) const {
     if (count < each_) {
       // Copies of the greatest stay at the end.
       T greatest = held[0];
@@ -141,6 +158,8 @@ class Shelf {
 
   [[cube::comptime]] std::uint32_t each_;
   SharedMemory<T> items_;
+  /// Where in the left run each unit began. Items are lost unless the one before ended there.
+  SharedMemory<std::uint32_t> starts_;
 };
 
 }  // namespace cube::detail

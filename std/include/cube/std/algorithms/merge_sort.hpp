@@ -83,6 +83,7 @@ template <class Key, class Payload, class Less>
                                  const Entries<Key, Payload>& to,
                                  const Entries<Key, Payload>& from) {
   overlap_launches();
+  cutter->check(plan.len);
   const MergedTile own(plan, cube_pos_x());
   SortedTile<Key, Payload> tile(plan.tiling, own.count(), from,
                                 [&](std::uint32_t i) { return own.first() + i; });
@@ -134,9 +135,7 @@ template <class Key, class Payload, class Less>
   const std::size_t next =
       own.first() + count == whole.end ? whole.middle - whole.first : splits[cube_pos() + 1];
   const bool is_ordered = next - taken <= count;
-  require_that(
-      is_ordered,
-      "the comparator of a sort must be a strict weak order, as < is on numbers that are not NaN");
+  require_strict_order(is_ordered);
   if (!is_ordered) return;
 
   const std::size_t left = whole.first + taken, right = whole.middle + (own.first() - left);

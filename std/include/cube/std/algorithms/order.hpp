@@ -9,6 +9,7 @@
 
 #include "cube/std/algorithms/items.hpp"
 #include "cube/std/detail/passable.hpp"
+#include "cube/std/reducers.hpp"
 
 namespace cube {
 namespace detail {
@@ -84,6 +85,12 @@ struct NumberOrder {
     using Key = detail::BitsOf<T>;
     return detail::Ranking<Key>::template of<T>(descends)(std::bit_cast<Key>(a),
                                                           std::bit_cast<Key>(b));
+  }
+
+  template <Number A, Number B>
+  bool operator()(A a, B b) const {
+    using Common = std::common_type_t<detail::Working<A>, detail::Working<B>>;
+    return (*this)(static_cast<Common>(a), static_cast<Common>(b));
   }
 
   [[cube::comptime]] bool descends;

@@ -10,9 +10,6 @@
 
 namespace cube::detail {
 
-/// The largest item that an algorithm holds in registers and shared memory.
-inline constexpr std::size_t max_item_bytes = 256;
-
 /// A shape as `[outer, len, inner]`. One with no axes has a `len` of 1.
 struct Axis {
   Axis(const Dims& shape, int axis);
@@ -90,7 +87,6 @@ bool sorts_for_top_k(std::size_t rows, std::size_t len, std::size_t k, std::size
 Tiling top_k_tiling(std::size_t len, std::size_t k, std::size_t item_bytes);
 
 // Each of these throws `Error`.
-void require_small(std::size_t item_bytes);
 void require_indexable(std::size_t len, std::uint64_t greatest_index);
 void require_same_shape(const char* first, const Dims& a, const char* second, const Dims& b);
 void require_one_axis(const char* what, const Dims& shape);

@@ -110,6 +110,7 @@ template <class Carried, class T, class Operator, class Out, class In>
   overlap_launches();
   const Tile tile(tiling, cube_pos() * tiling.size(), input.len());
   const auto items = tile.reader(input);
+  cutter->check(input.len());
   const TileCuts cuts(*cutter, tile.first(), tile.count());
   const auto is_first = [](std::uint32_t k) {
     return k == 0 && cube_pos_x() == 0 && unit_pos() == 0;
@@ -176,6 +177,7 @@ void scan_operands(const Client& client, const Output& output, const Input& inpu
   const ItemList<In> items = items_of<In>(operand(input), shape, by_columns ? -1 : course.axis);
   require_no_hazard(target(output), operand(input));
   if (course.len == 0) return;
+  course.require_apart_from(results);
   if (by_columns) {
     constexpr std::size_t units = 64;
     return cube::launch<scan_columns<T, Operator, Out, In>>(client, divide_up(axis.rows(), units),
@@ -250,8 +252,7 @@ void exclusive_scan_into(const detail::Caller& client, const Output& output, con
   detail::scan_operands(client, output, input, detail::Scan<T, Operator>{{op}, start, true}, along);
 }
 
-// The same into a new tensor of the input's type.
-
+/// The same into a new tensor of the input's type.
 template <KernelInput Input, class Operator = std::plus<>>
 auto inclusive_scan(const detail::Caller& client, const Input& input, const Operator& op = {},
                     const Along& along = {}) {
@@ -260,12 +261,15 @@ auto inclusive_scan(const detail::Caller& client, const Input& input, const Oper
   return output;
 }
 
-template <KernelInput Input, class Operator = std::plus<>>
-auto exclusive_scan(const detail::Caller& client, const Input& input,
-                    const detail::Running<detail::ElementOf<Input>>& start = {},
+/// For plain numbers, the new tensor has the type that the input and `start` have in common.
+template <KernelInput Input, class Start = detail::ElementOf<Input>, class Operator = std::plus<>>
+auto exclusive_scan(const detail::Caller& client, const Input& input, const Start& start = {},
                     const Operator& op = {}, const Along& along = {}) {
-  auto output = detail::empty_like(client, input);
-  exclusive_scan_into(client, output, input, start, op, along);
+  using In = detail::ElementOf<Input>;
+  using T = std::common_type_t<
+      In, std::conditional_t<std::is_arithmetic_v<In> && std::is_arithmetic_v<Start>, Start, In>>;
+  auto output = client.empty_tensor<T>(detail::shape_of(detail::operand(input)));
+  exclusive_scan_into(client, output, input, static_cast<detail::Running<T>>(start), op, along);
   return output;
 }
 
@@ -312,9 +316,9 @@ template <KernelInput Keys, KernelInput Values, class Operator = std::plus<>,
           class Equal = std::equal_to<>>
 auto reduce_by_key(const detail::Caller& client, const Keys& keys, const Values& values,
                    const Operator& op = {}, const Equal& equal = {}) {
-  const Runs<detail::ElementOf<Keys>, detail::ElementOf<Values>> runs{
-      detail::empty_like(client, keys), detail::empty_like(client, values),
-      client.empty<std::size_t>(1)};
+  Runs<detail::ElementOf<Keys>, detail::ElementOf<Values>> runs{detail::empty_like(client, keys),
+                                                                detail::empty_like(client, values),
+                                                                client.empty<std::size_t>(1)};
   reduce_by_key_into(client, runs.keys, runs.totals, runs.count, keys, values, op, equal);
   return runs;
 }

@@ -33,8 +33,12 @@ class Cutter {
   using Hint = Span<std::size_t>;
 
   [[nodiscard]] virtual bool cuts() const { return false; }
+  /// All the units of a launch call it, with the number of the items.
+  virtual void check(std::size_t /*len*/) const {}
   [[nodiscard]] virtual Hint hint(Span<std::size_t> /*items*/) const { return {}; }
-  [[nodiscard]] virtual Span<std::size_t> around(std::size_t /*index*/, Hint /*hint*/) const { return {}; }
+  [[nodiscard]] virtual Span<std::size_t> around(std::size_t /*index*/, Hint /*hint*/) const {
+    return {};
+  }
   [[nodiscard]] virtual bool starts(std::size_t index, Hint hint) const {
     return cuts() && around(index, hint).first == index;
   }
@@ -50,7 +54,8 @@ struct CutEvery final : Cutter {
 
   [[nodiscard]] bool cuts() const override { return true; }
   [[nodiscard]] Span<std::size_t> around(std::size_t index, Hint /*hint*/) const override {
-    const std::size_t row = narrow ? len.divide(static_cast<std::uint32_t>(index)) : len.divide(index);
+    const std::size_t row =
+        narrow ? len.divide(static_cast<std::uint32_t>(index)) : len.divide(index);
     return {row * len.value(), (row + 1) * len.value()};
   }
 
@@ -63,6 +68,12 @@ struct CutAt final : Cutter {
   explicit CutAt(const ItemList<Offset>& offsets) : offsets(offsets) {}
 
   [[nodiscard]] bool cuts() const override { return true; }
+  void check(std::size_t len) const override {
+    for (std::size_t i = absolute_pos(); i < offsets.len(); i += cube_count() * cube_dim()) {
+      require_that(at(i) <= len && (i == 0 || at(i - 1) <= at(i)),
+                   "offset {} is below the one before it, or outside the {} items", i, len);
+    }
+  }
   [[nodiscard]] Hint hint(Span<std::size_t> items) const override {
     const std::size_t first = next_after(items.first, {0, offsets.len()});
     return {first, next_after(items.end, {first, offsets.len()})};
@@ -72,7 +83,9 @@ struct CutAt final : Cutter {
     return {next == 0 ? 0 : at(next - 1), next == offsets.len() ? ~std::size_t{0} : at(next)};
   }
 
-  [[nodiscard]] std::size_t at(std::size_t i) const { return static_cast<std::size_t>(offsets.read(i)); }
+  [[nodiscard]] std::size_t at(std::size_t i) const {
+    return static_cast<std::size_t>(offsets.read(i));
+  }
   [[nodiscard]] std::size_t next_after(std::size_t index, Hint among) const {
     return first_not(among, [&](std::size_t i) { return at(i) <= index; });
   }
@@ -85,7 +98,9 @@ struct CutWhere final : Cutter {
   explicit CutWhere(const Starts& is_start) : is_start(is_start) {}
 
   [[nodiscard]] bool cuts() const override { return true; }
-  [[nodiscard]] bool starts(std::size_t index, Hint /*hint*/) const override { return is_start(index); }
+  [[nodiscard]] bool starts(std::size_t index, Hint /*hint*/) const override {
+    return is_start(index);
+  }
 
   Starts is_start;
 };
@@ -128,44 +143,60 @@ class Along {
   template <KernelInput Offsets>
     requires std::integral<detail::ElementOf<Offsets>>
   static Along offsets(const Offsets& offsets) {
-    return {detail::CutAt(detail::items_in(offsets)), std::nullopt};
+    const auto items = detail::items_in(offsets);
+    return {detail::CutAt(items), std::nullopt, items.address()};
   }
 
   /// For scans: a segment starts at each item whose flag is not zero.
   template <KernelInput Flags>
   static Along flags(const Flags& flags) {
     const auto items = detail::items_in(flags);
-    const auto is_set = [items](std::size_t i) { return items.read(i) != detail::ElementOf<Flags>{}; };
-    return {detail::CutWhere(is_set), detail::shape_of(detail::operand(flags))};
+    const auto is_set = [items](std::size_t i) {
+      return items.read(i) != detail::ElementOf<Flags>{};
+    };
+    return {detail::CutWhere(is_set), detail::shape_of(detail::operand(flags)), items.address()};
   }
 
   /// For scans: each run of equal keys is a segment.
   template <KernelInput Keys, class Equal = std::equal_to<>>
   static Along keys(const Keys& keys, const Equal& equal = {}) {
     static_assert(detail::is_passable<Equal>());
-    const auto differs = [items = detail::items_in(keys), equal](std::size_t i) {
+    const auto items = detail::items_in(keys);
+    const auto differs = [items, equal](std::size_t i) {
       return i == 0 || !equal(items.read(i - 1), items.read(i));
     };
-    return {detail::CutWhere(differs), detail::shape_of(detail::operand(keys))};
+    return {detail::CutWhere(differs), detail::shape_of(detail::operand(keys)), items.address()};
   }
 
  private:
   friend struct detail::Course;
 
-  Along(const Box<detail::Cutter>& cutter, const std::optional<Dims>& marks) : cutter_(cutter), marks_(marks) {}
+  Along(const Box<detail::Cutter>& cutter, const std::optional<Dims>& marks, std::uint64_t address)
+      : cutter_(cutter), marks_(marks), address_(address) {}
 
   int axis_ = -1;
   std::optional<Box<detail::Cutter>> cutter_;
   /// The shape of the flags or the keys.
   std::optional<Dims> marks_;
+  std::uint64_t address_ = 0;
 };
 
 /// An `Along` for one shape.
 struct detail::Course {
   Course(const Along& along, const Dims& shape)
-      : axis(along.axis_), len(element_count(shape)), row(along.cutter_ ? len : Axis(shape, axis).len),
-        given(along.cutter_), has_marks(along.marks_.has_value()) {
+      : axis(along.axis_),
+        len(element_count(shape)),
+        row(along.cutter_ ? len : Axis(shape, axis).len),
+        given(along.cutter_),
+        has_marks(along.marks_.has_value()),
+        address(along.address_) {
     if (along.marks_) require_same_shape("flags or keys", *along.marks_, "items", shape);
+  }
+
+  template <class T>
+  void require_apart_from(const ItemList<T>& output) const {
+    require_that(address == 0 || address != output.address(),
+                 "results cannot go over the offsets, flags or keys of their segments");
   }
 
   [[nodiscard]] bool is_cut() const { return given || row != len; }
@@ -179,6 +210,7 @@ struct detail::Course {
   std::size_t len, row;
   std::optional<Box<Cutter>> given;
   bool has_marks;
+  std::uint64_t address;
 };
 
 }  // namespace cube

@@ -144,24 +144,24 @@ struct Selection {
 
 template <KernelInput Input, class Keep>
 auto select(const detail::Caller& client, const Input& input, const Keep& keep) {
-  const Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
-                                                 client.empty<std::size_t>(1)};
+  Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
+                                           client.empty<std::size_t>(1)};
   select_into(client, kept.items, kept.count, input, keep);
   return kept;
 }
 
 template <KernelInput Input, class Keep>
 auto partition(const detail::Caller& client, const Input& input, const Keep& keep) {
-  const Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
-                                                 client.empty<std::size_t>(1)};
+  Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
+                                           client.empty<std::size_t>(1)};
   partition_into(client, kept.items, kept.count, input, keep);
   return kept;
 }
 
 template <KernelInput Input, class Equal = std::equal_to<>>
 auto unique(const detail::Caller& client, const Input& input, const Equal& equal = {}) {
-  const Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
-                                                 client.empty<std::size_t>(1)};
+  Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
+                                           client.empty<std::size_t>(1)};
   unique_into(client, kept.items, kept.count, input, equal);
   return kept;
 }

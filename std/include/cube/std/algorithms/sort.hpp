@@ -21,6 +21,11 @@ void sort_entries(const Client& client, const Course& course, const Entries<Key,
   if (course.has_marks)
     throw Error("a sort takes its segments as offsets, and not as flags or keys");
   if (course.len == 0) return;
+  course.require_apart_from(output.keys);
+  if constexpr (Entries<Key, Payload>::has_values) {
+    course.require_apart_from(output.values);
+    require_that(!output.keys.starts_with(output.values), "keys and values cannot go to one array");
+  }
   const MergePlan plan(course.len, course.row, sizeof(Entry<Key, Payload>), client.properties());
   if constexpr (std::is_same_v<Less, Ranking<Key>>) {
     if (!course.is_cut() && plan.merges() > 1)

@@ -185,7 +185,7 @@ auto top_k(const detail::Caller& client, const Keys& keys, std::size_t k,
   detail::require_that(k <= detail::Axis(shape, axis).len, "there are no top {} of {} items", k,
                        detail::Axis(shape, axis).len);
   const Dims kept = detail::with_extent(shape, axis, k);
-  const TopK<T> top{client.empty_tensor<T>(kept), client.empty_tensor<std::size_t>(kept)};
+  TopK<T> top{client.empty_tensor<T>(kept), client.empty_tensor<std::size_t>(kept)};
   top_k_into(client, top.items, top.indices, keys, order, axis);
   return top;
 }

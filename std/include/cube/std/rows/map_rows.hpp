@@ -51,7 +51,7 @@ void map_operands(const Client& client, const std::tuple<Outputs...>& outputs,
   const auto to_lines = [&](const auto& output) {
     const Dims own = shape_of(output);
     const bool takes_number = takes_numbers(own, shape);
-    const auto lines = lines_of(output, {own, order}, takes_number ? 1 : multiple);
+    auto lines = lines_of(output, {own, order}, takes_number ? 1 : multiple);
     if (!takes_number) (require_no_hazard(output, inputs), ...);
     needs.add_output(lines.vector_size(), takes_number);
     return lines;
@@ -60,14 +60,15 @@ void map_operands(const Client& client, const std::tuple<Outputs...>& outputs,
       std::apply([&](const auto&... output) { return std::tuple{to_lines(output)...}; }, outputs);
   const auto to_source = [&]<class Input>(const Input& input) {
     const bool repeats = broadcasts_to(shape_of(input), one_row);
-    const Source<ElementOf<Input>> source{
-        lines_of(input, {repeats ? one_row : shape, order}, multiple), repeats && count != columns};
+    Source<ElementOf<Input>> source{lines_of(input, {repeats ? one_row : shape, order}, multiple),
+                                    repeats && count != columns};
     needs.add_input(source.lines.vector_size(), sizeof(Working<ElementOf<Input>>), source.repeats);
     return source;
   };
   const std::tuple sources{to_source(inputs)...};
-  if (count == 0) return;
-  const RowPlan plan(count / columns, columns, needs, client.properties());
+  const std::size_t rows = element_count(reduced_shape(shape, -1));
+  if (rows == 0 || (columns == 0 && needs.numbers == 0)) return;
+  const RowPlan plan(rows, columns, needs, client.properties());
   std::apply(
       [&](const auto&... source) {
         cube::launch<

@@ -102,14 +102,18 @@ class Passes {
              const std::tuple<Results...>& results) {
     static_assert(sizeof...(Out) == sizeof...(Results),
                   "the function must give one result for each output");
-    each_chunk([&] {
-      for (const std::uint32_t step : unroll(plan_.steps)) {
-        [&]<std::size_t... I>(std::index_sequence<I...>) {
-          (store_group(std::get<I>(outputs), plan_.numbers >> I & 1, std::get<I>(results), step),
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      const auto takes_number = [&](std::size_t output) {
+        return (plan_.numbers >> output & 1) != 0;
+      };
+      each_chunk([&] {
+        for (const std::uint32_t step : unroll(plan_.steps))
+          ((takes_number(I) ? void()
+                            : store_group(std::get<I>(outputs), std::get<I>(results), step)),
            ...);
-        }(std::index_sequence_for<Out...>());
-      }
-    });
+      });
+      ((takes_number(I) ? store_number(std::get<I>(outputs), std::get<I>(results)) : void()), ...);
+    }(std::index_sequence_for<Out...>());
   }
 
  private:
@@ -162,15 +166,16 @@ class Passes {
   }
 
   template <class T, class Result>
-  void store_group(const ViewMut<Line<T>>& output, [[cube::comptime]] bool takes_number,
-                   const Result& result, std::uint32_t step) const {
-    if constexpr (is_row<Result>) {
-      require_comptime(!takes_number,
-                       "an output whose last extent is 1 takes a number, and not a row");
-    } else if (takes_number) {
-      if (has_row_ && step == 0 && first_ == 0) output.write(row_, static_cast<T>(result));
-      return;
+  void store_number(const ViewMut<Line<T>>& output, const Result& result) const {
+    require_comptime(!is_row<Result>,
+                     "an output whose last extent is 1 takes a number, and not a row");
+    if constexpr (!is_row<Result>) {
+      if (has_row_ && member_ == 0) output.write(row_, static_cast<T>(result));
     }
+  }
+
+  template <class T, class Result>
+  void store_group(const ViewMut<Line<T>>& output, const Result& result, std::uint32_t step) const {
     auto line = Line<T>::filled(plan_.width, T{});
     for (const std::uint32_t lane : unroll(plan_.width))
       line[lane] = static_cast<T>(element_at(result, {step, lane}));
