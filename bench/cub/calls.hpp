@@ -22,7 +22,8 @@ cudaError_t select_odd(const Call& call, Word* out, std::size_t* count, const Wo
 /// From 0 up to 1.
 cudaError_t histogram(const Call& call, Word* counts, int bins, const float* in);
 cudaError_t sort_keys(const Call& call, Word* out, const Word* in);
-cudaError_t sort_pairs(const Call& call, Word* keys_out, Word* values_out, const Word* keys, const Word* values);
+cudaError_t sort_pairs(const Call& call, Word* keys_out, Word* values_out, const Word* keys,
+                       const Word* values);
 cudaError_t merge_sort(const Call& call, Word* out, const Word* in);
 
 }  // namespace bench::cub

@@ -28,7 +28,10 @@ class Algorithms {
                             std::array{"uniform", "skewed", "sorted"}[static_cast<int>(input)])) {
     // A skewed word has one bit in 16 set, so that most of its bytes are zero.
     const auto draw = [is_skewed = input == Input::Skewed](cube::Random& random) {
-      return is_skewed ? random() & random() & random() & random() : random();
+      Word word = random();
+      for ([[maybe_unused]] const int round : cube::unroll(3))
+        word &= is_skewed ? random() : ~Word{0};
+      return word;
     };
     cube::fill_random(client_, keys_, draw, 1);
     cube::fill_random(client_, values_, draw, 2);

@@ -35,8 +35,9 @@ void Bench::run(const Contest& contest) {
   // The peer is entered twice, and the gap between its two times shows the noise.
   const std::vector<Work> contenders{contest.run_ours, contest.run_peer, contest.run_peer};
   const auto add = [&](const std::string& name, const std::vector<double>& times) {
-    record({name, contest.peer, times[0], (times[1] + times[2]) / 2},
-           fmt::format("noise {:.1f}%  {}", 100 * std::abs(times[1] / times[2] - 1), contest.remark));
+    record(
+        {name, contest.peer, times[0], (times[1] + times[2]) / 2},
+        fmt::format("noise {:.1f}%  {}", 100 * std::abs(times[1] / times[2] - 1), contest.remark));
   };
   add(contest.name, time_bursts(client(), contenders, contest.rounds));
   if (contest.sustained) add(contest.name + "/sustained", time_sustained(client(), contenders));

@@ -122,19 +122,23 @@ class Contests {
     const auto function = [](float x) { return std::max(2 * x + 1, 0.0F); };
     run(
         "map_transposed", input_.shape(), 0,
-        [&](const auto& output) { cube::map_into(client_, output, function, cube::transpose(input_)); },
+        [&](const auto& output) {
+          cube::map_into(client_, output, function, cube::transpose(input_));
+        },
         [&](std::size_t i) { return function(at(i % side, i / side)); });
   }
 
   template <class Distribution>
   void random(const std::string& name, const Distribution& distribution) const {
     const Work ours = [&] { cube::fill_random(client_, scratch_, distribution, 1); };
-    bench_.run({"std/" + name, "a fill", ours, [&] { cube::fill(client_, scratch_, 0.5F); }, [&] {
-      ours();
-      cube::Random native(1, len / 4 - 1);
-      if (client_.read(scratch_.slice(len - 4, len))[0] != Distribution(distribution)(native))
-        throw cube::Error("it draws other numbers than native code");
-    }});
+    bench_.run({"std/" + name, "a fill", ours, [&] { cube::fill(client_, scratch_, 0.5F); },
+                [&] {
+                  ours();
+                  cube::Random native(1, len / 4 - 1);
+                  if (client_.read(scratch_.slice(len - 4, len))[0] !=
+                      Distribution(distribution)(native))
+                    throw cube::Error("it draws other numbers than native code");
+                }});
   }
 
  private:

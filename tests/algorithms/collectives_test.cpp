@@ -10,9 +10,10 @@ using test::Then;
   const Affine own = in[cube::unit_pos()];
   // Twice, as a loop would.
   for (int round = 0; round < 2; ++round) {
-    const std::array results{cube::plane_inclusive_scan(own, Then()), cube::plane_reduce(own, Then()),
-                             cube::cube_inclusive_scan(own, Then()), cube::cube_exclusive_scan(own, {3, 5}, Then()),
-                             cube::cube_reduce(own, Then())};
+    const std::array results{
+        cube::plane_inclusive_scan(own, Then()), cube::plane_reduce(own, Then()),
+        cube::cube_inclusive_scan(own, Then()), cube::cube_exclusive_scan(own, {3, 5}, Then()),
+        cube::cube_reduce(own, Then())};
     for (const unsigned i : cube::unroll(5U)) out[cube::unit_pos() * 5 + i] = results[i];
   }
 }
@@ -26,7 +27,9 @@ TEST(Collectives, KeepTheOrderOfTheUnits) {
     std::vector<Affine> expected;
     for (std::size_t i = 0; i < units; ++i) {
       const std::size_t plane = i / 32 * 32;
-      expected.insert(expected.end(), {total(plane, i + 1), total(plane, std::min(plane + 32, units)), total(0, i + 1), total(0, i, {3, 5}), total(0, units)});
+      expected.insert(expected.end(),
+                      {total(plane, i + 1), total(plane, std::min(plane + 32, units)),
+                       total(0, i + 1), total(0, i, {3, 5}), total(0, units)});
     }
     const auto out = test::zeros<Affine>(5 * units);
     test::launch_cube<combine_maps>(units, test::array_of(maps), out);

@@ -14,7 +14,8 @@ using Byte = std::uint8_t;
 constexpr std::size_t len = (std::size_t{1} << 32) + (1 << 20), repeats = len / 256;
 
 template <class Expected>
-[[cube::kernel]] void count_wrong(const cube::Slice<Byte>& items, Expected expected, cube::Array<std::size_t>& wrong) {
+[[cube::kernel]] void count_wrong(const cube::Slice<Byte>& items, Expected expected,
+                                  cube::Array<std::size_t>& wrong) {
   const std::size_t i = cube::absolute_pos();
   if (i < items.len() && items[i] != static_cast<Byte>(expected(i))) cube::atomic_add(wrong[0], 1);
 }
@@ -30,7 +31,8 @@ TEST(Huge, ItemsAreAllReached) {
   SKIP_WITHOUT_GPU();
   const auto items = client().empty<Byte>(len), out = client().empty<Byte>(len);
   const auto count = test::zeros<std::size_t>(1);
-  cube::for_each(client(), len, [bytes = items.as_slice_mut_unsafe()](std::size_t i) { bytes[i] = i % 256; });
+  cube::for_each(client(), len,
+                 [bytes = items.as_slice_mut_unsafe()](std::size_t i) { bytes[i] = i % 256; });
 
   cube::inclusive_scan_into(client(), out, items);
   EXPECT_EQ(mismatches(out, [](std::size_t i) { return i % 512 * (i % 512 + 1) / 2; }), 0);

@@ -32,7 +32,8 @@ struct Affine {
 
 struct Then {
   Affine operator()(Affine first, Affine second) const {
-    return {static_cast<std::uint8_t>(first.scale * second.scale), (first.shift * second.scale + second.shift) % 256};
+    return {static_cast<std::uint8_t>(first.scale * second.scale),
+            (first.shift * second.scale + second.shift) % 256};
   }
 };
 
@@ -43,7 +44,8 @@ struct ByScale {
 /// The scales are odd, so that no map forgets those before it.
 inline std::vector<Affine> affines(std::size_t len) {
   std::vector<Affine> maps;
-  for (const auto bits : drawn<std::uint32_t>(len, 1 << 16)) maps.push_back({static_cast<std::uint8_t>(bits | 1), bits >> 8});
+  for (const auto bits : drawn<std::uint32_t>(len, 1 << 16))
+    maps.push_back({static_cast<std::uint8_t>(bits | 1), bits >> 8});
   return maps;
 }
 
@@ -68,9 +70,12 @@ inline std::vector<int> offsets_in(std::size_t len) {
 
 /// Applies `change` to each row along an axis of `[outer, len, inner]`.
 template <class T, class Change>
-std::vector<T> along_axis(std::vector<T> items, std::size_t len, std::size_t inner, const Change& change) {
+std::vector<T> along_axis(std::vector<T> items, std::size_t len, std::size_t inner,
+                          const Change& change) {
   for (std::size_t row = 0; row * len < items.size(); ++row) {
-    const auto at = [&](std::size_t i) -> T& { return items[(row / inner * len + i) * inner + row % inner]; };
+    const auto at = [&](std::size_t i) -> T& {
+      return items[(row / inner * len + i) * inner + row % inner];
+    };
     std::vector<T> one(len);
     for (std::size_t i = 0; i < len; ++i) one[i] = at(i);
     change(one);

@@ -22,14 +22,20 @@ constexpr auto append = [](std::array<std::uint32_t, 2> a, std::array<std::uint3
   if (keys[own] == 0) return;
   shown[own] = own;
   part.sync();
-  out[own] = {part.mask(), part.rank(), shown[own / 32 * 32 + part.leader()], part.ballot(own % 2 == 0), part.match_any(own % 3 == 0),
-              part.sum(own), part.inclusive_scan(std::array{own, 7U}, append)[0]};
+  out[own] = {part.mask(),
+              part.rank(),
+              shown[own / 32 * 32 + part.leader()],
+              part.ballot(own % 2 == 0),
+              part.match_any(own % 3 == 0),
+              part.sum(own),
+              part.inclusive_scan(std::array{own, 7U}, append)[0]};
 }
 
 TEST(PlanePart, WorksAmongItsMembersWhileOthersHaveLeft) {
   constexpr unsigned units = 84;
   std::vector<std::int64_t> keys;
-  for (const int key : test::small_numbers<int>(units, 1, 0, 3)) keys.push_back(keys.size() < 32 ? 1 : std::int64_t{key} << 40);
+  for (const int key : test::small_numbers<int>(units, 1, 0, 3))
+    keys.push_back(keys.size() < 32 ? 1 : std::int64_t{key} << 40);
   std::vector<PartResults> expected(units);
   for (unsigned own = 0; own < units; ++own) {
     if (keys[own] == 0) continue;
@@ -61,10 +67,13 @@ struct Mixed {
 
 TEST(Plane, ShufflesStructs) {
   const auto of_unit = [](std::size_t i) {
-    return Mixed{i % 2 == 0, 0.1 * static_cast<double>(i), i % 3 == 0 ? std::nullopt : std::optional<short>(i)};
+    return Mixed{i % 2 == 0, 0.1 * static_cast<double>(i),
+                 i % 3 == 0 ? std::nullopt : std::optional<short>(i)};
   };
   const auto out = test::zeros<Mixed>(32);
-  test::for_each_unit(32, [of_unit, items = out.as_slice_mut_unsafe()](std::size_t i) { items[i] = plane_shuffle_xor(of_unit(i), 5); });
+  test::for_each_unit(32, [of_unit, items = out.as_slice_mut_unsafe()](std::size_t i) {
+    items[i] = plane_shuffle_xor(of_unit(i), 5);
+  });
   const std::vector<Mixed> moved = test::read(out);
   for (std::size_t i = 0; i < 32; ++i) EXPECT_EQ(moved[i], of_unit(i ^ 5));
 }

@@ -95,16 +95,12 @@ void tiny_launch(const Contests& contests) {
 
 void run_groups(Bench& bench) {
   const std::vector<std::pair<std::string, void (*)(const Contests&)>> groups{
-      {"cpp", workloads},
-      {"barriers", barriers},
-      {"std", everyday_kernels},
-      {"algorithms", algorithms},
-      {"matmul", products},
-      {"launch", tiny_launch}};
+      {"cpp", workloads},         {"barriers", barriers}, {"std", everyday_kernels},
+      {"algorithms", algorithms}, {"matmul", products},   {"launch", tiny_launch}};
   const auto chosen = bench.option("group");
   if (chosen && std::ranges::count(groups, *chosen, [](auto& group) { return group.first; }) == 0) {
-    throw cube::Error(
-        fmt::format("'{}' is no group. They are: cpp, barriers, std, algorithms, matmul, launch", *chosen));
+    throw cube::Error(fmt::format(
+        "'{}' is no group. They are: cpp, barriers, std, algorithms, matmul, launch", *chosen));
   }
   const Contests contests(bench);
   fmt::print("On {}, with {} threads\n", contests.client.name(), contests.threads());

@@ -1,4 +1,5 @@
 // A product of rows and weights, from its arguments to its operands.
+#include "cube/matmul.hpp"
 #include "run.hpp"
 
 namespace cube::products::detail {
@@ -72,6 +73,25 @@ void run_exchanged(const Client& client, Operand<T> x, const Operand<T>& weights
          {turned(request.results), request.epilogue, request.options}, false);
 }
 
+/// On the host, matmul has kernels for its caches and vector registers, which tiles do not know.
+template <class T>
+void run_as_matmuls(const Client& client, const Problem& problem, const Tensor<T>& x,
+                    const std::vector<Operand<T>>& weights, const Request& request) {
+  const Options& options = request.options;
+  const auto sums = client.empty_tensor<float>({weights.size(), problem.rows, problem.features});
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    matmul::launch(
+        client, x, matmul::transposed(weights[i].values), sums.select(0, i),
+        {.batch_invariant = options.batch_invariant, .few_kernels = options.few_kernels});
+  }
+  const Destination destination(request.results, request.epilogue, problem, nullptr, false);
+  const auto sum_at = [all = View<float, Coords3d>(sums).unchecked()](
+                          std::uint32_t input, std::uint32_t row, std::uint32_t column) {
+    return all.read({input, row, column});
+  };
+  finish_each(client, destination, sum_at, options.checked);
+}
+
 template <class T>
 Problem problem_of(const Dims& x, const std::vector<Operand<T>>& parts, const Options& options) {
   const Dims& shape = parts.front().shape();
@@ -119,6 +139,12 @@ void linear(const Client& client, const Operand<T>& x, const Weights<T>& weights
   if (problem.rows == 0 || problem.features == 0 || problem.matrices == 0) return;
 
   const Temporaries temporaries(client);
+  if constexpr (!std::is_integral_v<T>) {
+    const bool is_plain = !has_scales && !operands.weights.front().packed && !options.offsets &&
+                          !options.gather && options.plan == Plan{};
+    if (is_plain && client.properties().is_host())
+      return run_as_matmuls(client, problem, x.values, weights.__cube_parts(), request);
+  }
   if (should_exchange(x, weights.__cube_parts(), options))
     return run_exchanged(client, x, weights.__cube_parts().front(), request);
   if (problem.depth == 0) {

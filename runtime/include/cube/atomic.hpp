@@ -111,10 +111,10 @@ T atomic_compare_exchange(T& item, std::type_identity_t<T> expected,
   return detail::in_order(order, [&] { return atomic_compare_exchange(item, expected, desired); });
 }
 
-#define CUBE_DETAIL_ORDERED(Kind, name) \
-  template <detail::Kind T> \
+#define CUBE_DETAIL_ORDERED(Kind, name)                                     \
+  template <detail::Kind T>                                                 \
   T name(T& item, std::type_identity_t<T> value, std::memory_order order) { \
-    return detail::in_order(order, [&] { return name(item, value); }); \
+    return detail::in_order(order, [&] { return name(item, value); });      \
   }
 CUBE_DETAIL_ORDERED(AtomicNumber, atomic_exchange)
 CUBE_DETAIL_ORDERED(AtomicSummand, atomic_add)

@@ -79,7 +79,8 @@ struct TensorPart {
   std::size_t start = 0;
 };
 // Each of these throws `Error` unless the tensor has such a part.
-TensorPart sliced(const TensorPart& whole, int axis, std::size_t first, std::size_t last, std::size_t step);
+TensorPart sliced(const TensorPart& whole, int axis, std::size_t first, std::size_t last,
+                  std::size_t step);
 TensorPart selected(const TensorPart& whole, int axis, std::size_t index);
 TensorPart reshaped(const TensorPart& whole, const Dims& shape);
 
@@ -140,7 +141,8 @@ class Tensor : public Array<T> {
 
   /// Every `step`th element from `first` up to `last` along an axis. With no axis, `slice` is that
   /// of `Array`, which knows nothing of the shape.
-  [[nodiscard]] Tensor slice(int axis, std::size_t first, std::size_t last, std::size_t step = 1) const {
+  [[nodiscard]] Tensor slice(int axis, std::size_t first, std::size_t last,
+                             std::size_t step = 1) const {
     return part(detail::sliced({shape_, strides_}, axis, first, last, step));
   }
   using Array<T>::slice;
@@ -159,7 +161,8 @@ class Tensor : public Array<T> {
   /// other strides and the offset.
   [[nodiscard]] auto as_lines(std::size_t width) const {
     detail::require_line_width(shape_, strides_, width);
-    return Tensor<Line<Lane<T>>>(detail::whole_lines(Array<T>::as_scalars(), width), shape_, strides_);
+    return Tensor<Line<Lane<T>>>(detail::whole_lines(Array<T>::as_scalars(), width), shape_,
+                                 strides_);
   }
   [[nodiscard]] Tensor<Lane<T>> as_scalars() const {
     return {Array<T>::as_scalars(), shape_, strides_};

@@ -44,7 +44,9 @@ class CpuDevice final : public InProcessDevice {
   DeviceProperties properties_;
   /// For testing the passes, which only kernels for a GPU otherwise go through.
   bool optimizes_ = environment("CUBE_CPU_OPTIMIZE") == "1";
-  std::uint32_t seed_ = environment("CUBE_CPU_SEED") == "0" ? 0 : count_in_environment("CUBE_CPU_SEED", ~0U).value_or(1);
+  std::uint32_t seed_ = environment("CUBE_CPU_SEED") == "0"
+                            ? 0
+                            : count_in_environment("CUBE_CPU_SEED", ~0U).value_or(1);
 };
 
 }  // namespace

@@ -60,11 +60,15 @@ struct PatchSource {
 
 /// Calls `visit` with the index of a unit's group of that turn, unless it lies past an edge.
 template <class Visit>
-void with_group(const PatchPlan& plan, const PatchLines& lines, [[cube::comptime]] bool is_across, std::uint32_t turn, const Visit& visit) {
+void with_group(const PatchPlan& plan, const PatchLines& lines, [[cube::comptime]] bool is_across,
+                std::uint32_t turn, const Visit& visit) {
   const Coords3d origin = own_patch(plan.patches);
-  const auto [batch, row, column] = lines.position(is_across ? Coords3d{origin[0], origin[2], origin[1]} : origin, turn);
-  const std::size_t rows = is_across ? plan.columns : plan.rows, columns = is_across ? plan.rows : plan.columns;
-  if (row < rows && column < columns) visit((batch * rows + row) * (columns / lines.width) + column / lines.width);
+  const auto [batch, row, column] =
+      lines.position(is_across ? Coords3d{origin[0], origin[2], origin[1]} : origin, turn);
+  const std::size_t rows = is_across ? plan.columns : plan.rows,
+                    columns = is_across ? plan.rows : plan.columns;
+  if (row < rows && column < columns)
+    visit((batch * rows + row) * (columns / lines.width) + column / lines.width);
 }
 
 /// One input's part of a patch. It can be read after a barrier.
@@ -72,10 +76,14 @@ template <class T>
 class PatchOf {
  public:
   PatchOf(const PatchPlan& plan, const PatchSource<T>& source)
-      : reads_(plan.patches, source.lies_across, source.lies_across ? source.lines.vector_size() : plan.width), held_(reads_.turns()) {
+      : reads_(plan.patches, source.lies_across,
+               source.lies_across ? source.lines.vector_size() : plan.width),
+        held_(reads_.turns()) {
     for (const std::uint32_t turn : unroll(reads_.turns())) {
       held_[turn] = Line<T>::filled(reads_.width, T{});
-      with_group(plan, reads_, source.lies_across, turn, [&](std::size_t group) { held_[turn] = read_group(source.lines, group, reads_.width); });
+      with_group(plan, reads_, source.lies_across, turn, [&](std::size_t group) {
+        held_[turn] = read_group(source.lines, group, reads_.width);
+      });
     }
     if (source.lies_across) turned_.emplace(reads_, held_);
   }
@@ -91,13 +99,16 @@ class PatchOf {
 };
 
 template <class Function, class Out, class... In>
-[[cube::kernel]] void map_patches(const PatchPlan& plan, const Function& function, const ViewMut<Line<Out>>& output, const PatchSource<In>&... inputs) {
+[[cube::kernel]] void map_patches(const PatchPlan& plan, const Function& function,
+                                  const ViewMut<Line<Out>>& output,
+                                  const PatchSource<In>&... inputs) {
   const PatchLines writes(plan.patches, false, plan.width);
   [&](const PatchOf<In>&... patches) {
     sync_cube();
     for (const std::uint32_t turn : unroll(writes.turns())) {
       with_group(plan, writes, false, turn, [&](std::size_t group) {
-        write_group(output, group, map_lanes<Out>(function, plan.width, patches.read(writes, turn)...));
+        write_group(output, group,
+                    map_lanes<Out>(function, plan.width, patches.read(writes, turn)...));
       });
     }
   }(PatchOf<In>(plan, inputs)...);
@@ -105,28 +116,39 @@ template <class Function, class Out, class... In>
 
 /// Gives whether an input lies across the output, and so whether it has launched anything.
 template <class Function, class Out, class... In>
-bool map_transposing(const Client& client, const Tensor<Out>& output, const Function& function, const Tensor<In>&... inputs) {
-  const auto plan_for = [&](const auto& input) { return plan_transposition(storage_of(output).axes, storage_of(input).axes); };
+bool map_transposing(const Client& client, const Tensor<Out>& output, const Function& function,
+                     const Tensor<In>&... inputs) {
+  const auto plan_for = [&](const auto& input) {
+    return plan_transposition(storage_of(output).axes, storage_of(input).axes);
+  };
   std::optional<Transposition> first;
   ((first = first ? first : plan_for(inputs)), ...);
   if (!first) return false;
 
-  const auto results = lines_of(output, first->straight, first->columns | line_bytes / std::max({sizeof(Out), sizeof(In)...}));
+  const auto results =
+      lines_of(output, first->straight,
+               first->columns | line_bytes / std::max({sizeof(Out), sizeof(In)...}));
   std::uint32_t widest = results.vector_size();
   std::size_t room = client.properties().max_shared_bytes;
   const auto source_of = [&]<class T>(const Tensor<T>& input) -> PatchSource<T> {
     constexpr std::size_t most_bytes = 2 * sizeof(T) * Patches::side * Patches::side;
     const auto own = plan_for(input);
-    if (!own || own->across.order != first->across.order || room < most_bytes) return {lines_of(input, first->straight, results.vector_size()), false};
+    if (!own || own->across.order != first->across.order || room < most_bytes)
+      return {lines_of(input, first->straight, results.vector_size()), false};
     room -= most_bytes;
     const View<Line<T>> lines = lines_of(input, first->across, first->rows);
     widest = std::max(widest, lines.vector_size());
     return {lines, true};
   };
   [&](const PatchSource<In>&... sources) {
-    const PatchPlan plan{{first->rows, first->columns, widest, true}, first->rows, first->columns, results.vector_size()};
+    const PatchPlan plan{{first->rows, first->columns, widest, true},
+                         first->rows,
+                         first->columns,
+                         results.vector_size()};
     const std::size_t batches = output.element_count() / (plan.rows * plan.columns);
-    cube::launch<map_patches<Function, Out, In...>>(client, batches * plan.patches.down * plan.patches.across, Patches::units, plan, function, results, sources...);
+    cube::launch<map_patches<Function, Out, In...>>(
+        client, batches * plan.patches.down * plan.patches.across, Patches::units, plan, function,
+        results, sources...);
   }(source_of(inputs)...);
   return true;
 }

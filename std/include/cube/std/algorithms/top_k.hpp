@@ -1,6 +1,7 @@
 // The first few items of each row, as a stable sort would give them.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -21,7 +22,7 @@ class Contest {
   };
 
   Contest(const Tile& tile, const Order& order, const ItemList<Key>& keys)
-      : tile_(tile), order_(order), ranks_(tile.load(keys)), shelf_(1), filled_(1) {
+      : tile_(tile), order_(order), ranks_(tile.load(keys)), shelf_(1) {
     for (const std::uint32_t k : tile.own()) ranks_[k] = order.rank(ranks_[k]);
   }
 
@@ -38,17 +39,22 @@ class Contest {
     for (std::uint32_t count = cube_dim();;) {
       shelf_.sort(
           own, count, [&](const Entrant& a, const Entrant& b) { return beats(a, b); }, Uncut{});
-      if (unit_pos() == 0) poke(filled_, 0, k);
       shelf_.put_own(own);
       const Entrant bar = shelf_[k - 1];
-      sync_cube();
+      for (const std::uint32_t i : tile_.own())
+        waiting &= beats(entrant(i), bar) ? ~0U : ~(1U << i);
+      const std::uint32_t upto = plane_inclusive_sum<std::uint32_t>(std::popcount(waiting));
+      const auto [before, all] = across_planes(upto, std::plus());
+      if (all == 0) return own[0].offset;
+      // Those that find no room wait for the next round.
+      std::uint32_t place = k + (plane_pos() == 0 ? 0 : before) + upto - std::popcount(waiting);
       for (const std::uint32_t i : tile_.own()) {
-        if (!beats(entrant(i), bar) || ((waiting >> i & 1) != 0 && enter(entrant(i))))
-          waiting &= ~(1U << i);
+        if ((waiting >> i & 1) == 0 || place >= cube_dim()) continue;
+        shelf_.set(place++, entrant(i));
+        waiting &= ~(1U << i);
       }
       sync_cube();
-      count = std::min(peek(filled_, 0), cube_dim());
-      if (count == k) return own[0].offset;
+      count = std::min(k + all, cube_dim());
       own[0] = shelf_[unit_pos()];
     }
   }
@@ -62,19 +68,10 @@ class Contest {
     return a.offset < b.offset ? !order_.precedes(b.rank, a.rank) : order_.precedes(a.rank, b.rank);
   }
 
-  /// Gives whether there was room.
-  bool enter(const Entrant& one) {
-    drop_checks();
-    const std::uint32_t place = atomic_add(filled_[0], 1);
-    if (place < cube_dim()) shelf_.set(place, one);
-    return place < cube_dim();
-  }
-
   const Tile& tile_;
   const Order& order_;
   LocalArray<Key> ranks_;
   Shelf<Entrant> shelf_;
-  SharedMemory<std::uint32_t> filled_;
 };
 
 /// Rows of `len` items become rows of the best `k` of each of their tiles.

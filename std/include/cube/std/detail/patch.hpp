@@ -9,8 +9,8 @@
 
 namespace cube::detail {
 
-/// The (batch, row, column) of its first number. Neighbouring cubes write side by side, which memory
-/// rewards more than reading so.
+/// The (batch, row, column) of its first number. Neighbouring cubes write side by side, which
+/// memory rewards more than reading so.
 inline Coords3d own_patch(const Patches& patches) {
   const std::uint32_t row_of_patches = cube_pos_x() / patches.across;
   return {row_of_patches / patches.down, std::size_t{row_of_patches % patches.down} * patches.rows,

@@ -43,7 +43,8 @@ template <class Real, class Term>
 Real power_series(Real x, const Term& term) {
   constexpr int terms = sizeof(Real) == 4 ? 5 : 10;
   auto sum = static_cast<Real>(term(terms - 1));
-  for (const int i : unroll(1, terms)) sum = std::fma(sum, x, static_cast<Real>(term(terms - 1 - i)));
+  for (const int i : unroll(1, terms))
+    sum = std::fma(sum, x, static_cast<Real>(term(terms - 1 - i)));
   return sum;
 }
 
@@ -52,7 +53,8 @@ template <class Real>
 Real portable_log(Real x) {
   using Word = std::make_signed_t<Bits<sizeof(Real)>>;
   constexpr int fraction = digits_of<Real> - 1;
-  const Word exponent = (std::bit_cast<Word>(x) - std::bit_cast<Word>(std::numbers::sqrt2_v<Real> / 2)) >> fraction;
+  const Word exponent =
+      (std::bit_cast<Word>(x) - std::bit_cast<Word>(std::numbers::sqrt2_v<Real> / 2)) >> fraction;
   const auto near_one = std::bit_cast<Real>(std::bit_cast<Word>(x) - (exponent << fraction));
   const Real ratio = (near_one - 1) / (near_one + 1);
   const Real rest = ratio * power_series(ratio * ratio, [](int i) { return 2.0 / (2 * i + 1); });
@@ -64,7 +66,8 @@ template <class Real>
 std::array<Real, 2> random_direction(Random& random) {
   const auto bits = random_bits<Real>(random);
   // The first bits give an angle within π/4 of 0, and the last two the quarter.
-  const Real angle = std::fma(fraction_of<Real>(bits), std::numbers::pi_v<Real> / 2, -std::numbers::pi_v<Real> / 4);
+  const Real angle = std::fma(fraction_of<Real>(bits), std::numbers::pi_v<Real> / 2,
+                              -std::numbers::pi_v<Real> / 4);
   const auto taylor = [square = angle * angle](int first) {
     return power_series(-square, [first](int i) {
       double term = 1;
@@ -89,13 +92,16 @@ class Uniform {
 
   T operator()(Random& random) const {
     if constexpr (std::is_integral_v<T>) {
-      const std::uint64_t range = static_cast<std::uint64_t>(high_) - static_cast<std::uint64_t>(low_);
-      const auto above = static_cast<__uint128_t>(detail::random_bits<std::uint64_t>(random)) * range >> 64;
+      const std::uint64_t range =
+          static_cast<std::uint64_t>(high_) - static_cast<std::uint64_t>(low_);
+      const auto above =
+          static_cast<__uint128_t>(detail::random_bits<std::uint64_t>(random)) * range >> 64;
       return static_cast<T>(static_cast<std::uint64_t>(low_) + static_cast<std::uint64_t>(above));
     } else {
       using Real = detail::Working<T>;
       const Real low = low_, high = high_;
-      const T number(std::fma(detail::fraction_of<Real>(detail::random_bits<Real>(random)), high - low, low));
+      const T number(
+          std::fma(detail::fraction_of<Real>(detail::random_bits<Real>(random)), high - low, low));
       return number < high_ ? number : low_;
     }
   }
@@ -104,7 +110,8 @@ class Uniform {
   T low_, high_;
 };
 
-/// By Box and Muller's method, which makes two numbers at a time. It keeps the second for its next call.
+/// By Box and Muller's method, which makes two numbers at a time. It keeps the second for its next
+/// call.
 template <Number T = float>
 class Normal {
   using Real = detail::Working<T>;
@@ -119,7 +126,8 @@ class Normal {
     if (!has_spare_) return T(std::fma(spare_, deviation_, mean_));
     // A small fraction keeps all its bits, which lengthens the tails.
     constexpr Real unit = sizeof(Real) == 4 ? 0x1p-32 : 0x1p-64;
-    const Real fraction = std::fma(static_cast<Real>(detail::random_bits<Real>(random)), unit, unit / 2);
+    const Real fraction =
+        std::fma(static_cast<Real>(detail::random_bits<Real>(random)), unit, unit / 2);
     const Real radius = std::sqrt(-2 * detail::portable_log(fraction));
     const auto [x, y] = detail::random_direction<Real>(random);
     spare_ = radius * y;

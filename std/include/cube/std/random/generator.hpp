@@ -9,12 +9,14 @@
 namespace cube {
 
 /// The four random words for a counter and a key.
-inline std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter, std::array<std::uint32_t, 2> key) {
+inline std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter,
+                                           std::array<std::uint32_t, 2> key) {
   const auto high = [](std::uint64_t product) { return static_cast<std::uint32_t>(product >> 32); };
   for ([[maybe_unused]] const int round : unroll(10)) {
     const std::uint64_t a = std::uint64_t{0xd251'1f53} * counter[0];
     const std::uint64_t b = std::uint64_t{0xcd9e'8d57} * counter[2];
-    counter = {high(b) ^ counter[1] ^ key[0], static_cast<std::uint32_t>(b), high(a) ^ counter[3] ^ key[1], static_cast<std::uint32_t>(a)};
+    counter = {high(b) ^ counter[1] ^ key[0], static_cast<std::uint32_t>(b),
+               high(a) ^ counter[3] ^ key[1], static_cast<std::uint32_t>(a)};
     key = {key[0] + 0x9e37'79b9, key[1] + 0xbb67'ae85};
   }
   return counter;
@@ -25,7 +27,8 @@ class Random {
  public:
   using result_type = std::uint32_t;
 
-  /// The key is the seed. The counter is the number of the block of four words, and then the stream.
+  /// The key is the seed. The counter is the number of the block of four words, and then the
+  /// stream.
   explicit Random(std::uint64_t seed, std::uint64_t stream = 0) : seed_(seed), stream_(stream) {}
 
   static constexpr result_type min() { return 0; }
@@ -33,7 +36,8 @@ class Random {
 
   result_type operator()() {
     if (left_ == 0) {
-      words_ = philox({low(block_), low(block_ >> 32), low(stream_), low(stream_ >> 32)}, {low(seed_), low(seed_ >> 32)});
+      words_ = philox({low(block_), low(block_ >> 32), low(stream_), low(stream_ >> 32)},
+                      {low(seed_), low(seed_ >> 32)});
       ++block_;
       left_ = 4;
     }

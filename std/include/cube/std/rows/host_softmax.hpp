@@ -11,8 +11,8 @@
 
 #include "cube/launch.hpp"
 #include "cube/std/detail/operands.hpp"
-#include "cube/std/detail/trusted.hpp"
 #include "cube/std/detail/team.hpp"
+#include "cube/std/detail/trusted.hpp"
 #include "cube/std/reducers.hpp"
 
 namespace cube::detail {
@@ -45,10 +45,13 @@ struct SoftmaxExp {
   }
 };
 
-/// A plane finds the peak of one row while it exponentiates the one before and writes the one before
-/// that, so that memory and arithmetic are busy at once. The exponentials wait in shared memory.
+/// A plane finds the peak of one row while it exponentiates the one before and writes the one
+/// before that, so that memory and arithmetic are busy at once. The exponentials wait in shared
+/// memory.
 template <class Real, class Out, class T>
-[[cube::kernel]] void softmax_in_turns(const HostSoftmaxPlan& plan, const ViewMut<Line<Out>>& output, const View<Line<T>>& input) {
+[[cube::kernel]] void softmax_in_turns(const HostSoftmaxPlan& plan,
+                                       const ViewMut<Line<Out>>& output,
+                                       const View<Line<T>>& input) {
   constexpr std::uint32_t steps = HostSoftmaxPlan::steps;
   SharedMemory<Real> shelf(plan.room);
   Team<Real> team(plane_dim(), 1);
@@ -62,7 +65,8 @@ template <class Real, class Out, class T>
         if (turn < lag || turn >= rows + lag) return;
         for (const std::uint32_t step : unroll(steps)) {
           const std::size_t column = done + step * plane_dim() + unit_pos();
-          if (plan.is_whole || column < plan.columns) visit((first + turn - lag) * plan.columns + column, column);
+          if (plan.is_whole || column < plan.columns)
+            visit((first + turn - lag) * plan.columns + column, column);
         }
       };
       each_of(2, [&](std::size_t index, std::size_t column) {
