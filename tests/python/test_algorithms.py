@@ -86,7 +86,8 @@ def test_random_numbers_depend_on_the_seed_alone(mutable):
     first = mutable.read(cube.fill_uniform(mutable.array(np.zeros(1)), 0))
     assert first == (0x6627E8D5 >> 8) / 2**24
     drawn = mutable.read(cube.fill_normal(mutable.array(np.zeros((100, 100))).T, 7, 1, 2))
-    assert_array_equal(drawn, cube.fill_normal(np.zeros((100, 100), "float32"), 7, 1, 2))
+    with cube.checker():
+        assert_array_equal(drawn, cube.fill_normal(np.zeros((100, 100), "float32"), 7, 1, 2))
     assert_allclose([drawn.mean(), drawn.std()], [1, 2], atol=0.08)
     flags = cube.fill_bernoulli(mutable.array(np.zeros(10_000), "bool"), 7, 0.2)
     assert_allclose(mutable.read(flags).mean(), 0.2, atol=0.02)

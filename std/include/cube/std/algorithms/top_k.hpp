@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cube/registers.hpp"
 #include "cube/std/algorithms/sort.hpp"
 
 namespace cube {
@@ -48,10 +49,11 @@ class Contest {
       if (all == 0) return own[0].offset;
       // Those that find no room wait for the next round.
       std::uint32_t place = k + (plane_pos() == 0 ? 0 : before) + upto - std::popcount(waiting);
-      for (const std::uint32_t i : tile_.own()) {
-        if ((waiting >> i & 1) == 0 || place >= cube_dim()) continue;
-        shelf_.set(place++, entrant(i));
-        waiting &= ~(1U << i);
+      for (; waiting != 0 && place < cube_dim(); waiting &= waiting - 1) {
+        const std::uint32_t chosen = std::countr_zero(waiting);
+        Key rank = ranks_[0];
+        for (const std::uint32_t i : tile_.own()) rank = i == chosen ? ranks_[i] : rank;
+        shelf_.set(place++, {rank, tile_.offset(chosen)});
       }
       sync_cube();
       count = std::min(k + all, cube_dim());
@@ -64,8 +66,10 @@ class Contest {
 
   /// What lies past the end of the tile loses to all that is there.
   [[nodiscard]] bool beats(const Entrant& a, const Entrant& b) const {
-    if (std::max(a.offset, b.offset) >= tile_.count()) return a.offset < b.offset;
-    return a.offset < b.offset ? !order_.precedes(b.rank, a.rank) : order_.precedes(a.rank, b.rank);
+    const bool is_earlier = a.offset < b.offset;
+    const bool is_overturned =
+        order_.precedes(is_earlier ? b.rank : a.rank, is_earlier ? a.rank : b.rank);
+    return is_earlier != (std::max(a.offset, b.offset) < tile_.count() && is_overturned);
   }
 
   const Tile& tile_;
@@ -91,6 +95,8 @@ template <class Key, class Order>
                                 const Entries<Key, std::size_t>& to,
                                 const Entries<Key, std::size_t>& from) {
   overlap_launches();
+  // Its sorts mostly wait, and other cubes fill that time.
+  if (sizeof(Key) <= 4) launch_bounds(1024 / cube_dim());
   const auto tiles = static_cast<std::uint32_t>(round.tiles());
   const std::size_t row = cube_pos_x() / tiles, place = cube_pos_x() % tiles;
   const Tile tile(round.tiling, row * round.len + place * round.tiling.size(),

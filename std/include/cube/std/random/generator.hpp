@@ -8,15 +8,25 @@
 
 namespace cube {
 
+namespace detail {
+
+/// The high word and the low one.
+inline std::array<std::uint32_t, 2> whole_product(std::uint32_t x, std::uint32_t factor) {
+  const std::uint64_t product = std::uint64_t{x} * factor;
+  // Without the extra bit, expansion would multiply once more for the low word.
+  return {static_cast<std::uint32_t>(product >> 32),
+          static_cast<std::uint32_t>(product | 1ULL << 32)};
+}
+
+}  // namespace detail
+
 /// The four random words for a counter and a key.
 inline std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter,
                                            std::array<std::uint32_t, 2> key) {
-  const auto high = [](std::uint64_t product) { return static_cast<std::uint32_t>(product >> 32); };
   for ([[maybe_unused]] const int round : unroll(10)) {
-    const std::uint64_t a = std::uint64_t{0xd251'1f53} * counter[0];
-    const std::uint64_t b = std::uint64_t{0xcd9e'8d57} * counter[2];
-    counter = {high(b) ^ counter[1] ^ key[0], static_cast<std::uint32_t>(b),
-               high(a) ^ counter[3] ^ key[1], static_cast<std::uint32_t>(a)};
+    const auto a = detail::whole_product(counter[0], 0xd251'1f53);
+    const auto b = detail::whole_product(counter[2], 0xcd9e'8d57);
+    counter = {b[0] ^ counter[1] ^ key[0], b[1], a[0] ^ counter[3] ^ key[1], a[1]};
     key = {key[0] + 0x9e37'79b9, key[1] + 0xbb67'ae85};
   }
   return counter;

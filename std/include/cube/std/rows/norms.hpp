@@ -18,16 +18,18 @@ struct LogSoftmax {
 };
 
 struct RmsNorm {
-  auto operator()(const auto& x, const auto& weight) const {
-    return x * (1 / std::sqrt((x * x).mean() + epsilon)) * weight;
-  }
+  auto operator()(const auto& x) const { return x * (1 / std::sqrt(x.dot(x) / x.len() + epsilon)); }
+  auto operator()(const auto& x, const auto& weight) const { return (*this)(x)*weight; }
 
   float epsilon = 1e-6F;
 };
 
 struct LayerNorm {
   auto operator()(const auto& x, const auto& weight, const auto& bias) const {
-    return RmsNorm{epsilon}(x - x.mean(), weight) + bias;
+    const auto scaled = [](auto number, auto factor, auto term) {
+      return std::fma(number, factor, term);
+    };
+    return RmsNorm{epsilon}(x - x.mean()).map(scaled, weight, bias);
   }
 
   float epsilon = 1e-5F;

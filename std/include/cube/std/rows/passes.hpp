@@ -80,7 +80,7 @@ class Passes {
     each_chunk([&] {
       for (const std::uint32_t i : unroll(plan_.steps * plan_.width)) {
         const Spot spot{i / plan_.width, i % plan_.width};
-        const Total more = op.combine(totals[spot.lane], lifted(op, formula(spot), column(spot)));
+        const Total more = with_element(op, totals[spot.lane], formula(spot), column(spot));
         if (has(spot.step)) totals[spot.lane] = more;
       }
     });

@@ -1,10 +1,12 @@
 // A row as a value. It is a formula for each element, which the passes over the row evaluate.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <type_traits>
+#include <utility>
 
 #include "cube/std/reduce.hpp"
 
@@ -31,6 +33,19 @@ auto element_at(const T& operand, Spot spot) {
     return operand.formula()(spot);
   } else {
     return operand;
+  }
+}
+
+/// Its elements are pairs, and each takes one fused multiply-add.
+template <class Real>
+struct SumOfProducts : Sum<Real> {};
+
+template <class Operator, class Total, class T>
+Total with_element(const Operator& op, const Total& total, const T& element, std::size_t column) {
+  if constexpr (std::is_same_v<Operator, SumOfProducts<Total>>) {
+    return std::fma(element.first, element.second, total);
+  } else {
+    return op.combine(total, lifted(op, element, column));
   }
 }
 
@@ -78,6 +93,14 @@ class Row {
   [[nodiscard]] auto mean() const { return reduce(Mean<value_type>{}); }
   [[nodiscard]] auto min() const { return reduce(Min<value_type>{}); }
   [[nodiscard]] auto max() const { return reduce(Max<value_type>{}); }
+
+  /// The sum of the products with another row's elements, as a float.
+  template <class Other>
+  [[nodiscard]] auto dot(const Other& other) const {
+    using Real = std::common_type_t<float, value_type, typename Other::value_type>;
+    return map([](auto a, auto b) { return std::pair<Real, Real>(a, b); }, other)
+        .reduce(SumOfProducts<Real>());
+  }
 
   auto operator-() const { return map(std::negate()); }
 
