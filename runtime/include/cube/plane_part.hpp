@@ -33,11 +33,17 @@ class PlanePart {
   explicit PlanePart(std::uint32_t mask) : mask_(mask) {}
 
   [[nodiscard]] std::uint32_t mask() const { return mask_; }
-  [[nodiscard]] std::uint32_t size() const { return std::popcount(mask_); }
+  [[nodiscard]] std::uint32_t size() const {
+    return static_cast<std::uint32_t>(std::popcount(mask_));
+  }
   /// How many members come before this unit.
-  [[nodiscard]] std::uint32_t rank() const { return std::popcount(earlier()); }
+  [[nodiscard]] std::uint32_t rank() const {
+    return static_cast<std::uint32_t>(std::popcount(earlier()));
+  }
   /// The `unit_pos_plane` of the first member.
-  [[nodiscard]] std::uint32_t leader() const { return std::countr_zero(mask_); }
+  [[nodiscard]] std::uint32_t leader() const {
+    return static_cast<std::uint32_t>(std::countr_zero(mask_));
+  }
 
   void sync() const { detail::among<Op::SyncAmong, bool>(mask_); }
 
@@ -96,7 +102,9 @@ class PlanePart {
   }
 
  private:
-  static std::uint32_t last_of(std::uint32_t mask) { return std::bit_width(mask) - 1; }
+  static std::uint32_t last_of(std::uint32_t mask) {
+    return static_cast<std::uint32_t>(std::bit_width(mask) - 1);
+  }
   [[nodiscard]] std::uint32_t earlier() const { return mask_ & ((1U << unit_pos_plane()) - 1); }
 
   std::uint32_t mask_;
