@@ -42,9 +42,9 @@ __device__ __forceinline__ unsigned match_among(T x, unsigned mask) {
   if (Bits > 12) return __match_any_sync(mask, x);
   const auto agreeing = [=](int bit) {
     unsigned votes;
-    asm volatile("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
+    asm volatile("{ .reg .pred p; .reg .b32 t; and.b32 t, %1, %2; setp.ne.u32 p, t, 0;"
                  "  vote.sync.ballot.b32 %0, p, %3; @!p not.b32 %0, %0; }"
-                 : "=&r"(votes) : "r"(unsigned(x)), "r"(1u << bit), "r"(mask));
+                 : "=r"(votes) : "r"(unsigned(x)), "r"(1u << bit), "r"(mask));
     return votes;
   };
   unsigned same = mask;
