@@ -27,7 +27,7 @@ class Checkpoint:
         files = [
             safetensors.safe_open(path, "np") for path in self.folder.glob("model*.safetensors")
         ]
-        self._file_of = {key: file for file in files for key in file.keys()}
+        self._file_of = {key: file for file in files for key in file.offset_keys()}
 
     def json(self, name: str) -> dict[str, Any]:
         """It is empty if there is no such file."""
