@@ -38,6 +38,15 @@ bool is_short(std::size_t len, const DeviceProperties& device) {
   return !device.is_host() && len <= device.multiprocessors * std::size_t{16'384};
 }
 
+Dims index_shape(const Dims& indices, const Dims& shape, int axis) {
+  if (indices.size() == shape.size()) return indices;
+  if (indices.size() == 1)
+    return with_extent(std::vector<std::size_t>(shape.size(), 1), axis, indices[0]);
+  throw Error(fmt::format(
+      "indices into the shape {} must have one axis or as many as that, and these have shape {}",
+      shape.to_string(), indices.to_string()));
+}
+
 }  // namespace
 
 Axis::Axis(const Dims& shape, int axis) {
@@ -158,15 +167,6 @@ void require_one_axis(const char* what, const Dims& shape) {
 void require_apart(bool is_same_memory, const char* algorithm) {
   if (is_same_memory)
     throw Error(fmt::format("{} cannot write its results over its input", algorithm));
-}
-
-Dims index_shape(const Dims& indices, const Dims& shape, int axis) {
-  if (indices.size() == shape.size()) return indices;
-  if (indices.size() == 1)
-    return with_extent(std::vector<std::size_t>(shape.size(), 1), axis, indices[0]);
-  throw Error(fmt::format(
-      "indices into the shape {} must have one axis or as many as that, and these have shape {}",
-      shape.to_string(), indices.to_string()));
 }
 
 Dims picked_shape(const Dims& indices, const Dims& shape, int axis) {

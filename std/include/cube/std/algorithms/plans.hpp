@@ -92,9 +92,7 @@ void require_same_shape(const char* first, const Dims& a, const char* second, co
 void require_one_axis(const char* what, const Dims& shape);
 void require_apart(bool is_same_memory, const char* algorithm);
 
-/// `indices` as they broadcast against `shape`: with one axis, they lie along `axis`.
-Dims index_shape(const Dims& indices, const Dims& shape, int axis);
-/// Of what those indices pick.
+/// Of what `indices` pick from `shape`. With one axis they lie along `axis`; others broadcast.
 Dims picked_shape(const Dims& indices, const Dims& shape, int axis);
 
 }  // namespace cube::detail

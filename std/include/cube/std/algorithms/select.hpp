@@ -140,28 +140,34 @@ struct Selection {
   Array<std::size_t> count;
 };
 
+namespace detail {
+
+template <class Input>
+Selection<ElementOf<Input>> empty_selection(const Client& client, const Input& input) {
+  return {empty_like(client, input), client.empty<std::size_t>(1)};
+}
+
+}  // namespace detail
+
 // The same into new arrays.
 
 template <KernelInput Input, class Keep>
 auto select(const detail::Caller& client, const Input& input, const Keep& keep) {
-  Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
-                                           client.empty<std::size_t>(1)};
+  auto kept = detail::empty_selection(client, input);
   select_into(client, kept.items, kept.count, input, keep);
   return kept;
 }
 
 template <KernelInput Input, class Keep>
 auto partition(const detail::Caller& client, const Input& input, const Keep& keep) {
-  Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
-                                           client.empty<std::size_t>(1)};
+  auto kept = detail::empty_selection(client, input);
   partition_into(client, kept.items, kept.count, input, keep);
   return kept;
 }
 
 template <KernelInput Input, class Equal = std::equal_to<>>
 auto unique(const detail::Caller& client, const Input& input, const Equal& equal = {}) {
-  Selection<detail::ElementOf<Input>> kept{detail::empty_like(client, input),
-                                           client.empty<std::size_t>(1)};
+  auto kept = detail::empty_selection(client, input);
   unique_into(client, kept.items, kept.count, input, equal);
   return kept;
 }
