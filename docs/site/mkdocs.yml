@@ -29,6 +29,7 @@ nav:
       - docs/python.md
       - docs/llama.md
       - docs/migration.md
+      - docs/glossary.md
   - Writing kernels:
       - docs/language.md
       - docs/gpu.md
@@ -45,12 +46,14 @@ nav:
       - docs/attention.md
   - Building on them:
       - docs/tiles.md
+      - docs/stages.md
       - docs/libraries.md
   - Reference:
       - docs/api.md
       - API reference: reference/index.html
       - docs/performance.md
   - Working on Cube:
+      - CONTRIBUTING.md
       - docs/architecture.md
       - docs/extending.md
       - docs/testing.md
