@@ -69,13 +69,13 @@ void fit(Blueprint& b, const Plan& wishes, const DeviceProperties& device, const
   }
 }
 
-/// The fewest splits that keep the multiprocessors nearly as busy as any number would.
-std::uint32_t splits_for(std::size_t blocks, std::uint32_t steps, const DeviceProperties& device) {
-  // What starting a block and combining its splits cost, in steps.
-  constexpr std::size_t start = 1, combining = 2;
+/// The fewest splits that keep the multiprocessors nearly as busy as any number would. `combining`
+/// them takes as long as so many steps, and starting a block as one.
+std::uint32_t splits_for(std::size_t blocks, std::uint32_t steps, std::size_t combining,
+                         const DeviceProperties& device) {
   const auto cost = [&](std::uint32_t splits) {
     const std::size_t waves = divide_up(blocks * splits, device.multiprocessors);
-    return waves * (divide_up(steps, splits) + start) + (splits == 1 ? 0 : combining);
+    return waves * (divide_up(steps, splits) + 1) + (splits == 1 ? 0 : combining);
   };
   std::uint32_t best = 1;
   if (blocks >= std::size_t{4} * device.multiprocessors) return best;
@@ -105,6 +105,19 @@ std::uint32_t forward_groups(Engine engine, const Problem& problem, std::uint32_
   return engine == Engine::Wgmma && is_small && is_light && fills_three ? 3 : 2;
 }
 
+ForwardPlan plan_few_queries(const Problem& problem, const Plan& wishes,
+                             const DeviceProperties& device) {
+  // More heads than this would not stay in the registers.
+  std::uint32_t packed_heads = 4;
+  while (problem.heads_per_key() % packed_heads != 0) --packed_heads;
+  ForwardBlueprint b{outline(problem, Engine::Plain, 1, tiles::plane_units, 32), packed_heads};
+  b.has_few_queries = true;
+  const std::size_t blocks = std::size_t{problem.batch} * (problem.queries.heads / packed_heads) *
+                             usual_length(problem, problem.queries);
+  const std::uint32_t steps = divide_up(usual_length(problem, problem.keys), b.step);
+  return {b, wishes.splits != 0 ? wishes.splits : splits_for(blocks, steps, 16, device)};
+}
+
 }  // namespace
 
 ForwardPlan plan_forward(const Problem& problem, bool converts, const Options& options,
@@ -114,6 +127,9 @@ ForwardPlan plan_forward(const Problem& problem, bool converts, const Options& o
   const std::uint32_t queries = usual_length(problem, problem.queries);
   const std::uint32_t packed_heads = queries < 2 * group_rows ? problem.heads_per_key() : 1;
   const std::uint32_t rows = queries * packed_heads;
+  if (engine == Engine::Plain && rows <= group_rows / 2 &&
+      (wishes.groups | wishes.step | wishes.stages) == 0)
+    return plan_few_queries(problem, wishes, device);
   const std::uint32_t step = forward_step(engine, problem.value_size);
   // One plane cannot start many small copies fast enough.
   const bool needs_loaders =
@@ -141,7 +157,7 @@ ForwardPlan plan_forward(const Problem& problem, bool converts, const Options& o
   const std::size_t blocks = std::size_t{problem.batch} * (problem.queries.heads / packed_heads) *
                              divide_up(rows, b.block());
   const std::uint32_t steps = divide_up(usual_length(problem, problem.keys), b.step);
-  return {b, wishes.splits != 0 ? wishes.splits : splits_for(blocks, steps, device)};
+  return {b, wishes.splits != 0 ? wishes.splits : splits_for(blocks, steps, 2, device)};
 }
 
 std::vector<Pass> plan_backward(const Problem& problem, const Options& options,

@@ -22,11 +22,17 @@ struct Blueprint {
 };
 
 struct ForwardBlueprint : Blueprint {
+  [[nodiscard]] constexpr std::uint32_t block_rows() const {
+    return has_few_queries ? packed_heads : block();
+  }
+
   /// How many heads that share their keys share a block too, a row for each in turn.
   std::uint32_t packed_heads = 1;
   /// Whether the queries are kept in registers.
   bool holds_block = false;
   std::uint32_t block_stages = 1, value_stages = stages;
+  /// Whether a plane takes each query, with no tiles.
+  bool has_few_queries = false;
 };
 
 struct ForwardPlan {

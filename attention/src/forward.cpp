@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "cube/std/reducers.hpp"
+#include "few_queries_kernel.hpp"
 #include "forward_kernel.hpp"
 #include "operands.hpp"
 
@@ -126,11 +127,16 @@ void forward(const Client& client, const Tensor<T>& q, const Tensor<Cached>& k,
   const bool are_uneven =
       !options.mask.keeps_all() || queries.is_on_device() || keys.is_on_device();
   const Blocks blocks(client, problem.batch, queries,
-                      {blueprint.block(), blueprint.packed_heads, splits, are_uneven, true},
+                      {blueprint.block_rows(), blueprint.packed_heads, splits, are_uneven, true},
                       counter);
-  library::launch_checked_if<attend<T>>(options.checked, client,
-                                        CubeCount{blocks.cubes(client.properties())},
-                                        CubeDim{blueprint.crew.units()}, job, blocks, blueprint);
+  const CubeCount cubes{blocks.cubes(client.properties())};
+  if (blueprint.has_few_queries) {
+    library::launch_checked_if<attend_few<T>>(options.checked, client, cubes,
+                                              CubeDim{tiles::plane_units}, job, blocks, blueprint);
+  } else {
+    library::launch_checked_if<attend<T>>(options.checked, client, cubes,
+                                          CubeDim{blueprint.crew.units()}, job, blocks, blueprint);
+  }
   if (splits != 1) {
     launch_unchecked<combine_splits<T>>(
         client, std::size_t{matrices} * queries.heads * queries.rows, combining_units,

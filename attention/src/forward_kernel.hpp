@@ -1,55 +1,9 @@
 // The forward pass: a cube keeps a block of queries, while keys and values stream past.
 #pragma once
 
-#include "blocks.hpp"
-#include "scoring.hpp"
+#include "forward_job.hpp"
 
 namespace cube::attention::detail {
-
-/// Where the keys of a sequence are, if they are in pages.
-struct Pages {
-  [[nodiscard]] std::uint32_t of(std::uint32_t batch, std::uint32_t key) const {
-    library::drop_checks();
-    return static_cast<std::uint32_t>(table[batch * strides[0] + key / size * strides[1]]);
-  }
-
-  void require(std::uint32_t page) const {
-    library::require_that(page < count, "the page table names page {}, and there are {}", int(page),
-                          count);
-  }
-
-  [[nodiscard]] BoxPosition place(std::uint32_t batch, std::uint32_t head,
-                                  std::uint32_t key) const {
-    const std::uint32_t page = of(batch, key);
-    require(page);
-    return {page, head, key % size};
-  }
-
-  Slice<int> table;
-  std::size_t strides[2]{};
-  std::uint32_t count = 0;
-  [[cube::comptime]] std::uint32_t size = 0;
-};
-
-template <class T>
-struct ForwardJob {
-  tiles::Source<T> q, k, v;
-  tiles::Target<T> out;
-  /// With splits, each has its own matrices here and in `log_sum_exp`, and `out` is not used.
-  tiles::Target<float> parts;
-  Statistics log_sum_exp;
-  Sequences queries, keys;
-  Pages pages;
-  Scoring scoring;
-  Slice<float> sinks;
-  float value_scale;
-  /// How many blocks' heads there are for each head of the keys.
-  library::Divisor sharers;
-  std::uint32_t splits, matrices;
-  [[cube::comptime]] bool is_split, has_sinks, keys_may_overrun;
-  /// Whether no heads are packed, and every block is full.
-  [[cube::comptime]] bool rows_are_queries;
-};
 
 template <class T>
 class Forward {
@@ -200,8 +154,7 @@ class Forward {
       const std::uint32_t first = coverage == Coverage::None ? keys.len : first_key(i);
       const std::uint32_t count = rows_to_move(job_.keys, keys.len, first);
       const auto place = [&](std::uint32_t row) {
-        return job_.pages.size != 0 ? job_.pages.place(work.batch, head, first + row)
-                                    : BoxPosition{keys.matrix, head, keys.first + first + row};
+        return job_.place_of_key(work, keys, head, first + row);
       };
       const auto load_queries = [&] {
         work.is_empty = coverage == Coverage::None;
@@ -267,14 +220,7 @@ class Forward {
       const BoxPosition place = places(row);
       const std::int32_t* at = place.data();
       if (work.is_empty) log_sum = -infinity;
-      float share = 1;
-      if (job_.has_sinks && work.split == 0) {
-        const float sink = job_.sinks[at[1]];
-        const float top = std::fmax(log_sum, sink);
-        const float all = top + fast::log(fast::exp(log_sum - top) + fast::exp(sink - top));
-        share = top == -infinity ? 0 : fast::exp(log_sum - all);
-        log_sum = top == -infinity ? top : all;
-      }
+      const float share = job_.add_sink(work, at[1], log_sum);
       if (job_.log_sum_exp.exists && stores && places.first_row + row < span.len * packed())
         job_.log_sum_exp.at(at[0], at[1], at[2]) = log_sum;
       return normaliser * share * job_.value_scale;

@@ -30,6 +30,13 @@ class Attention : public testing::TestWithParam<Engine> {
     trial.options.plan.splits = std::max(trial.options.plan.splits, 1U);
     test::expect_right(trial);
   }
+
+  /// The plain engine gives few queries a plane each, unless the plan speaks of tiles.
+  static void expect_right_with_few_queries(AttentionTrial trial) {
+    expect_right(trial);
+    trial.options.plan.groups = 1;
+    if (GetParam() == Engine::Plain) expect_right(trial);
+  }
 };
 
 std::string name_of(const testing::TestParamInfo<Engine>& engine) {
@@ -57,37 +64,51 @@ TEST_P(Attention, SharesKeysAmongCausalHeads) {
 }
 
 TEST_P(Attention, KeepsRaggedSequencesApart) {
-  expect_right({.queries = {3, 0, 70, 9},
-                .keys = {40, 7, 66, 0},
-                .key_size = 8,
-                .query_keeping = Keeping::Ragged,
-                .key_keeping = Keeping::Ragged,
-                .has_backward = true,
-                .options = {.mask = attention::causal()},
-                .keeps = is_causal,
-                .sinks = {0.5F}});
+  expect_right_with_few_queries({.queries = {3, 0, 70, 9},
+                                 .keys = {40, 7, 66, 0},
+                                 .key_size = 8,
+                                 .query_keeping = Keeping::Ragged,
+                                 .key_keeping = Keeping::Ragged,
+                                 .has_backward = true,
+                                 .options = {.mask = attention::causal()},
+                                 .keeps = is_causal,
+                                 .sinks = {0.5F}});
 }
 
 TEST_P(Attention, DecodesFromPagesInSplits) {
-  expect_right({.queries = {1, 1},
-                .keys = {300, 17},
-                .heads = 4,
-                .key_heads = 2,
-                .key_size = 16,
-                .key_keeping = Keeping::Paged,
-                .options = {.plan = {.splits = 2}},
-                .sinks = {0, 1, 2, -INFINITY}});
+  expect_right_with_few_queries({.queries = {1, 1},
+                                 .keys = {300, 17},
+                                 .heads = 4,
+                                 .key_heads = 2,
+                                 .key_size = 16,
+                                 .key_keeping = Keeping::Paged,
+                                 .options = {.plan = {.splits = 2}},
+                                 .sinks = {0, 1, 2, -INFINITY}});
 }
 
 TEST_P(Attention, ConvertsACacheOfFp8) {
-  expect_right({.queries = {2},
-                .keys = {140},
-                .heads = 3,
-                .key_size = 24,
-                .key_keeping = Keeping::Paged,
-                .page_size = 2,
-                .types = Types::Bf16OnE4m3,
-                .options = {.key_scale = 0.5F, .value_scale = 3}});
+  expect_right_with_few_queries({.queries = {2},
+                                 .keys = {140},
+                                 .heads = 3,
+                                 .key_size = 24,
+                                 .key_keeping = Keeping::Paged,
+                                 .page_size = 2,
+                                 .types = Types::Bf16OnE4m3,
+                                 .options = {.key_scale = 0.5F, .value_scale = 3}});
+}
+
+TEST_P(Attention, ScoresAFewQueriesThroughAWindow) {
+  const auto keeps = [](Position at) { return is_causal(at) && at.key + 40 * at.head > 150; };
+  const auto bias = [](Position at) { return static_cast<float>(at.head * at.query - at.key % 3); };
+  expect_right(
+      {.queries = {2},
+       .keys = {150},
+       .heads = 6,
+       .key_size = 72,
+       .value_size = 40,
+       .options = {.mask = keeps, .score = [=](float x, Position at) { return x + bias(at); }},
+       .keeps = keeps,
+       .score = [=](double x, Position at) { return x + bias(at); }});
 }
 
 /// These differ only above the tile layer, so they run on the device's own engine.
