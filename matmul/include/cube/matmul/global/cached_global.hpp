@@ -121,24 +121,26 @@ class CachedGlobal {
     }
   }
 
-  /// The units share k, for a few columns at a time.
+  /// The units share k, for a few columns at a time. Those are far apart, so that each reads on
+  /// into the next in memory, which a processor foresees however short they are.
   template <class Number>
   void add_dots(const detail::Window& right, const Number& right_number) {
     const std::uint32_t together = tile_rows_ <= 2 ? few_sums / tile_rows_ : 1;
-    for (std::uint32_t column = 0; column < right.rows; column += together) {
+    const std::uint32_t apart = right.rows / together;
+    for (std::uint32_t column = 0; column < apart; ++column) {
       LocalArray<float> held(together * tile_rows_);
       for (const std::uint32_t i : unroll(together * tile_rows_)) held[i] = 0;
       for (std::uint32_t passed = 0; passed < right.depth; passed += plane_dim()) {
         const std::uint32_t k = passed + unit_pos();
         for (const std::uint32_t j : unroll(together)) {
-          const float number = right_number(column + j, k);
+          const float number = right_number(column + j * apart, k);
           for (const std::uint32_t i : unroll(tile_rows_))
             held[j * tile_rows_ + i] = std::fma(left_.get(i, k), number, held[j * tile_rows_ + i]);
         }
       }
       for (const std::uint32_t i : unroll(together * tile_rows_)) {
         const std::uint32_t row = i % tile_rows_;
-        const std::uint32_t own = column + i / tile_rows_;
+        const std::uint32_t own = column + i / tile_rows_ * apart;
         const float dot = plane_sum(held[i]);
         if (unit_pos() == 0) sums_.set(row, own, sums_.get(row, own) + dot);
       }
