@@ -101,35 +101,41 @@ Term Arithmetic::narrow_float(const Term& number, Scalar scalar) {
   const Kind kind = number.kind.of(element_of(scalar));
   const auto unless_nan = [&](const Term& bits) {
     return code_.select(code_.compare("uno", number, 0),
-                        constant(kind, (format.sign - 1) << format.spare_bits), bits);
+                        constant(bits.kind, (format.sign - 1) << format.spare_bits), bits);
   };
   if (scalar == Scalar::F16 && processor_.set.has_halves)
     return unless_nan(code_.bits_of(code_.convert("fptrunc", number, "half")));
 
+  const unsigned dropped = float_fraction_bits - format.fraction_bits;
+  const auto rounded = [&](const Term& bits) {
+    // Ties go to the even neighbour, but those of tf32 away from zero.
+    const Term tie = scalar == Scalar::TF32
+                         ? constant(bits.kind, 1)
+                         : code_.apply("and", code_.apply("lshr", bits, dropped), 1);
+    const Term raised = code_.apply("add", bits, (1U << (dropped - 1)) - 1 - bias_gap(format));
+    return code_.apply("lshr", code_.apply("add", raised, tie), dropped);
+  };
+  const auto finished = [&](const Term& word) {
+    return code_.resize(unless_nan(word), element_of(scalar), false);
+  };
+  // With a float's exponent, the sign stays in its place.
+  if (format.least_exponent == float_least_exponent)
+    return finished(code_.apply("shl", rounded(code_.bits_of(number)), format.spare_bits));
+
+  // Adding a number whose last place is the least subnormal has the processor do the rounding.
   const Term size = code_.intrinsic("fabs", {number});
   const Term bits = code_.bits_of(size);
-  const unsigned dropped = float_fraction_bits - format.fraction_bits;
-  // Ties go to the even neighbour, but those of tf32 away from zero.
-  const Term tie = scalar == Scalar::TF32
-                       ? constant(bits.kind, 1)
-                       : code_.apply("and", code_.apply("lshr", bits, dropped), 1);
-  const Term raised = code_.apply("add", bits, (1U << (dropped - 1)) - 1 - bias_gap(format));
-  Term magnitude = code_.apply("lshr", code_.apply("add", raised, tie), dropped);
-  if (format.least_exponent != float_least_exponent) {
-    // Adding a number whose last place is the least subnormal has the processor do the rounding.
-    const Term shifter =
-        real(size.kind, std::ldexp(1, format.least_exponent + static_cast<int>(dropped)));
-    const Term sum = code_.bits_of(code_.apply("fadd", size, shifter));
-    const Term subnormal = code_.apply("sub", sum, code_.bits_of(shifter));
-    const Term least_normal = real(size.kind, std::ldexp(1, format.least_exponent));
-    magnitude = code_.select(code_.compare("olt", size, least_normal), subnormal, magnitude);
-    magnitude = code_.intrinsic(
-        "umin", {magnitude, constant(bits.kind, format.largest + (format.saturates ? 0 : 1))});
-  }
+  const Term shifter =
+      real(size.kind, std::ldexp(1, format.least_exponent + static_cast<int>(dropped)));
+  const Term sum = code_.bits_of(code_.apply("fadd", size, shifter));
+  const Term subnormal = code_.apply("sub", sum, code_.bits_of(shifter));
+  const Term least_normal = real(size.kind, std::ldexp(1, format.least_exponent));
+  const Term magnitude = code_.intrinsic(
+      "umin", {code_.select(code_.compare("olt", size, least_normal), subnormal, rounded(bits)),
+               constant(bits.kind, format.largest + (format.saturates ? 0 : 1))});
   const Term sign =
       code_.apply("lshr", code_.apply("xor", code_.bits_of(number), bits), 32 - kind.bits());
-  const Term word = code_.apply("or", sign, code_.apply("shl", magnitude, format.spare_bits));
-  return unless_nan(code_.resize(word, kind.element, false));
+  return finished(code_.apply("or", sign, magnitude));
 }
 
 }  // namespace cube::detail::host
