@@ -75,6 +75,11 @@ TEST(Linears, ShareLongGroupsInClusters) {
                                  .options = {.plan = {.groups = 1, .tiles = 1, .rows = 256}}});
 }
 
+TEST(Linears, DecodeWeightsThatEndWithinASquareByTheirOwnPlan) {
+  test::expect_right(LinearTrial{.m = 1, .n = 70, .k = 202, .packing = {4, 16, true}});
+  test::expect_right(LinearTrial{.m = 6, .n = 9, .k = 192, .packing = {8, 128}, .is_pair = true});
+}
+
 TEST(Linears, GroupPackedPairs) {
   test::expect_right(LinearTrial{.m = 150,
                                  .n = 24,

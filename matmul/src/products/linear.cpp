@@ -1,6 +1,5 @@
 // A product of rows and weights, from its arguments to its operands.
-#include "cube/matmul.hpp"
-#include "run.hpp"
+#include "on_host.hpp"
 
 namespace cube::products::detail {
 namespace {
@@ -73,25 +72,6 @@ void run_exchanged(const Client& client, Operand<T> x, const Operand<T>& weights
          {turned(request.results), request.epilogue, request.options}, false);
 }
 
-/// On the host, matmul has kernels for its caches and vector registers, which tiles do not know.
-template <class T>
-void run_as_matmuls(const Client& client, const Problem& problem, const Tensor<T>& x,
-                    const std::vector<Operand<T>>& weights, const Request& request) {
-  const Options& options = request.options;
-  const auto sums = client.empty_tensor<float>({weights.size(), problem.rows, problem.features});
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    matmul::launch(
-        client, x, matmul::transposed(weights[i].values), sums.select(0, i),
-        {.batch_invariant = options.batch_invariant, .few_kernels = options.few_kernels});
-  }
-  const Destination destination(request.results, request.epilogue, problem, nullptr, false);
-  const auto sum_at = [all = View<float, Coords3d>(sums).unchecked()](
-                          std::uint32_t input, std::uint32_t row, std::uint32_t column) {
-    return all.read({input, row, column});
-  };
-  finish_each(client, destination, sum_at, options.checked);
-}
-
 template <class T>
 Problem problem_of(const Dims& x, const std::vector<Operand<T>>& parts, const Options& options) {
   const Dims& shape = parts.front().shape();
@@ -139,11 +119,13 @@ void linear(const Client& client, const Operand<T>& x, const Weights<T>& weights
   if (problem.rows == 0 || problem.features == 0 || problem.matrices == 0) return;
 
   const Temporaries temporaries(client);
+  const auto &packed = operands.weights.front().packed, &other = operands.weights.back().packed;
+  if (packed && packed->order && other && other->order)
+    operands.activations = in_order(client, x.values, *packed->order, *other->order);
   if constexpr (!std::is_integral_v<T>) {
-    const bool is_plain = !has_scales && !operands.weights.front().packed && !options.offsets &&
-                          !options.gather && options.plan == Plan{};
-    if (is_plain && client.properties().is_host())
-      return run_as_matmuls(client, problem, x.values, weights.__cube_parts(), request);
+    const bool is_simple = !has_scales && !options.offsets && !options.gather;
+    if (is_simple && options.plan == Plan{} && client.properties().is_host())
+      return run_on_host(client, problem, operands.activations, weights.__cube_parts(), request);
   }
   if (should_exchange(x, weights.__cube_parts(), options))
     return run_exchanged(client, x, weights.__cube_parts().front(), request);
@@ -157,11 +139,8 @@ void linear(const Client& client, const Operand<T>& x, const Weights<T>& weights
     for (Operand<T>& part : operands.weights)
       part = zeros_of({problem.matrices, problem.features, problem.depth});
   } else {
-    const auto &packed = operands.weights.front().packed, &other = operands.weights.back().packed;
     if (x.scales && !options.gather)
       operands.activation_scales = Scales(by_columns(client, *x.scales), x.shape());
-    if (packed && packed->order && other && other->order)
-      operands.activations = in_order(client, x.values, *packed->order, *other->order);
     operands.activations = in_lines(client, stacked(operands.activations));
   }
   if (options.gather) {

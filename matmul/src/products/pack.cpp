@@ -31,50 +31,6 @@ struct StripCounts {
   std::size_t tiles_of_a_matrix, tiles, codes, numbers;
 };
 
-/// Of weights, and of the words that hold them.
-struct Layout {
-  explicit Layout(const PackedWords& packed)
-      : coding(packed.coding),
-        strips(packed),
-        rows(stacked(packed.shape)[1]),
-        columns(stacked(packed.shape)[2]) {}
-
-  [[nodiscard]] std::uint32_t& code_word(std::size_t tile, std::uint32_t square,
-                                         std::uint32_t holder, std::uint32_t word) const {
-    const Packing packing(coding);
-    return strips.codes
-        .as_slice_mut_unsafe()[tile * strips.codes.stride(0) +
-                               packing.line_of(square, holder, word) * packing.width() +
-                               word % packing.width()];
-  }
-
-  [[nodiscard]] std::uint32_t& number_word(std::size_t tile, std::uint32_t run, std::uint32_t kind,
-                                           std::uint32_t holder) const {
-    const std::size_t strip = std::size_t{run} * Packing(coding).strips_of_a_run() + kind;
-    return strips.numbers.as_slice_mut_unsafe()[tile * strips.numbers.stride(0) +
-                                                strip * Packing::strip + holder / 4];
-  }
-
-  /// Of a pair's first weight.
-  [[nodiscard]] Site<std::uint16_t> site_of(std::uint32_t tile, std::uint32_t square,
-                                            std::uint32_t holder, std::uint32_t pair) const {
-    const tiles::Position own = Packing::position_of(holder, pair);
-    return {0, 0, tile / strips.tiles_of_a_matrix,
-            tile % strips.tiles_of_a_matrix * Packing::side + own.row,
-            square * Packing::side + own.column};
-  }
-  [[nodiscard]] bool has(const Site<std::uint16_t>& site) const {
-    return site.row < rows && site.column < columns;
-  }
-
-  [[nodiscard]] std::size_t tiles() const { return strips.codes.shape(0); }
-  [[nodiscard]] std::size_t squares() const { return divide_up(columns, Packing::side); }
-
-  Coding coding;
-  Strips strips;
-  std::uint32_t rows, columns;
-};
-
 void require_numbers(const char* name, const Dims& shape, const Dims& needed) {
   require(shape.size() == needed.size() && library::broadcasts_to(shape, needed),
           "these codes need {} of {}, and those are {}", name, needed, shape);

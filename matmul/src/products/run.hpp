@@ -8,8 +8,8 @@
 #include "destination.hpp"
 
 /// For explicit instantiations.
-#define CUBE_PRODUCTS_EACH_ELEMENT(apply) \
-  apply(float) apply(f16) apply(bf16) apply(e4m3) apply(e5m2) apply(std::int8_t)
+#define CUBE_PRODUCTS_EACH_FLOAT(apply) apply(float) apply(f16) apply(bf16) apply(e4m3) apply(e5m2)
+#define CUBE_PRODUCTS_EACH_ELEMENT(apply) CUBE_PRODUCTS_EACH_FLOAT(apply) apply(std::int8_t)
 
 namespace cube::products::detail {
 
