@@ -9,12 +9,13 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cube
 import torch
 
 Work = Callable[[], object]
+T = TypeVar("T")
 
 REST_SECONDS = 0.03
 BURST_US = 2000
@@ -95,6 +96,14 @@ class Contests:
 
         self._record(name, peer, _take_turns([ours, theirs, theirs], HOST_ROUNDS, turn))
 
+    def run_whole(
+        self, name: str, peer: str, ours: Callable[[], float], theirs: Callable[[], float]
+    ) -> None:
+        """For long jobs, which time themselves and give their microseconds."""
+        ours(), theirs()
+        times = _take_turns([ours, theirs, theirs], self._options.rounds, lambda work: work())
+        self._record(name, peer, times)
+
     def print_mean(self, prefix: str) -> None:
         speeds = [
             row["peer_us"] / row["ours_us"] for row in self._rows if row["name"].startswith(prefix)
@@ -143,7 +152,7 @@ class Contests:
             self._options.json.write_text(json.dumps(self._rows, indent=1))
 
 
-def _take_turns(contenders: list[Work], rounds: int, turn: Callable[[Work], float]) -> list[float]:
+def _take_turns(contenders: list[T], rounds: int, turn: Callable[[T], float]) -> list[float]:
     samples: list[list[float]] = [[] for _ in contenders]
     order = list(range(len(contenders)))
     shuffler = random.Random(1)

@@ -27,7 +27,7 @@ class Checkpoint:
         files = [
             safetensors.safe_open(path, "np") for path in self.folder.glob("model*.safetensors")
         ]
-        self._file_of = {key: file for file in files for key in file.offset_keys()}
+        self.file_of = {key: file for file in files for key in file.offset_keys()}
 
     def json(self, name: str) -> dict[str, Any]:
         """It is empty if there is no such file."""
@@ -36,9 +36,9 @@ class Checkpoint:
 
     def weights(self, name: str, *shape: int) -> Any:
         key = f"{name}.weight"
-        if key not in self._file_of:
+        if key not in self.file_of:
             raise UnsupportedModel(f"the safetensors files in {self.folder} have no {key}")
-        tensor = self._file_of[key].get_tensor(key)
+        tensor = self.file_of[key].get_tensor(key)
         if tensor.shape != shape:
             raise UnsupportedModel(f"{key} is {tensor.shape}, and config.json makes it {shape}")
         return tensor.astype(ml_dtypes.bfloat16, copy=False)

@@ -1,5 +1,5 @@
 // What llama.py calls. The model and the run that is under way stay here, on their device.
-#include <numeric>
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -122,8 +122,8 @@ Tensor<float> advance(const Batch& batch) {
 }
 
 /// Runs the prompts, and gives the logits after each.
-[[cube::export]] std::vector<float> prefill() {
-  return model.value().client.read(advance(run.value().prompts));
+[[cube::export]] void prefill(std::span<float> logits) {
+  std::ranges::copy(model.value().client.read(advance(run.value().prompts)), logits.begin());
 }
 
 /// Queues so many steps of decoding.

@@ -42,6 +42,7 @@ class Llama:
         config, weights = checkpoint.config, checkpoint.weights
         width, hidden, vocabulary = config["width"], config["hidden"], config["vocabulary"]
         queries, keys = (config[heads] * config["head_size"] for heads in ("heads", "key_heads"))
+        self._vocabulary = vocabulary
         is_tied = checkpoint.settings.get("tie_word_embeddings", False)
         self.device = self._module.start_model(
             device,
@@ -74,19 +75,24 @@ class Llama:
             )
         show("Compiling the kernels")
         self._module.start_run(prompts, steps, sampling)
-        self._prompts, self._steps = len(prompts), steps
+        self._logits, self._steps = np.empty((len(prompts), self._vocabulary), np.float32), steps
         show("")
 
     def prefill(self) -> Any:
         """Runs the prompts, and gives the logits after each."""
-        return np.array(self._module.prefill(), np.float32).reshape(self._prompts, -1)
+        self._module.prefill(self._logits)
+        return self._logits
+
+    def decode(self, steps: int) -> None:
+        """After `prefill`: queues so many steps, which with those before are under `start`'s."""
+        self._module.decode(steps)
 
     def generate(self) -> Iterator[list[int]]:
         """After `prefill`: the next token of each sequence, step by step."""
         for step in range(self._steps):
             tokens = self._module.latest_tokens()
             # A GPU works on the next step while the caller shows this one.
-            self._module.decode(int(step + 1 < self._steps))
+            self.decode(int(step + 1 < self._steps))
             yield tokens
 
 
