@@ -12,7 +12,7 @@ endforeach()
 set_target_properties(cube_plugin PROPERTIES EXPORT_NAME plugin EXPORT_PROPERTIES CUBE_CLANG_MAJOR)
 install(TARGETS cube_plugin cubecc EXPORT CubeTargets RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 install(FILES plugin/self_check.cpp DESTINATION share/cube)
-install(FILES LICENSE README.md DESTINATION share/doc/cube)
+install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION share/doc/cube)
 install(DIRECTORY docs examples DESTINATION share/doc/cube)
 
 # A program that was written against one release works with every later one.
