@@ -15,10 +15,10 @@ namespace {
 using Kind = Access::Kind;
 
 /// The box that a tensor map's copy moves.
-class Box {
+class TensorBox {
  public:
   /// `map` and `coordinates` number operands of the unit's instruction.
-  Box(Unit& unit, std::size_t map, std::size_t coordinates)
+  TensorBox(Unit& unit, std::size_t map, std::size_t coordinates)
       : unit_(unit),
         map_(launch_of(unit).kernel[unit.instruction().operands[map]]),
         form(ir::unpack<ir::TensorMapForm>(map_)) {
@@ -89,13 +89,13 @@ std::uint64_t add_floats(std::uint32_t a, std::uint32_t b) {
   return std::bit_cast<std::uint32_t>(std::bit_cast<float>(a) + std::bit_cast<float>(b));
 }
 
-void load_box_into(Unit& unit, const Box& box, Cube& cube) {
+void load_box_into(Unit& unit, const TensorBox& box, Cube& cube) {
   BarrierState& barrier = barrier_at(unit, 3, &cube);
   const Stamp arrival{barrier.agent, barrier.phase + 1};
   const Address shared = Address(unit, 0).in(cube);
   shared.visit(arrival);
   const Scalar element = box.form.element;
-  box.for_each_chunk(shared, [&](const Box::Chunk& chunk) {
+  box.for_each_chunk(shared, [&](const TensorBox::Chunk& chunk) {
     chunk.global.check(chunk.inside, Kind::Read, unit, true);
     chunk.global.record(chunk.inside, Kind::Read, arrival);
     chunk.shared.check(chunk_bytes, Kind::Write, unit, true);
@@ -138,7 +138,7 @@ void copy_async(Unit& unit) {
 
 void load_box(Unit& unit) {
   if (!is_allowed(unit) || !is_allowed(unit, 3)) return;
-  const Box box(unit, 6, 8);
+  const TensorBox box(unit, 6, 8);
   const std::uint64_t cubes = unit.value(7);
   ++launch_of(unit).changes;
   for (Cube& cube : unit.cube->cluster->cubes) {
@@ -149,14 +149,14 @@ void load_box(Unit& unit) {
 
 void store_box(Unit& unit) {
   if (!is_allowed(unit)) return;
-  const Box box(unit, 3, 4);
+  const TensorBox box(unit, 3, 4);
   const Stamp read = unit.timeline(Work::StoreReads).stamp();
   const Stamp written = unit.timeline(Work::StoreWrites).stamp();
   const Address shared(unit, 0);
   shared.visit(read);
   const bool adds = unit.instruction().op == Op::TensorAdd;
   const Scalar element = box.form.element;
-  box.for_each_chunk(shared, [&](const Box::Chunk& chunk) {
+  box.for_each_chunk(shared, [&](const TensorBox::Chunk& chunk) {
     if (chunk.inside == 0) return;
     if (chunk.global.position() + chunk_bytes > box.end_of_array()) {
       report(unit,
