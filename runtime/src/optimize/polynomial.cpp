@@ -54,15 +54,39 @@ Polynomial Polynomial::tightened() const {
   return tight;
 }
 
-Polynomial operator+(const Polynomial& a, const Polynomial& b) {
-  Polynomial sum = a;
-  sum.is_lost_ |= b.is_lost_;
-  sum.terms_.insert(sum.terms_.end(), b.terms_.begin(), b.terms_.end());
-  sum.normalise();
+/// Both have their terms in order, so the sum needs no sorting.
+Polynomial Polynomial::plus(const Polynomial& other, int sign) const {
+  Polynomial sum;
+  sum.is_lost_ = is_lost_ || other.is_lost_;
+  if (sum.is_lost_) return sum;
+  sum.terms_.reserve(terms_.size() + other.terms_.size());
+  auto own = terms_.begin();
+  for (const Term& term : other.terms_) {
+    for (; own != terms_.end() && own->atoms > term.atoms; ++own) sum.terms_.push_back(*own);
+    const bool is_shared = own != terms_.end() && own->atoms == term.atoms;
+    const Wide factor = (is_shared ? own++->factor : 0) + (sign < 0 ? -term.factor : term.factor);
+    sum.is_lost_ |= magnitude(factor) >= boundless;
+    if (factor != 0) sum.terms_.push_back({term.atoms, factor});
+  }
+  sum.terms_.insert(sum.terms_.end(), own, terms_.end());
+  sum.is_lost_ |= sum.terms_.size() > max_terms;
+  if (sum.is_lost_) sum.terms_.clear();
   return sum;
 }
 
+Polynomial operator*(Polynomial a, Wide factor) {
+  if (factor == 1) return a;
+  for (Polynomial::Term& term : a.terms_) {
+    term.factor = Polynomial::multiply(term.factor, factor);
+    a.is_lost_ |= magnitude(term.factor) >= Polynomial::boundless;
+  }
+  if (a.is_lost_ || factor == 0) a.terms_.clear();
+  return a;
+}
+
 Polynomial operator*(const Polynomial& a, const Polynomial& b) {
+  if (b.is_constant()) return a * b.leading();
+  if (a.is_constant()) return b * a.leading();
   Polynomial product;
   product.is_lost_ = a.is_lost_ || b.is_lost_;
   for (const Polynomial::Term& x : a.terms_) {

@@ -82,9 +82,10 @@ class Polynomial {
     return sum;
   }
 
-  friend Polynomial operator+(const Polynomial& a, const Polynomial& b);
+  friend Polynomial operator+(const Polynomial& a, const Polynomial& b) { return a.plus(b, 1); }
+  friend Polynomial operator-(const Polynomial& a, const Polynomial& b) { return a.plus(b, -1); }
   friend Polynomial operator*(const Polynomial& a, const Polynomial& b);
-  friend Polynomial operator-(const Polynomial& a, const Polynomial& b) { return a + b * -1; }
+  friend Polynomial operator*(Polynomial a, Wide factor);
   bool operator==(const Polynomial&) const = default;
 
  private:
@@ -94,6 +95,7 @@ class Polynomial {
   static Wide multiply(Wide a, Wide b);
   static Interval multiply(Interval a, Interval b);
   static Interval add(Interval a, Interval b);
+  [[nodiscard]] Polynomial plus(const Polynomial& other, int sign) const;
   void normalise();
 
   std::vector<Term> terms_;

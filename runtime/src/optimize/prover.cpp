@@ -41,7 +41,11 @@ bool Prover::prove_condition(Id condition, bool holds, Situation& here) {
   if (!integers_.can_follow(condition)) return false;
   const ir::Instruction& test = kernel_[condition];
   if (test.op != Op::Less && (test.op != Op::Equal || holds)) return false;
-  const Polynomial gap = integers_.value(test.operands[1]) - integers_.value(test.operands[0]);
+  Polynomial limit = integers_.value(test.operands[1]);
+  // No rule speaks of such a limit. The search would come to it last, after trying all else.
+  if (test.op == Op::Less && holds && start_ == 0 && survey_.is_lone_limit(test.operands[1]))
+    limit = integers_.interval(limit).low;
+  const Polynomial gap = limit - integers_.value(test.operands[0]);
   if (test.op == Op::Less) return prove(holds ? gap - 1 : 0 - gap, here);
   return try_to([&] { return prove(-1 - gap, here); }) || prove(gap - 1, here);
 }

@@ -14,6 +14,7 @@ Survey::Survey(const ir::Kernel& kernel) : kernel_(kernel), notes_(kernel.instru
   for (const Id id : in_order_) date(id);
   find_contexts(kernel.body, 0);
   find_contexts(kernel.functions, 0);
+  for (const Id id : in_order_ | std::views::reverse) mark_computed_with(id);
 }
 
 /// A copy that seldom runs changes variables just as its original does, so that does not count.
@@ -105,6 +106,18 @@ void Survey::mark_compared(Id condition) {
       }
     });
   }
+}
+
+void Survey::mark_computed_with(Id user) {
+  const Op op = kernel_[user].op;
+  const bool computes = op == Op::Cast ? notes_[user].is_computed_with || is_compared(user)
+                                       : op != Op::Less && op != Op::Check;
+  for (const Id operand : kernel_[user].operands) notes_[operand].is_computed_with |= computes;
+}
+
+bool Survey::is_lone_limit(Id id) const {
+  if (kernel_[id].op == Op::Cast) id = kernel_[id].operands[0];
+  return kernel_[id].op == Op::Parameter && !notes_[id].is_computed_with && !is_compared(id);
 }
 
 const Survey::Carried* Survey::carried(Id variable) const {

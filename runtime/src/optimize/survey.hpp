@@ -46,6 +46,9 @@ class Survey {
   /// Whether a branch or a choice compares it.
   [[nodiscard]] bool is_compared(Id id) const { return notes_[id].is_compared; }
 
+  /// Whether it is a parameter, perhaps converted, that only checks compare with anything.
+  [[nodiscard]] bool is_lone_limit(Id id) const;
+
   [[nodiscard]] Context context(Id id) const { return notes_[id].context; }
   [[nodiscard]] Context context_at_back_edge(Id loop) const {
     return context(kernel_[loop].body.back());
@@ -79,7 +82,7 @@ class Survey {
     Position position = 0, end = 0, birth = 0;
     Position first_use = never, last_use = 0;
     Context context = 0;
-    bool is_transparent = false, is_compared = false;
+    bool is_transparent = false, is_compared = false, is_computed_with = false;
   };
 
   void number(const ir::Region& region, bool is_copy);
@@ -89,6 +92,7 @@ class Survey {
   std::optional<Context> find_contexts(const ir::Region& region, Context context);
   Context assume(Id condition, bool holds, Context outer);
   void mark_compared(Id condition);
+  void mark_computed_with(Id user);
 
   const ir::Kernel& kernel_;
   std::vector<Notes> notes_;
