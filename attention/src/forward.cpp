@@ -17,6 +17,7 @@ template <class T>
                                      std::uint32_t splits, const Sequences& queries,
                                      const tiles::Target<T>& out, const Statistics& log_sum_exp) {
   overlap_launches();
+  admit_next_launch();
   const std::uint32_t row = cube_pos_x() % queries.rows;
   const std::uint32_t head = cube_pos_x() / queries.rows % queries.heads;
   const std::uint32_t matrix = cube_pos_x() / queries.rows / queries.heads;

@@ -240,6 +240,8 @@ template <class T>
 [[cube::kernel]] void attend(const ForwardJob<T>& job, const Blocks& blocks,
                              [[cube::comptime]] const ForwardBlueprint& blueprint) {
   overlap_launches();
+  // A few blocks leave room for the next kernel to start in.
+  if (cube_count_x() <= 64) admit_next_launch();
   Forward<T> forward(job, blueprint);
   blueprint.crew.run([&] { forward.load(blocks); },
                      [&](const tiles::Group& group) { forward.compute(group); });

@@ -10,8 +10,10 @@ using testing::HasSubstr;
 using testing::Not;
 
 /// Writes late, so that a successor that did not wait would read what was there before.
-[[cube::kernel]] void count_on(const Array<unsigned>& from, Array<unsigned>& to, unsigned delay) {
+[[cube::kernel]] void count_on(const Array<unsigned>& from, Array<unsigned>& to, unsigned delay,
+                               bool admits) {
   overlap_launches();
+  if (admits) admit_next_launch();
   sync_cube();
   unsigned value = from[(absolute_pos() + cube_dim()) % from.len()];
   for (unsigned i = 0; i < delay; ++i) value = value * 3 + 1;
@@ -27,7 +29,7 @@ TEST(OverlappingLaunches, SeeAllThatEarlierOnesWrote) {
   auto to = test::zeros<unsigned>(expected.size());
   constexpr int launches = 50;
   for (int i = 0; i < launches; ++i) {
-    launch<count_on>(test::client(), 4, units, from, to, delay);
+    launch<count_on>(test::client(), 4, units, from, to, delay, i % 8 != 0);
     std::swap(from, to);
   }
   std::ranges::rotate(expected, expected.begin() + launches * units % expected.size());
@@ -40,10 +42,11 @@ TEST(OverlappingLaunches, SeeAllThatEarlierOnesWrote) {
 TEST(OverlappingLaunches, WaitJustBeforeTheFirstGlobalAccess) {
   const auto items = test::zeros<unsigned>(32);
   const auto cuda = [&](const char* architecture) {
-    const std::string text = inspect<count_on>(architecture, 1, 32, items, items, 1).cuda();
+    const std::string text = inspect<count_on>(architecture, 1, 32, items, items, 1, true).cuda();
     return text.substr(text.find("count_on_kernel"));
   };
-  EXPECT_THAT(cuda("sm_90a"), ContainsRegex(R"(__syncthreads.*griddepcontrol\.wait.*from\[)"));
+  EXPECT_THAT(cuda("sm_90a"),
+              ContainsRegex(R"(launch_dependents.*__syncthreads.*griddepcontrol\.wait.*from\[)"));
   EXPECT_THAT(cuda("sm_80"), Not(HasSubstr("griddepcontrol")));
 }
 
@@ -57,6 +60,8 @@ TEST(OverlappingLaunches, WaitEvenInUnitsThatDoNothing) {
   const std::string text =
       inspect<leave_early>("sm_90a", 1, 32, test::zeros<unsigned>(32), 0).cuda();
   EXPECT_THAT(text, ContainsRegex(R"(leave_early_kernel.*griddepcontrol\.wait.*if \([^;]*len)"));
+  // That would let a compiler move loads before the wait.
+  EXPECT_THAT(text, Not(HasSubstr("__restrict__ items")));
 }
 
 }  // namespace

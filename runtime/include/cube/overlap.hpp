@@ -10,4 +10,9 @@ namespace cube {
 void overlap_launches();
 void __expand_overlap_launches(Scope& scope);
 
+/// Lets the next kernel start, if it overlaps launches, once all units of this one have come here
+/// or ended. That one still waits for this one's end. Before sm_90 it does nothing.
+void admit_next_launch();
+void __expand_admit_next_launch(Scope& scope);
+
 }  // namespace cube

@@ -89,6 +89,7 @@ constexpr UnitAction unit_action(Op op) {
     case Op::CopyWait: return act<wait<Work::Copies>>;
     case Op::TensorMap:
     case Op::TensorPrefetch:
+    case Op::AdmitNext:
     case Op::AwaitPrevious: return [](Unit&) { return Outcome::Done; };
     case Op::TensorLoad: return act<load_box>;
     case Op::TensorStore:

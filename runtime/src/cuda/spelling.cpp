@@ -99,6 +99,7 @@ Spelling spelling_of(Op op) {  // NOLINT(readability-function-size): it is a tab
     case Op::GrowRegisters: return {BarePtx, "setmaxnreg.inc.sync.aligned.u32 {}"};
     case Op::ShrinkRegisters: return {BarePtx, "setmaxnreg.dec.sync.aligned.u32 {}"};
     case Op::AwaitPrevious: return {BarePtx, "griddepcontrol.wait"};
+    case Op::AdmitNext: return {BarePtx, "griddepcontrol.launch_dependents"};
     case Op::SharedAddress: return {Call, "shared_address"};
 
     case Op::CopyAsync:

@@ -10,7 +10,8 @@ void describe_arrays(ir::Kernel& kernel, ArrayTraits arrays) {
   std::unordered_set<std::uint64_t> changed;
   for (const ir::Instruction& instruction : kernel.instructions) {
     const Op op = instruction.op;
-    // Such a kernel has chosen its own accesses, and is not worth compiling again.
+    // Such a kernel has chosen its own accesses, and is not worth compiling again. And a compiler
+    // would move the loads from an exclusive memory before an `AwaitPrevious`.
     if (ir::has_flag(op, ir::OpInfo::Inline)) return;
     arrays.are_apart &= op != Op::Address;
     if (op == Op::Store || ir::is_atomic(op))

@@ -18,6 +18,8 @@ template <class Function, class Outputs, class... In>
 [[cube::kernel]] void map_each_row(const RowPlan& plan, const Function& function,
                                    const Outputs& outputs, const Source<In>&... inputs) {
   overlap_launches();
+  // A few rows leave room for the next kernel to start in.
+  if (cube_count_x() <= 16) admit_next_launch();
   if (plan.cluster != 1) use_clusters(plan.cluster);
   Passes<In...> passes(plan, inputs...);
   const auto results = passes.apply(function);
