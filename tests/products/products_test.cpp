@@ -80,6 +80,12 @@ TEST(Linears, DecodeWeightsThatEndWithinASquareByTheirOwnPlan) {
   test::expect_right(LinearTrial{.m = 6, .n = 9, .k = 192, .packing = {8, 128}, .is_pair = true});
 }
 
+TEST(Linears, TakeARowOrTwoAsVectors) {
+  test::expect_right(LinearTrial{.m = 1, .n = 19, .k = 264});
+  test::expect_right(LinearTrial{.m = 2, .n = 5, .k = 4096, .is_pair = true});
+  test::expect_right(LinearTrial{.m = 2, .n = 3, .k = 16'392, .element = Element::F16});
+}
+
 TEST(Linears, GroupPackedPairs) {
   test::expect_right(LinearTrial{.m = 150,
                                  .n = 24,

@@ -120,10 +120,7 @@ constexpr std::uint32_t finishing_units = 256;
   const std::uint32_t row = first_row + down;
   const float first = sum_at(0, row, column);
   const float second = destination.epilogue.inputs() == 2 ? sum_at(1, row, column) : 0;
-  const Epilogue::Numbers results = destination.epilogue(
-      first, second, destination.position(features.divide(column), row, column));
-  for (const std::uint32_t i : unroll(destination.sinks.len()))
-    destination.sinks[i]->set(row, column, results[i]);
+  destination.finish(features.divide(column), row, column, first, second);
 }
 
 }  // namespace

@@ -63,6 +63,13 @@ struct Destination {
     }
   }
 
+  /// The same for one element.
+  void finish(std::uint32_t matrix, std::uint32_t row, std::uint32_t column, float first,
+              float second) const {
+    const Epilogue::Numbers results = epilogue(first, second, position(matrix, row, column));
+    for (const std::uint32_t i : unroll(sinks.len())) sinks[i]->set(row, column, results[i]);
+  }
+
   [[nodiscard]] Position position(std::uint32_t matrix, std::uint32_t row,
                                   std::uint32_t column) const {
     return is_exchanged ? Position{0, column, row} : Position{matrix, row, column};

@@ -1,5 +1,6 @@
 // A product of rows and weights, from its arguments to its operands.
 #include "on_host.hpp"
+#include "vectors.hpp"
 
 namespace cube::products::detail {
 namespace {
@@ -122,10 +123,16 @@ void linear(const Client& client, const Operand<T>& x, const Weights<T>& weights
   const auto &packed = operands.weights.front().packed, &other = operands.weights.back().packed;
   if (packed && packed->order && other && other->order)
     operands.activations = in_order(client, x.values, *packed->order, *other->order);
+  const bool is_simple =
+      !has_scales && !options.offsets && !options.gather && options.plan == Plan{};
   if constexpr (!std::is_integral_v<T>) {
-    const bool is_simple = !has_scales && !options.offsets && !options.gather;
-    if (is_simple && options.plan == Plan{} && client.properties().is_host())
+    if (is_simple && client.properties().is_host())
       return run_on_host(client, problem, operands.activations, weights.__cube_parts(), request);
+  }
+  if constexpr (sizeof(T) == 2) {
+    if (is_simple && client.properties().has(Feature::TensorCores) &&
+        suits_vectors(problem, weights.__cube_parts(), options))
+      return run_as_vectors(client, problem, x.values, weights.__cube_parts(), request);
   }
   if (should_exchange(x, weights.__cube_parts(), options))
     return run_exchanged(client, x, weights.__cube_parts().front(), request);
