@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+BACKENDS = [SDPBackend.CUDNN_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
 
 class TorchLlama:
     """One sequence of up to `room` tokens. It fuses the same weights as Cube's model does."""
@@ -52,7 +54,7 @@ class TorchLlama:
     def forward(self, tokens: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Takes a whole prompt or one more token, and gives the next token and its logits."""
         x, update, turns, mask = self._begin(tokens, positions)
-        with sdpa_kernel([SDPBackend.CUDNN_ATTENTION, SDPBackend.MATH], set_priority=True):
+        with sdpa_kernel(BACKENDS, set_priority=True):
             for layer in self._layers:
                 x, update = self._layer(x, update, positions, turns, mask, *layer)
         token, logits = self._end(x, update)

@@ -92,6 +92,8 @@ class Checkpoint:
             if value not in values:
                 choices = " or ".join(map(json.dumps, values))
                 raise UnsupportedModel(f"its {key} is {json.dumps(value)}, and this runs {choices}")
+        if (size := self.config["head_size"]) not in range(8, 257, 8):
+            raise UnsupportedModel(f"its heads have {size} numbers, not a multiple of 8 up to 256")
 
 
 def _download(name: str, patterns: list[str]) -> Path:

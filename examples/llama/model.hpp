@@ -13,7 +13,7 @@
 namespace llama {
 
 namespace products = cube::products;
-using cube::Array, cube::bf16, cube::Client, cube::Tensor;
+using cube::Array, cube::bf16, cube::Client, cube::Line, cube::Tensor, cube::View, cube::ViewMut;
 
 struct Config {
   std::size_t width, hidden, heads, key_heads, head_size, vocabulary;
@@ -62,32 +62,59 @@ struct Batch {
   Array<int> tokens, sequence_of_token, offsets;
 };
 
-/// Turns the queries in place, and puts the turned keys and the values in their pages.
-inline void rotate_and_keep(const Model& model, const Batch& batch, const Cache& cache,
-                            const Tensor<bf16>& qkv, const Tensor<bf16>& pages) {
-  const std::size_t heads = model.config.heads, key_heads = model.config.key_heads;
-  const std::size_t half = model.config.head_size / 2;
-  const cube::ViewMut<bf16, cube::Coords3d> rows = qkv;
-  const cube::ViewMut<bf16, cube::Coords5d> kept = pages;
-  const cube::View<int, cube::Coords2d> table = cache.table;
-  const auto turn = [=, lengths = cache.lengths, frequencies = model.frequencies](
-                        std::size_t token, std::size_t head, std::size_t i) {
-    cube::overlap_launches();
+/// What each layer needs to know of a token's position.
+struct Places {
+  /// [tokens, its page or its row in that]
+  Tensor<int> slots;
+  /// [tokens, cosines or sines, half a head]
+  Tensor<float> turns;
+};
+
+inline Places places_of(const Model& model, const Batch& batch, const Cache& cache) {
+  const std::size_t tokens = batch.tokens.len(), half = model.frequencies.len();
+  const Places places{model.client.empty_tensor<int>({tokens, 2}),
+                      model.client.empty_tensor<float>({tokens, 2, half})};
+  const View<int, cube::Coords2d> table = cache.table;
+  const ViewMut<int, cube::Coords2d> slots = places.slots;
+  const ViewMut<float, cube::Coords3d> turns = places.turns;
+  const auto place = [=, lengths = cache.lengths, frequencies = model.frequencies](
+                         std::size_t token, std::size_t i) {
     const std::size_t sequence = batch.sequence_of_token[token];
     const std::size_t position = lengths[sequence] + token - batch.offsets[sequence + 1];
-    const bool is_value = head >= heads + key_heads;
-    const float angle = is_value ? 0 : static_cast<float>(position) * frequencies[i];
-    const float x = rows.read({token, head, i}), y = rows.read({token, head, i + half});
-    const auto put = [&](std::size_t column, float number) {
-      if (head < heads) return rows.write({token, head, column}, bf16(number));
-      const std::size_t page = table.read({sequence, position / Cache::page_size});
-      kept.write({is_value, page, (head - heads) % key_heads, position % Cache::page_size, column},
-                 bf16(number));
-    };
-    put(i, x * std::cos(angle) - y * std::sin(angle));
-    put(i + half, y * std::cos(angle) + x * std::sin(angle));
+    turns.write({token, 0, i}, std::cos(static_cast<float>(position) * frequencies[i]));
+    turns.write({token, 1, i}, std::sin(static_cast<float>(position) * frequencies[i]));
+    if (i != 0) return;
+    slots.write({token, 0}, table.read({sequence, position / Cache::page_size}));
+    slots.write({token, 1}, static_cast<int>(position % Cache::page_size));
   };
-  cube::for_each(model.client, {qkv.shape(0), qkv.shape(1), half}, turn);
+  cube::for_each(model.client, {tokens, half}, place);
+  return places;
+}
+
+/// Turns the queries in place, and puts the turned keys and the values in their pages. A cube takes
+/// some heads of one token, and a unit a line from each half of a head. It needs no checks, since
+/// `places_of` has had them.
+[[cube::kernel]] inline void rotate_and_keep(const ViewMut<Line<bf16>, cube::Coords3d>& qkv,
+                                             const ViewMut<Line<bf16>, cube::Coords5d>& pages,
+                                             const View<Line<float>, cube::Coords3d>& turns,
+                                             const View<int, cube::Coords2d>& slots) {
+  cube::overlap_launches();
+  cube::admit_next_launch();
+  const std::size_t token = cube::cube_pos_x(), head = cube::absolute_pos_y();
+  const std::size_t i = cube::unit_pos_x() * qkv.vector_size(), half = qkv.shape()[2] / 2;
+  const std::size_t key_heads = pages.shape()[2], heads = qkv.shape()[1] - 2 * key_heads;
+  if (head >= qkv.shape()[1]) return;
+  const Line<float> x(qkv.read({token, head, i})), y(qkv.read({token, head, i + half}));
+  const Line<float> cos = turns.read({token, 0, i}), sin = turns.read({token, 1, i});
+  const std::size_t page = slots.read({token, 0}), row = slots.read({token, 1});
+  const bool is_value = head >= heads + key_heads;
+  const auto put = [&](std::size_t column, const Line<float>& numbers) {
+    if (head < heads) return qkv.write({token, head, column}, Line<bf16>(numbers));
+    pages.write({is_value, page, head - heads - is_value * key_heads, row, column},
+                Line<bf16>(numbers));
+  };
+  put(i, is_value ? x : x * cos - y * sin);
+  put(i + half, is_value ? y : y * cos + x * sin);
 }
 
 /// Runs the batch, and gives the logits after each sequence's last token. Nothing here waits for
@@ -104,6 +131,8 @@ inline Tensor<float> forward(const Model& model, const Batch& batch, const Cache
   const auto mixed = rows_of(heads * head_size), qkv = rows_of((heads + 2 * key_heads) * head_size);
   const auto by_head = qkv.reshape({tokens, heads + 2 * key_heads, head_size});
 
+  const Places places = places_of(model, batch, cache);
+
   // What each block gives joins the stream in the norm before the next.
   const auto update = cube::gather(client, model.embeddings, batch.tokens);
   const auto add_and_norm =
@@ -119,7 +148,9 @@ inline Tensor<float> forward(const Model& model, const Batch& batch, const Cache
     const Tensor<bf16> pages = cache.pages.select(0, i);
     add_and_norm(layer.attention_norm);
     products::linear(client, normed, weights_of(layer.qkv), qkv);
-    rotate_and_keep(model, batch, cache, by_head, pages);
+    cube::launch_unchecked<rotate_and_keep>(
+        client, {tokens, (by_head.shape(1) + 15) / 16}, {head_size / 8, 16}, by_head.as_lines(4),
+        pages.as_lines(4), places.turns.as_lines(4), places.slots);
     cube::attention::forward(client, by_head.slice(1, 0, heads), pages.select(0, 0),
                              pages.select(0, 1), mixed.reshape({tokens, heads, head_size}),
                              attending);
@@ -131,7 +162,7 @@ inline Tensor<float> forward(const Model& model, const Batch& batch, const Cache
   add_and_norm(model.final_norm);
 
   const auto lasts =
-      cube::View(batch.offsets.slice(1, sequences + 1)).map([](int end) { return end - 1; });
+      View(batch.offsets.slice(1, sequences + 1)).map([](int end) { return end - 1; });
   auto logits = client.empty_tensor<float>({sequences, vocabulary});
   products::linear(client, tokens == sequences ? normed : cube::gather(client, normed, lasts),
                    weights_of(model.head), logits);
