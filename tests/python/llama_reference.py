@@ -1,5 +1,6 @@
 """Writes llama_reference.json from transformers, which the tests then do not need."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -21,6 +22,12 @@ for text in TEXTS:
     ids = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
     logits, rounded = (model(**ids).logits[0, -1].float() for model in (exact, narrow))
     tokens = [*logits.topk(16).indices.tolist(), *range(0, len(logits), 1024)]
+    steps = exact.generate(
+        **ids, max_new_tokens=4, do_sample=False, output_logits=True, return_dict_in_generate=True
+    )
+    # Rounding could choose either of two tokens that are this close.
+    best = [step[0].topk(2) for step in steps.logits]
+    certain = itertools.takewhile(lambda two: two.values[0] - two.values[1] > 0.5, best)
     prompts.append(
         {
             "text": text,
@@ -28,7 +35,7 @@ for text in TEXTS:
             "tokens": tokens,
             "logits": [round(logit, 3) for logit in logits[tokens].tolist()],
             "bf16_error": round((logits - rounded)[tokens].abs().max().item(), 3),
-            "next": exact.generate(**ids, max_new_tokens=3, do_sample=False)[0, -3:].tolist(),
+            "next": [two.indices[0].item() for two in certain],
         }
     )
 source = f"transformers {transformers.__version__}, in float32"

@@ -21,10 +21,11 @@ def test_smollm2_gives_the_logits_and_tokens_of_transformers():
     batch = [llama.encode(checkpoint, tokenizer, one["text"], as_chat=True) for one in prompts]
     assert batch == [one["ids"] for one in prompts]
     model = llama.Llama(checkpoint, "host")
-    model.start(batch, 3)
+    model.start(batch, 4)
     for logits, one in zip(model.prefill(), prompts, strict=True):
         assert_allclose(logits[one["tokens"]], one["logits"], rtol=0, atol=2 * one["bf16_error"])
-    assert np.transpose(list(model.generate())).tolist() == [one["next"] for one in prompts]
+    for written, one in zip(np.transpose(list(model.generate())).tolist(), prompts, strict=True):
+        assert written[: len(one["next"])] == one["next"]
 
 
 @pytest.fixture
