@@ -14,6 +14,7 @@ def bind(
     entry: int,
     name: str,
     is_kernel: bool,
+    needs_client: bool,
     parameters: list[tuple[str, bool, bool]],
     /,
 ) -> Callable[..., Any]:

@@ -46,6 +46,7 @@ class Declaration:
     name: str
     doc: str
     is_kernel: bool
+    needs_client: bool
     parameters: list[Parameter]
     result: list[Any]
     #: Why Python cannot call it.
@@ -69,9 +70,8 @@ class NativeLibrary:
         if declaration.entry is None:
             return refusing(f"{declaration.name}() {declaration.refusal}")
         parameters = [(p.name, p.has_default, p.is_comptime) for p in declaration.parameters]
-        return _core.bind(
-            self._handle, declaration.entry, declaration.name, declaration.is_kernel, parameters
-        )
+        flags = declaration.is_kernel, declaration.needs_client
+        return _core.bind(self._handle, declaration.entry, declaration.name, *flags, parameters)
 
 
 def _declaration(parameters: list[Any], template: Any = None, **fields: Any) -> Declaration:

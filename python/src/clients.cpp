@@ -45,6 +45,8 @@ Client client_on(int gpu, StreamNumber stream) {
   return found->second.on_stream(std::bit_cast<void*>(stream));
 }
 
+bool is_host_client_open() { return clients->hosts.contains(host_device); }
+
 std::string exchange_host_device(std::string name) {
   return std::exchange(host_device, std::move(name));
 }

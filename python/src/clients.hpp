@@ -11,6 +11,8 @@ namespace cube::detail::python {
 /// For a `gpu` of -1, that of this thread's device for host memory.
 Client client_on(int gpu, StreamNumber stream);
 
+bool is_host_client_open();
+
 /// Sets that device, and gives the one before. An empty name stands for the process's default.
 std::string exchange_host_device(std::string name);
 

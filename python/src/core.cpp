@@ -42,12 +42,13 @@ PyObject* call_entry(PyObject* self, PyObject* const* arguments, Py_ssize_t coun
 Reference bind(PyObject* arguments) {
   PyObject *capsule = nullptr, *parameters = nullptr;
   const char* name = nullptr;
-  int index = 0, is_kernel = 0;
-  parse(arguments, "OispO", &capsule, &index, &name, &is_kernel, &parameters);
+  int index = 0, is_kernel = 0, needs_client = 0;
+  parse(arguments, "OisppO", &capsule, &index, &name, &is_kernel, &needs_client, &parameters);
   const auto* module = static_cast<const Module*>(PyCapsule_GetPointer(capsule, module_capsule));
   if (module == nullptr) throw PythonError();
   auto bound = std::make_unique<BoundEntry>(
-      BoundEntry{{.name = name, .is_kernel = is_kernel != 0}, module->entries[index]});
+      BoundEntry{{.name = name, .is_kernel = is_kernel != 0, .needs_client = needs_client != 0},
+                 module->entries[index]});
   for (Py_ssize_t i = 0; i < PyList_Size(parameters); ++i) {
     int has_default = 0, is_comptime = 0;
     parse(PyList_GetItem(parameters, i), "spp", &name, &has_default, &is_comptime);

@@ -90,10 +90,21 @@ Object PythonCall::kept(PyObject* object) {
   return from_python(objects_.emplace_back(checked(object)).get());
 }
 
+/// The host device needs LLVM, so it is not opened for a function that only reads and writes
+/// memory.
+void PythonCall::take_client() {
+  if (gpu_ >= 0 || signature_.needs_client || is_host_client_open())
+    client_ = client_on(gpu_, stream_);
+}
+
 void PythonCall::run(Body work) {
-  if (!client_) {
-    client_ = client_on(-1, 0);
+  if (library_ == nullptr) {
+    take_client();
     library_ = &default_library();
+  }
+  if (!client_) {
+    const WithoutGil released;
+    return work();
   }
   Queue& queue = client_->__cube_queue();
   try {

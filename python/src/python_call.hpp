@@ -22,7 +22,7 @@ struct Parameter {
 struct Signature {
   std::string name;
   std::vector<Parameter> parameters;
-  bool is_kernel;
+  bool is_kernel, needs_client;
 };
 
 class PythonCall final : public Call, Lender {
@@ -85,6 +85,7 @@ class PythonCall final : public Call, Lender {
   Sides read_sides(const Argument& given);
 
   Imported import_argument(const Argument& given);
+  void take_client();
   void settle_device(const Argument& given, const Imported& imported);
   void require_type(const Argument& given, DlpackType found, const TypeInfo& lane) const;
   UntypedTensor layout_of(const Argument& given, const Imported& imported,

@@ -118,10 +118,10 @@ Imported PythonCall::import_argument(const Argument& given) {
 void PythonCall::settle_device(const Argument& given, const Imported& imported) {
   const std::optional<int> gpu = imported.gpu();
   if (!gpu) refuse(PyExc_ValueError, given, "is neither on the host nor on a CUDA device");
-  if (!client_) {
+  if (library_ == nullptr) {
     gpu_ = *gpu;
     stream_ = imported.stream.value_or(0);
-    client_ = client_on(gpu_, stream_);
+    take_client();
     first_tensor_ = to_python(given.object);
     library_ = library_of(first_tensor_);
     const Argument* outermost = &given;
@@ -235,6 +235,10 @@ UntypedTensor PythonCall::read_tensor(const Argument& given, const TensorNeeds& 
   const std::size_t size = needs.lane->size;
   if (const std::size_t alignment = item_alignment(size); view.address % alignment != 0)
     refuse(PyExc_ValueError, given, fmt::format("must start at a multiple of {} bytes", alignment));
+  if (!client_) {
+    keep(std::move(taken.tensor));
+    return tensor;
+  }
   view.allocation =
       borrow(client_->__cube_queue(), view.address, view.len * size, std::move(taken.tensor));
   if (taken.is_read_only) {

@@ -1,4 +1,5 @@
 // The module that most of the Python tests call.
+#include <algorithm>
 #include <complex>
 #include <cube/cube.hpp>
 #include <cube/matmul.hpp>
@@ -134,6 +135,8 @@ template void scale<cube::e4m3>(Array<cube::e4m3>&, cube::e4m3);
   const Tensor<float> zeros(client.zeros<float>(64), shape);
   return {cube::transpose(zeros), client.create(std::vector<Point>{{1, 2, 3}, {4, 5, 6}})};
 }
+
+[[cube::export]] void reverse(std::span<float> numbers) { std::ranges::reverse(numbers); }
 
 /// It takes a temporary of the same size.
 [[cube::export]] Array<float> triple(const cube::Client& client, const Array<float>& x) {

@@ -28,14 +28,6 @@ def test_smollm2_gives_the_logits_and_tokens_of_transformers():
         assert written[: len(one["next"])] == one["next"]
 
 
-@pytest.fixture
-def without_llvm():
-    """Calls on NumPy's arrays would open the host device, even for a model on a GPU."""
-    with llama.cube.checker():
-        yield
-
-
-@pytest.mark.usefixtures("without_llvm")
 @pytest.mark.parametrize("device", ["host", "cuda"])
 def test_random_weights_agree_with_transformers(device, tmp_path, request):
     transformers, torch = map(pytest.importorskip, ["transformers", "torch"])

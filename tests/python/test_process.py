@@ -50,6 +50,20 @@ def test_a_variable_sends_a_whole_process_to_the_checker(run_script):
     assert (run.returncode, "race" in run.stderr) == (1, True)
 
 
+def test_a_function_of_plain_memory_needs_no_llvm(run_script):
+    done = run_script(
+        """
+        numbers = np.arange(4, dtype="float32")
+        kernels.reverse(numbers)
+        print(numbers)
+        kernels.triple(numbers)
+        """,
+        env=os.environ | {"CUBE_LLVM_LIBRARY": "/no/such/library", "CUBE_DEVICE": "host"},
+    )
+    assert done.stdout == "[3. 2. 1. 0.]\n"
+    assert "LLVM" in done.stderr
+
+
 def test_threads_share_modules_and_kernels(kernels, mutable):
     def work(number):
         x = mutable.array([2] * 1000)

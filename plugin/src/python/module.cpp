@@ -199,6 +199,7 @@ json::Object PythonModule::describe_function(const FunctionDecl* function) {
   json::Array parameters;
   std::vector<Shape> shapes;
   std::vector<Code> arguments{"call"};
+  bool has_client = is_launched || belongs_to_client(result);
   if (!is_launched && !is_pattern) arguments.push_back(unit_.aliases.address(function));
   for (const auto& [index, parameter] : llvm::enumerate(function->parameters())) {
     const Shape shape = shape_of(unit_.sema, parameter->getType());
@@ -206,6 +207,7 @@ json::Object PythonModule::describe_function(const FunctionDecl* function) {
     const Code fallback = defaulted != nullptr && !is_pattern ? default_of(defaulted) : "";
     const std::string name =
         parameter->getName().empty() ? concat("_", index) : parameter->getNameAsString();
+    has_client |= belongs_to_client(shape);
     if (shape.kind == Shape::Client && !is_launched) {
       arguments.emplace_back("LaterClient()");
       continue;
@@ -243,6 +245,7 @@ json::Object PythonModule::describe_function(const FunctionDecl* function) {
   json::Object described{{"name", qualified_name_of(function)},
                          {"doc", doc_of(function)},
                          {"is_kernel", is_launched},
+                         {"needs_client", has_client},
                          {"result", kind_of(result)},
                          {"parameters", std::move(parameters)}};
   if (function->isFunctionTemplateSpecialization())

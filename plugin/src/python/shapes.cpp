@@ -231,6 +231,12 @@ bool can_be_made(const Shape& shape) {
          llvm::all_of(shape.parts, can_be_made);
 }
 
+bool belongs_to_client(const Shape& shape) {
+  return llvm::is_contained({Shape::Client, Shape::Array, Shape::Tensor, Shape::View},
+                            shape.kind) ||
+         llvm::any_of(shape.parts, belongs_to_client);
+}
+
 llvm::json::Value kind_of(const Shape& shape) {
   const StringRef name = python_name_of(shape.kind);
   llvm::json::Array kind{name};

@@ -51,6 +51,9 @@ Shape shape_of(Sema& sema, QualType type);
 /// Whether a function can return it.
 bool can_be_made(const Shape& shape);
 
+/// Whether it is or holds a client, or memory that is one's. A span or a pointer may be any memory.
+bool belongs_to_client(const Shape& shape);
+
 /// Such as `["optional", ["int"]]`.
 llvm::json::Value kind_of(const Shape& shape);
 
