@@ -12,7 +12,7 @@ namespace {
 /// Marks one function of each cycle of calls.
 void find_recursion(Twin* twin, llvm::DenseMap<const Twin*, bool>& is_open) {
   if (const auto [entry, added] = is_open.try_emplace(twin, true); !added) {
-    if (entry->second) twin->traits |= Loops | (is_library(twin->function) ? 0 : Recurses);
+    if (entry->second) twin->traits |= Repeats | (is_library(twin->function) ? 0 : Recurses);
     return;
   }
   for (Twin* callee : llvm::concat<Twin*>(twin->callees, twin->addressed))
@@ -227,7 +227,7 @@ void complete_traits(ArrayRef<Twin*> twins) {
 }
 
 bool may_run_on_host(const Twin& twin) {
-  return (twin.traits & (Loops | NeedsHost)) != 0 && (twin.traits & UsesDevice) == 0 &&
+  return (twin.traits & (Repeats | NeedsHost)) != 0 && (twin.traits & UsesDevice) == 0 &&
          !is_kernel(twin.function) && twin.within.whole == nullptr;
 }
 

@@ -42,7 +42,7 @@ Twin& Unit::twin(const FunctionDecl* function, Within within) {
     });
   }
   new_twins_.push_back(&twin);
-  queue_.emplace_back([this, &twin] { Translator(*this, twin).translate_function(); });
+  queue_.emplace_back([this, &twin] { Translator(*this, twin).functions.translate_function(); });
   return twin;
 }
 
@@ -137,7 +137,7 @@ Code Unit::erased_twin(const FunctionDecl* function, bool dispatches,
   name = global_names.fresh("__erased_" + stem_of(function));
   add_function(
       concat("Value ", name, "(Scope& scope, const Value* arguments)"), function,
-      [=](Translator& translator) { translator.translate_erased_call(dispatches, result_offset); });
+      [=](Functions& functions) { functions.translate_erased_call(dispatches, result_offset); });
   return name;
 }
 
@@ -146,17 +146,17 @@ Code Unit::rebuilt_constant(const VarDecl* constant, const FunctionDecl* user) {
   if (!name.empty()) return name;
   name = global_names.fresh("__constant_" + as_identifier(constant->getName()));
   add_function(concat("Value ", name, "(Scope& scope)"), user,
-               [=](Translator& translator) { translator.translate_constant(constant, name); });
+               [=](Functions& functions) { functions.translate_constant(constant, name); });
   return name;
 }
 
 void Unit::add_function(const std::string& head, const FunctionDecl* subject,
-                        std::function<void(Translator&)> translate) {
+                        std::function<void(Functions&)> translate) {
   declarations.push_back(head + ";");
   queue_.emplace_back([this, head, subject, write = std::move(translate)] {
     Twin adapter{subject};
     Translator translator(*this, adapter);
-    write(translator);
+    write(translator.functions);
     for (const Twin* callee : adapter.callees) table.declare_name(*callee);
     definitions.insert(definitions.end(), {"", head + " {"});
     definitions.splice(definitions.end(), adapter.body);

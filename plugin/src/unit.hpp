@@ -8,14 +8,14 @@
 
 namespace cube::plugin {
 
-class Translator;
+class Functions;
 
 /// What a function does, itself or through those that it calls. It decides where a call whose
 /// arguments are all comptime runs.
 enum Trait : std::uint8_t {
   UsesDevice = 1,
   /// Its twin would not fold to a known result unless it is evaluated.
-  Loops = 2,
+  Repeats = 2,
   /// It does what only the host can.
   NeedsHost = 4,
   /// The user's own code calls itself.
@@ -124,7 +124,7 @@ class Unit {
 
   /// Declares a function that is no twin, and queues the writing of its body.
   void add_function(const std::string& head, const FunctionDecl* subject,
-                    std::function<void(Translator&)> translate);
+                    std::function<void(Functions&)> translate);
 
   std::deque<std::function<void()>> queue_;
   std::map<std::pair<const FunctionDecl*, Within>, Twin> twins_;

@@ -1,10 +1,9 @@
-// GCC's atomic built-ins, which `std::atomic_ref` and `std::atomic` are written in.
 #include "queries.hpp"
 #include "translate/translator.hpp"
 
 namespace cube::plugin {
 
-Code Translator::atomic(const AtomicExpr* operation) {
+Code Atomics::atomic(const AtomicExpr* operation) {
   StringRef name = operation->getOpAsString();
   const QualType item = operation->getValueType();
   if (!name.consume_front("__atomic_") || size_of(context_, item) > 8)
@@ -15,10 +14,10 @@ Code Translator::atomic(const AtomicExpr* operation) {
       llvm::is_contained({"load", "store", "exchange", "compare_exchange"}, name);
   name.consume_back("_n");
 
-  const auto held = [&](const Expr* operand) { return hold(value(operand)); };
+  const auto held = [&](const Expr* operand) { return hold(values_.value(operand)); };
   const auto in_place = [&](const Expr* operand) {
     if (by_address) return held(operand);
-    return hold(with_scope("temporary", type(operand->getType()), value(operand)));
+    return hold(with_scope("temporary", type(operand->getType()), values_.value(operand)));
   };
   const Code object = held(operation->getPtr());
   Code operand = "null_pointer()";
@@ -26,8 +25,8 @@ Code Translator::atomic(const AtomicExpr* operation) {
   if (name == "compare_exchange") {
     before = held(operation->getVal1());
     operand = in_place(operation->getVal2());
-    discard(operation->getWeak());
-    discard(operation->getOrderFail());
+    values_.discard(operation->getWeak());
+    values_.discard(operation->getOrderFail());
   } else if (name == "load") {
     if (by_address) before = held(operation->getVal1());
   } else {
@@ -40,7 +39,7 @@ Code Translator::atomic(const AtomicExpr* operation) {
   Code succeeds = declare("succeeds", with_scope("libc::atomic", quote(name), type(item), object,
                                                  operand, before, order));
   if (name == "compare_exchange") return succeeds;
-  return operation->getType()->isVoidType() ? "" : load(before, item);
+  return operation->getType()->isVoidType() ? "" : values_.load(before, item);
 }
 
 }  // namespace cube::plugin

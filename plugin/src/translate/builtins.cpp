@@ -1,4 +1,3 @@
-// Clang's built-ins and the C library, which have no body to make a twin from.
 #include "signatures.hpp"
 #include "translate/translator.hpp"
 
@@ -52,20 +51,20 @@ bool uses_the_heap(const FunctionDecl* function) {
 }  // namespace
 
 /// The calls that depend on their expressions, and not only on the values of those.
-std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
-                                               const FunctionDecl* callee) {
+std::optional<Code> Builtins::call_intrinsic(const CallExpr* expression,
+                                             const FunctionDecl* callee) {
   const SourceLocation location = expression->getExprLoc();
   if (passes_its_argument_on(callee)) {
-    Code first = argument(expression->getArg(0));
+    Code first = values_.argument(expression->getArg(0));
     if (expression->getNumArgs() > 1) first = hold(first);
-    for (const Expr* hint : llvm::drop_begin(expression->arguments())) discard(hint);
+    for (const Expr* hint : llvm::drop_begin(expression->arguments())) values_.discard(hint);
     return first;
   }
   const bool is_c = is_c_function(callee);
   if (callee->isNoReturn() && (is_c || is_library(callee)) && !find_hand_written_twin(callee) &&
       !(is_c && c_name(callee) == "__assert_fail")) {
-    fail_by(expression);
-    return typed_if_number(no_value, callee->getReturnType());
+    failures_.fail_by(expression);
+    return calls_.typed_if_number(no_value, callee->getReturnType());
   }
   if (uses_the_heap(callee)) {
     return refuse(location,
@@ -80,7 +79,7 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
                           "__atomic_signal_fence"},
                          name))
     return "";
-  if (auto lanes = call_simd(expression, name)) return lanes;
+  if (auto lanes = vectors_.call_simd(expression, name)) return lanes;
   if (name == "constant_p") return "lit(0)";
   for (const Expr* passed : expression->arguments()) {
     const QualType given = passed->getType();
@@ -93,7 +92,7 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
   if (counts_bits(name) && form(expression->getArg(0)->getType()) == Form::Object) {
     std::vector<Code> operands;
     for (const Expr* passed : expression->arguments()) {
-      add_operand(operands, [&] { return argument(passed); });
+      add_operand(operands, [&] { return values_.argument(passed); });
     }
     const char* suffix = operands.size() == 2 ? "_or" : "";
     return emulate(expression->getArg(0)->getType(), concat(name, suffix), operands, location);
@@ -103,19 +102,20 @@ std::optional<Code> Translator::call_intrinsic(const CallExpr* expression,
   if (form(result) != Form::Number) return refuse_construct(expression);
   std::vector<Code> operands;
   for (const Expr* passed : expression->arguments()) {
-    add_operand(operands, [&] { return value(passed); });
+    add_operand(operands, [&] { return values_.value(passed); });
   }
   const StringRef op = name.contains("add") ? "Op::Add" : "Op::Sub";
   return declare("overflows", with_scope("libc::overflows", name.contains("mul") ? "Op::Mul" : op,
                                          comma_list(operands), type(result)));
 }
 
-std::optional<Code> Translator::invoke_c_function(const Call& call) {
+std::optional<Code> Builtins::invoke_c_function(const Call& call) {
   const FunctionDecl* callee = call.callee;
   const auto* libc = find<NamespaceDecl>(unit_.detail, "libc");
   if (callee->isInStdNamespace() && callee->getIdentifier() != nullptr &&
       callee->getName() == "_Hash_bytes") {
-    return invoke({find<FunctionDecl>(libc, "hash_bytes"), call.location, {}, {}, call.arguments});
+    return calls_.invoke(
+        {find<FunctionDecl>(libc, "hash_bytes"), call.location, {}, {}, call.arguments});
   }
   if (!is_c_function(callee)) return std::nullopt;
   if (!call.long_float.isNull()) return call_long_math(call);
@@ -136,9 +136,9 @@ std::optional<Code> Translator::invoke_c_function(const Call& call) {
 
   if (const FunctionDecl* stand_in = find_stand_in(libc, callee, call.arguments.size())) {
     if (!stand_in->getName().starts_with("__expand_")) {
-      return invoke({stand_in, call.location, call.result, {}, call.arguments});
+      return calls_.invoke({stand_in, call.location, call.result, {}, call.arguments});
     }
-    return finish_call(
+    return calls_.finish_call(
         with_scope(concat("libc::", stand_in->getName()), comma_list(call.arguments)),
         callee->getReturnType(), name);
   }
@@ -147,7 +147,7 @@ std::optional<Code> Translator::invoke_c_function(const Call& call) {
 }
 
 /// What is exact has a function in the type's own class. The rest is done in binary128.
-Code Translator::call_long_math(const Call& call) {
+Code Builtins::call_long_math(const Call& call) {
   const QualType number = call.long_float;
   const QualType returned = call.callee->getReturnType();
   StringRef name = c_name(call.callee);
@@ -169,12 +169,12 @@ Code Translator::call_long_math(const Call& call) {
     for (const auto [operand, parameter] : llvm::zip(call.arguments, call.callee->parameters())) {
       const bool is_long = is_long_float(context_, parameter->getType());
       add_operand(operands, [&] {
-        return is_long ? convert(operand, number, quad, call.location) : operand;
+        return is_long ? values_.convert(operand, number, quad, call.location) : operand;
       });
     }
     const Code wide = returns_in_place(function) ? hold(with_scope("temporary", type(quad))) : "";
-    result = invoke({function, call.location, wide, {}, operands});
-    if (!wide.empty()) result = convert(wide, quad, number, call.location);
+    result = calls_.invoke({function, call.location, wide, {}, operands});
+    if (!wide.empty()) result = values_.convert(wide, quad, number, call.location);
   } else {
     return refuse(call.location, concat("a kernel cannot call '", c_name(call.callee), "' on '",
                                         describe(context_, number), "'; use 'double'"));
@@ -184,7 +184,7 @@ Code Translator::call_long_math(const Call& call) {
   return "";
 }
 
-const FunctionDecl* Translator::find_emulation(StringRef emulator, StringRef name) {
+const FunctionDecl* Builtins::find_emulation(StringRef emulator, StringRef name) {
   const auto* alias = find<TypedefNameDecl>(find<NamespaceDecl>(unit_.detail, "libc"), emulator);
   if (alias == nullptr ||
       !unit_.sema.isCompleteType(alias->getLocation(), alias->getUnderlyingType()))
@@ -193,8 +193,8 @@ const FunctionDecl* Translator::find_emulation(StringRef emulator, StringRef nam
   return function != nullptr && function->getAccess() == AS_public ? function : nullptr;
 }
 
-Code Translator::emulate(QualType emulated, StringRef name, std::vector<Code> operands,
-                         SourceLocation location, QualType result) {
+Code Builtins::emulate(QualType emulated, StringRef name, std::vector<Code> operands,
+                       SourceLocation location, QualType result) {
   const FunctionDecl* function = find_emulation(emulator_of(context_, emulated), name);
   if (function == nullptr) {
     return refuse(location, concat("a kernel cannot do this arithmetic on '",
@@ -203,7 +203,7 @@ Code Translator::emulate(QualType emulated, StringRef name, std::vector<Code> op
   Code object;
   if (returns_in_place(function))
     object = hold(with_scope("temporary", type(result.isNull() ? emulated : result)));
-  const Code number = invoke({function, location, object, {}, std::move(operands)});
+  const Code number = calls_.invoke({function, location, object, {}, std::move(operands)});
   return object.empty() ? number : object;
 }
 

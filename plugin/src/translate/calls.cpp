@@ -22,10 +22,10 @@ bool dispatches(const CallExpr* expression, const CXXMethodDecl* method) {
 
 }  // namespace
 
-Code Translator::call(const CallExpr* expression, const Code& result) {
+Code Calls::call(const CallExpr* expression, const Code& result) {
   const Expr* target = unwrap(expression->getCallee());
   if (const auto* pseudo = dyn_cast<CXXPseudoDestructorExpr>(target)) {
-    discard(pseudo->getBase());
+    values_.discard(pseudo->getBase());
     return "";
   }
   const auto* access = dyn_cast<MemberExpr>(unwrap(target->IgnoreParenImpCasts()));
@@ -33,7 +33,7 @@ Code Translator::call(const CallExpr* expression, const Code& result) {
   if (callee == nullptr || !isa<DeclRefExpr, MemberExpr>(unwrap(target->IgnoreParenImpCasts()))) {
     return call_through_pointer(expression, result);
   }
-  if (auto intrinsic = call_intrinsic(expression, callee)) {
+  if (auto intrinsic = builtins_.call_intrinsic(expression, callee)) {
     if (result.empty() || !expression->getType()->isVectorType()) return *intrinsic;
     perform("store", result, type(expression->getType()), *intrinsic);
     return "";
@@ -44,14 +44,14 @@ Code Translator::call(const CallExpr* expression, const Code& result) {
   const auto* written = dyn_cast<CXXOperatorCallExpr>(expression);
   const auto* method = dyn_cast<CXXMethodDecl>(callee);
   if (method != nullptr && method->isStatic() && (access != nullptr || written != nullptr)) {
-    discard(passed.front());
+    values_.discard(passed.front());
     passed.erase(passed.begin());
   }
   // As with the built-in operator, an assignment evaluates its right side first.
   const bool backwards = written != nullptr && written->isAssignmentOp();
   if (backwards) std::ranges::reverse(passed);
   Call call{callee, expression->getExprLoc(), result};
-  for (const Expr* one : passed) add_operand(call.arguments, [&] { return argument(one); });
+  for (const Expr* one : passed) add_operand(call.arguments, [&] { return values_.argument(one); });
   if (backwards) std::ranges::reverse(call.arguments);
   for (const Expr* one : passed) {
     if (call.long_float.isNull() && is_long_float(context_, one->getType()))
@@ -66,19 +66,20 @@ Code Translator::call(const CallExpr* expression, const Code& result) {
 
   std::vector<Code*> operands{&call.self};
   for (Code& operand : call.arguments) operands.push_back(&operand);
-  return under_pragmas(expression, operands, [&] { return invoke(call); });
+  return operators_.under_pragmas(expression, operands, [&] { return invoke(call); });
 }
 
-Code Translator::call_through_pointer(const CallExpr* expression, const Code& result) {
-  twin_.traits |= Loops;
+Code Calls::call_through_pointer(const CallExpr* expression, const Code& result) {
+  twin_.traits |= Repeats;
   const auto* member = dyn_cast<BinaryOperator>(unwrap(expression->getCallee()));
   const bool has_object = member != nullptr && member->isPtrMemOp();
   std::vector<Code> operands;
-  if (has_object) operands.push_back(argument(member->getLHS()));
-  add_operand(operands,
-              [&] { return argument(has_object ? member->getRHS() : expression->getCallee()); });
+  if (has_object) operands.push_back(values_.argument(member->getLHS()));
+  add_operand(operands, [&] {
+    return values_.argument(has_object ? member->getRHS() : expression->getCallee());
+  });
   for (const Expr* passed : expression->arguments()) {
-    add_operand(operands, [&] { return argument(passed); });
+    add_operand(operands, [&] { return values_.argument(passed); });
   }
   const auto position = operands.begin() + (has_object ? 1 : 0);
   const Code pointer = std::exchange(*position, "");
@@ -94,7 +95,7 @@ Code Translator::call_through_pointer(const CallExpr* expression, const Code& re
   return finish_call(typed_if_number(code, returned), returned, "called");
 }
 
-Code Translator::invoke(const Call& call) {
+Code Calls::invoke(const Call& call) {
   const FunctionDecl* callee = call.callee;
   const auto* method = dyn_cast<CXXMethodDecl>(callee);
   const QualType object = method != nullptr ? type_of(method->getParent()) : QualType();
@@ -111,21 +112,21 @@ Code Translator::invoke(const Call& call) {
     return target;
   }
   if (is_plain && isa<CXXConstructorDecl>(method)) {
-    if (!method->isTrivial()) zero(call.self, object, call.location);
+    if (!method->isTrivial()) objects_.zero(call.self, object, call.location);
     return "";
   }
 
   mark_line(call.location);
   if (const auto twin = find_hand_written_twin(callee)) return invoke_hand_written(call, *twin);
-  if (auto result = invoke_c_function(call)) return *result;
+  if (auto result = builtins_.invoke_c_function(call)) return *result;
   // Only va_arg could read any further arguments, and that is refused.
   Call named = call;
   named.arguments.resize(callee->getNumParams());
   return invoke_generated(named);
 }
 
-Code Translator::invoke_virtual(const Call& call) {
-  twin_.traits |= Loops;
+Code Calls::invoke_virtual(const Call& call) {
+  twin_.traits |= Repeats;
   mark_line(call.location);
   std::vector<Code> arguments{call.result, call.self};
   llvm::append_range(arguments, call.arguments);
@@ -137,11 +138,11 @@ Code Translator::invoke_virtual(const Call& call) {
   return finish_call(typed_if_number(code, returned), returned, stem_of(method));
 }
 
-Code Translator::invoke_generated(const Call& call) {
+Code Calls::invoke_generated(const Call& call) {
   Twin& callee = unit_.twin(call.callee, call.within);
   twin_.callees.push_back(&callee);
   callee.is_called_by_user |= !twin_.is_bare;
-  if (is_certain_) twin_.certain_calls.emplace_back(&callee, call.location);
+  if (here_.is_certain) twin_.certain_calls.emplace_back(&callee, call.location);
 
   if (callee.is_bare) {
     std::vector<Code> arguments{call.result, call.self};
@@ -162,7 +163,7 @@ Code Translator::invoke_generated(const Call& call) {
                      call.callee->getReturnType(), stem_of(call.callee));
 }
 
-Code Translator::invoke_hand_written(const Call& call, const HandWrittenTwin& twin) {
+Code Calls::invoke_hand_written(const Call& call, const HandWrittenTwin& twin) {
   const FunctionDecl* callee = call.callee;
   if (!is_same_on_host(callee)) twin_.traits |= UsesDevice;
   const bool constructs = isa<CXXConstructorDecl>(callee);
@@ -194,11 +195,11 @@ Code Translator::invoke_hand_written(const Call& call, const HandWrittenTwin& tw
   return "";
 }
 
-Code Translator::typed_if_number(const Code& code, QualType result) {
+Code Calls::typed_if_number(const Code& code, QualType result) {
   return form(result) == Form::Number ? concat(handle_to(unit_, result), "(", code, ")") : code;
 }
 
-Code Translator::finish_call(const Code& code, QualType result, StringRef stem) {
+Code Calls::finish_call(const Code& code, QualType result, StringRef stem) {
   if (form(result) == Form::Number || form(result) == Form::Pointer) return declare(stem, code);
   emit(code + ";");
   return "";

@@ -1,5 +1,3 @@
-// Long runs of `else if` and of `?:`. Their links stand side by side, in the twin and in the IR, so
-// that nothing that walks either needs a stack as deep as the run is long.
 #include "translate/translator.hpp"
 
 namespace cube::plugin {
@@ -38,7 +36,7 @@ bool has_temporary_to_destroy(const Stmt* expression) {
 
 }  // namespace
 
-bool Translator::starts_long_chain(const Stmt* choice) {
+bool Chains::starts_long_chain(const Stmt* choice) {
   unsigned links = 0;
   for (const Stmt* link = choice; link != nullptr && links < min_chain_links;
        link = next_link(link))
@@ -46,40 +44,41 @@ bool Translator::starts_long_chain(const Stmt* choice) {
   return links == min_chain_links && (isa<IfStmt>(choice) || !has_temporary_to_destroy(choice));
 }
 
-Lines Translator::chain_of(function_ref<bool()> link) {
-  const llvm::SaveAndRestore own_block(block_destructors_);
+Lines Chains::chain_of(function_ref<bool()> link) {
+  const llvm::SaveAndRestore own_block(here_.block_destructors);
   Lines lines = capture_branch([&] {
     Parts parts;
     for (bool is_last = false; !is_last;)
       add_to_parts(parts, capture([&] { is_last = link(); }), true);
     emit_parts(std::move(parts));
   });
-  line_ = 0;
+  here_.line = 0;
   return lines;
 }
 
-void Translator::chain_link(const Code& condition, Produce arm) {
+void Chains::chain_link(const Code& condition, Produce arm) {
   emit(concat("if (chain_link(scope, ", condition, ", [&] {"));
   emit(capture_branch([&] { emit(concat("return ", arm(), ";")); }));
   emit("})) return;");
 }
 
-Translator::Exits Translator::if_chain(const IfStmt* first) {
+Exits Chains::if_chain(const IfStmt* first) {
   Exits exits = 0;
   const auto add = [&](const Code& condition, const Stmt* body) {
     chain_link(condition, [&] {
-      emit_lambda("block(scope, ", capture([&] { exits |= arm_statement(body); }));
+      emit_lambda("block(scope, ", capture([&] { exits |= statements_.arm_statement(body); }));
       return no_value;
     });
   };
   const IfStmt* branch = first;
   emit_lambda("chain(scope, ", chain_of([&] {
-                statement(branch->getInit());
-                statement(branch->getConditionVariableDeclStmt());
-                const auto known = constant_of(branch->getCond());
+                statements_.statement(branch->getInit());
+                statements_.statement(branch->getConditionVariableDeclStmt());
+                const auto known = constants_.constant_of(branch->getCond());
                 if (!known || !known->getInt().isZero()) {
                   mark_line(branch->getIfLoc());
-                  add(full_expression([&] { return value(branch->getCond()); }), branch->getThen());
+                  add(statements_.full_expression([&] { return values_.value(branch->getCond()); }),
+                      branch->getThen());
                   if (known) return true;
                 }
                 const auto* next = cast_or_null<IfStmt>(next_link(branch));
@@ -90,13 +89,13 @@ Translator::Exits Translator::if_chain(const IfStmt* first) {
   return exits & ~Always;
 }
 
-Code Translator::conditional_chain(const ConditionalOperator* first,
-                                   function_ref<Code(const Expr*)> arm) {
+Code Chains::conditional_chain(const ConditionalOperator* first,
+                               function_ref<Code(const Expr*)> arm) {
   const ConditionalOperator* choice = first;
   Lines links = chain_of([&] {
-    const auto known = constant_of(choice->getCond());
+    const auto known = constants_.constant_of(choice->getCond());
     if (!known || !known->getInt().isZero()) {
-      chain_link(value(choice->getCond()), [&] { return arm(choice->getTrueExpr()); });
+      chain_link(values_.value(choice->getCond()), [&] { return arm(choice->getTrueExpr()); });
       if (known) return true;
     }
     const auto* next = cast_or_null<ConditionalOperator>(next_link(choice));

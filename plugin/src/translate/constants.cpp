@@ -1,4 +1,3 @@
-// What clang can compute at build time.
 #include <charconv>
 
 #include "attributes.hpp"
@@ -34,7 +33,7 @@ Code number_literal(const APValue& constant, StringRef scalar) {
 
 }  // namespace
 
-bool Translator::is_closed(const Stmt* expression) {
+bool Constants::is_closed(const Stmt* expression) {
   if (expression == nullptr || isa<UnaryExprOrTypeTraitExpr, CXXNoexceptExpr, ConstantExpr,
                                    RequiresExpr, ConceptSpecializationExpr>(expression)) {
     return true;
@@ -45,8 +44,8 @@ bool Translator::is_closed(const Stmt* expression) {
   if (const auto* reference = dyn_cast<DeclRefExpr>(expression)) {
     const auto* variable = dyn_cast<VarDecl>(reference->getDecl());
     if (variable == nullptr) return !isa<BindingDecl>(reference->getDecl());
-    const bool is_marked =
-        is_comptime(variable) && (variables_.contains(variable) || captures_.contains(variable));
+    const bool is_marked = is_comptime(variable) && (bound_.variables.contains(variable) ||
+                                                     bound_.captures.contains(variable));
     return !is_marked && variable->isUsableInConstantExpressions(context_);
   }
   if (const auto known = closed_.find(expression); known != closed_.end()) return known->second;
@@ -65,7 +64,7 @@ bool Translator::is_closed(const Stmt* expression) {
   return closed_[expression] = closed;
 }
 
-std::optional<APValue> Translator::constant_of(const Expr* expression) {
+std::optional<APValue> Constants::constant_of(const Expr* expression) {
   const QualType result = expression->getType();
   Expr::EvalResult evaluated;
   if (!result->isScalarType() || !is_closed(expression) ||
@@ -82,7 +81,7 @@ std::optional<APValue> Translator::constant_of(const Expr* expression) {
   return constant;
 }
 
-Code Translator::literal(const APValue& constant, QualType literal_type, SourceLocation location) {
+Code Constants::literal(const APValue& constant, QualType literal_type, SourceLocation location) {
   if (constant.isLValue()) return constant_pointer(constant, location);
   if (constant.isMemberPointer()) {
     const ValueDecl* member = constant.getMemberPointerDecl();
@@ -92,29 +91,29 @@ Code Translator::literal(const APValue& constant, QualType literal_type, SourceL
     const std::int64_t adjustment = context_.getMemberPointerPathAdjustment(constant).getQuantity();
     const auto* method = dyn_cast<CXXMethodDecl>(member);
     if (method == nullptr) return concat("lit(", bit_offset_of(member) / 8 + adjustment, "L)");
-    if (adjustment == 0) return function_pointer(method);
+    if (adjustment == 0) return variables_.function_pointer(method);
     return refuse(location, "a kernel cannot convert a pointer to a method to another class");
   }
   if (form(literal_type) == Form::Object) return constant_object(constant, literal_type, location);
   return number_literal(constant, scalar_name(context_, literal_type));
 }
 
-Code Translator::constant_pointer(const APValue& pointer, SourceLocation location) {
+Code Constants::constant_pointer(const APValue& pointer, SourceLocation location) {
   const APValue::LValueBase base = pointer.getLValueBase();
   if (pointer.isNullPointer()) return "null_pointer()";
   const auto* declaration = base.dyn_cast<const ValueDecl*>();
   const auto* expression = base.dyn_cast<const Expr*>();
   Code object;
   if (const auto* function = dyn_cast_or_null<FunctionDecl>(declaration)) {
-    return function_pointer(function);
+    return variables_.function_pointer(function);
   }
   if (const auto* variable = dyn_cast_or_null<VarDecl>(declaration);
       variable != nullptr && !variable->hasLocalStorage()) {
-    object = global_place(variable, location);
+    object = globals_.global_place(variable, location);
   } else if (const auto* made = dyn_cast_or_null<MaterializeTemporaryExpr>(expression)) {
     object = constant_object(*made->getOrCreateValue(false), made->getType(), location);
   } else if (isa_and_nonnull<StringLiteral, PredefinedExpr>(expression)) {
-    object = place(expression);
+    object = places_.place(expression);
   } else if (isa_and_nonnull<TemplateParamObjectDecl, UnnamedGlobalConstantDecl>(declaration)) {
     object = with_scope("host_constant", unit_.aliases.address(declaration), type(base.getType()),
                         "true");
@@ -124,8 +123,7 @@ Code Translator::constant_pointer(const APValue& pointer, SourceLocation locatio
   return at_offset(object, pointer.getLValueOffset().getQuantity());
 }
 
-Code Translator::constant_object(const APValue& constant, QualType object,
-                                 SourceLocation location) {
+Code Constants::constant_object(const APValue& constant, QualType object, SourceLocation location) {
   if (form(object) == Form::Object) {
     const auto* table = context_.getUnnamedGlobalConstantDecl(object.withConst(), constant);
     // Only the host has the <cmath> of a long double, and it runs calls on what is comptime.
@@ -137,8 +135,8 @@ Code Translator::constant_object(const APValue& constant, QualType object,
   return cell;
 }
 
-void Translator::store_constant(const Code& target, const APValue& constant, QualType stored,
-                                SourceLocation location) {
+void Constants::store_constant(const Code& target, const APValue& constant, QualType stored,
+                               SourceLocation location) {
   const CXXRecordDecl* record = stored->getAsCXXRecordDecl();
   if (!constant.hasValue()) return;
   if (is_opaque(record) && record->getNumBases() == 1) {
@@ -149,7 +147,7 @@ void Translator::store_constant(const Code& target, const APValue& constant, Qua
     perform("store", target, type(stored),
             concat("known(", type(stored), ".scalar, ", bits.getInt().getZExtValue(), "U)"));
   } else if (is_opaque(record)) {
-    zero(target, stored, location);  // Only its default constructor is constexpr.
+    objects_.zero(target, stored, location);  // Only its default constructor is constexpr.
   } else if (constant.isArray()) {
     const QualType item = context_.getAsArrayType(stored)->getElementType();
     for (unsigned i = 0; i < constant.getArraySize(); ++i) {
@@ -161,7 +159,7 @@ void Translator::store_constant(const Code& target, const APValue& constant, Qua
   } else if (constant.isUnion()) {
     const FieldDecl* active = constant.getUnionField();
     if (active == nullptr) return;
-    store_constant(field_place(target, active), constant.getUnionValue(), active->getType(),
+    store_constant(places_.field_place(target, active), constant.getUnionValue(), active->getType(),
                    location);
   } else if (constant.isStruct()) {
     for (const auto [index, base] : llvm::enumerate(record->bases())) {
@@ -172,8 +170,8 @@ void Translator::store_constant(const Code& target, const APValue& constant, Qua
     if (record->isDynamicClass())
       perform("set_dynamic_type", target, unit_.dynamic_type(record, {}));
     for (const FieldDecl* field : fields_of(record)) {
-      store_constant(field_place(target, field), constant.getStructField(field->getFieldIndex()),
-                     field->getType(), location);
+      store_constant(places_.field_place(target, field),
+                     constant.getStructField(field->getFieldIndex()), field->getType(), location);
     }
   } else {
     perform("store", target, stored->isReferenceType() ? "type::pointer" : type(stored),
@@ -181,7 +179,7 @@ void Translator::store_constant(const Code& target, const APValue& constant, Qua
   }
 }
 
-Code Translator::string_place(const StringLiteral* text) {
+Code Constants::string_place(const StringLiteral* text) {
   return with_scope("host_constant", unit_.aliases.address(text), type(text->getType()), "true");
 }
 

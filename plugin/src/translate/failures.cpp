@@ -1,4 +1,3 @@
-// Paths that end in an exception, or in a function that never returns.
 #include "callees.hpp"
 #include "queries.hpp"
 #include "translate/translator.hpp"
@@ -31,7 +30,7 @@ bool matters_before_failure(const Stmt* statement) {
 
 }  // namespace
 
-void Translator::fail_by(const Expr* failure) {
+void Failures::fail_by(const Expr* failure) {
   mark_line(failure->getExprLoc());
   if (const FunctionDecl* callee = callee_of(failure)) {
     const char* how = is_standard(callee) || is_cubes_own(callee) ? "std_throws" : "throws";
@@ -55,7 +54,7 @@ void Translator::fail_by(const Expr* failure) {
 }
 
 /// Formatting the message would take the heap, and thousands of twins.
-const Expr* Translator::certain_failure(ArrayRef<const Stmt*> statements) {
+const Expr* Failures::certain_failure(ArrayRef<const Stmt*> statements) {
   const auto* last = statements.empty() ? nullptr : dyn_cast<Expr>(statements.back());
   if (last == nullptr || is_standard(function_) || is_cubes_own(function_)) return nullptr;
   last = unwrap(last);

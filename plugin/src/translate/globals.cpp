@@ -1,4 +1,3 @@
-// Variables with static storage.
 #include "queries.hpp"
 #include "sharing.hpp"
 #include "translate/translator.hpp"
@@ -38,7 +37,7 @@ bool needs_frame(const Stmt* expression) {
 
 }  // namespace
 
-Code Translator::global_place(const VarDecl* variable, SourceLocation location) {
+Code Globals::global_place(const VarDecl* variable, SourceLocation location) {
   const QualType declared = variable->getType();
   const CXXRecordDecl* record = declared->getAsCXXRecordDecl();
   if (record != nullptr && record->hasDefinition() && record->isEmpty()) {
@@ -60,18 +59,18 @@ Code Translator::global_place(const VarDecl* variable, SourceLocation location) 
   if (constant == nullptr)
     return host_variable(variable, is_constant && !declared->isReferenceType(), location);
 
-  if (declared->isReferenceType()) return constant_pointer(*constant, location);
+  if (declared->isReferenceType()) return constants_.constant_pointer(*constant, location);
   // A number may have no definition to point to, and a local constant has none.
   if (form(declared) == Form::Number || holds_pointers(context_, declared)) {
     return with_scope(unit_.rebuilt_constant(defined, function_));
   }
   if (variable->hasLocalStorage() || variable->getTLSKind() != VarDecl::TLS_None)
-    return constant_object(*constant, declared, location);
+    return constants_.constant_object(*constant, declared, location);
   return with_scope("host_constant", concat("(const void*)", unit_.aliases.address(variable)),
                     type(declared), declared.isTriviallyCopyableType(context_) ? "true" : "false");
 }
 
-Code Translator::host_variable(const VarDecl* variable, bool is_constant, SourceLocation location) {
+Code Globals::host_variable(const VarDecl* variable, bool is_constant, SourceLocation location) {
   const Code name = quote(variable->getName());
   const QualType object = variable->getType().getNonReferenceType();
   const auto cannot = [&](StringRef reason) {
@@ -113,7 +112,7 @@ Code Translator::host_variable(const VarDecl* variable, bool is_constant, Source
                          is_constant ? changing : "Changing::Anything"));
 }
 
-void Translator::note_write(const Expr* object) {
+void Globals::note_write(const Expr* object) {
   const auto* reference = dyn_cast<DeclRefExpr>(whole_object_of(object));
   const auto* variable = reference != nullptr ? dyn_cast<VarDecl>(reference->getDecl()) : nullptr;
   if (variable == nullptr || variable->hasLocalStorage()) return;

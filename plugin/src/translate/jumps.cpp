@@ -1,4 +1,3 @@
-// `goto`, as structured control flow.
 #include "queries.hpp"
 #include "translate/translator.hpp"
 
@@ -23,19 +22,26 @@ bool initialises(const Stmt* statement) {
 
 }  // namespace
 
-Translator::Exits Translator::goto_statement(const GotoStmt* jump) {
+void Jumps::find_labels() {
+  labels_ = Labels(function_->getBody());
+  if (labels_.empty()) return;
+  twin_.traits |= Repeats;
+  seeking_ = declare("seeking", with_scope("temporary", "type::u32", "lit(0U)"));
+}
+
+Exits Jumps::goto_statement(const GotoStmt* jump) {
   for (std::size_t tag = jump_regions_.size(); tag-- > 0;) {
     if (!labels_.holds(jump_regions_[tag], jump->getLabel())) continue;
     perform("store", seeking_, "type::u32",
             concat("lit(", labels_.number_of(jump->getLabel()), "U)"));
     perform("goto_", tag);
-    return Jumps | Always;
+    return GoesTo | Always;
   }
   refuse(jump->getGotoLoc(), "a kernel cannot use a 'goto' in a statement expression or a 'catch'");
   return 0;
 }
 
-Translator::Exits Translator::label_statement(const LabelStmt* label) {
+Exits Jumps::label_statement(const LabelStmt* label) {
   if (labels_.number_of(label->getDecl()) != 0) {
     // Other labels may stand on the same statement.
     const Stmt* inner = label->getSubStmt();
@@ -45,10 +51,10 @@ Translator::Exits Translator::label_statement(const LabelStmt* label) {
                              with_scope("load", seeking_, "type::u32"), "lit(0U)")
                 : "lit(0U)");
   }
-  return statement(label->getSubStmt());
+  return statements_.statement(label->getSubStmt());
 }
 
-Code Translator::is_seeking(ArrayRef<const Stmt*> statements) {
+Code Jumps::is_seeking(ArrayRef<const Stmt*> statements) {
   Code any = "lit(false)";
   for (const unsigned label : labels_.entries_of(statements)) {
     const Code is_it =
@@ -59,47 +65,46 @@ Code Translator::is_seeking(ArrayRef<const Stmt*> statements) {
   return any;
 }
 
-Code Translator::unless_seeking(const Stmt* entered, Produce usual, Produce sought) {
+Code Jumps::unless_seeking(const Stmt* entered, Produce usual, Produce sought) {
   if (entered == nullptr || !labels_.is_entered(entered)) return usual();
-  return hold(choose(is_seeking(entered), sought, usual));
+  return hold(values_.choose(is_seeking(entered), sought, usual));
 }
 
-void Translator::run_unless_seeking(const Stmt* entered, const Stmt* skipped) {
+void Jumps::run_unless_seeking(const Stmt* entered, const Stmt* skipped) {
   if (skipped == nullptr) return;
   // No jump can pass a declaration that does anything.
   if (isa<DeclStmt>(skipped)) {
-    statement(skipped);
+    statements_.statement(skipped);
     return;
   }
   const auto run = [&] {
-    statement(skipped);
+    statements_.statement(skipped);
     return Code(no_value);
   };
   unless_seeking(entered, run, [] { return no_value; });
 }
 
-Translator::Exits Translator::segment(ArrayRef<const Stmt*> statements, ArrayRef<const Stmt*> tail,
-                                      unsigned tag) {
+Exits Jumps::segment(ArrayRef<const Stmt*> statements, ArrayRef<const Stmt*> tail, unsigned tag) {
   Exits all = 0;
-  line_ = 0;
-  const llvm::SaveAndRestore own_block(block_destructors_);
+  here_.line = 0;
+  const llvm::SaveAndRestore own_block(here_.block_destructors);
   emit_lambda(concat("jump_region(scope, ", tag, ", "), capture_branch([&] {
                 for (const Stmt* next : statements) {
-                  const Exits exits = statement(next);
+                  const Exits exits = statements_.statement(next);
                   all |= exits;
                   if ((exits & Always) != 0) return;
                   if (exits != 0) emit(leave_if_exited);
                 }
-                all |= sequence(tail);
+                all |= statements_.sequence(tail);
               }));
   return all;
 }
 
-Translator::Exits Translator::jump_sequence(ArrayRef<const Stmt*> statements) {
+Exits Jumps::jump_sequence(ArrayRef<const Stmt*> statements) {
   const ArrayRef<const Stmt*> items = statements.take_until(initialises);
   const ArrayRef<const Stmt*> tail = statements.drop_front(items.size());
   for (const Stmt* item : items) {
-    if (isa<DeclStmt>(item)) statement(item);
+    if (isa<DeclStmt>(item)) statements_.statement(item);
   }
   bool goes_back = labels_.jumps(tail, items);
   for (std::size_t i = 0; i < items.size(); ++i)
@@ -142,7 +147,7 @@ Translator::Exits Translator::jump_sequence(ArrayRef<const Stmt*> statements) {
     emit(std::move(segments));
   }
   perform("store", seeking_, "type::u32", "lit(0U)");
-  line_ = 0;
+  here_.line = 0;
   return exits & ~Always;
 }
 

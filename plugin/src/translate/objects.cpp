@@ -1,4 +1,3 @@
-// Building and destroying objects.
 #include "attributes.hpp"
 #include "translate/translator.hpp"
 
@@ -29,10 +28,10 @@ bool is_zero_filled(const Expr* initialiser) {
 
 }  // namespace
 
-void Translator::initialise(const Code& target, const Expr* initialiser) {
+void Objects::initialise(const Code& target, const Expr* initialiser) {
   const QualType built = initialiser->getType();
   if (!built->isRecordType() && !built->isArrayType()) {
-    perform("store", target, type(built), value(initialiser));
+    perform("store", target, type(built), values_.value(initialiser));
     return;
   }
   // The result of a consteval function exists only as a constant.
@@ -45,20 +44,22 @@ void Translator::initialise(const Code& target, const Expr* initialiser) {
                                                               : cast<Expr>(*inner->child_begin());
   }
   Expr::EvalResult constant;
-  if ((isa<ConstantExpr>(inner) || is_suffixed_literal(inner) || (is_table && is_closed(list))) &&
+  if ((isa<ConstantExpr>(inner) || is_suffixed_literal(inner) ||
+       (is_table && constants_.is_closed(list))) &&
       inner->EvaluateAsRValue(constant, context_) && !constant.HasSideEffects) {
     const SourceLocation location = initialiser->getExprLoc();
     if (is_table) {
-      perform("copy", target, constant_object(constant.Val, built, location), type(built));
+      perform("copy", target, constants_.constant_object(constant.Val, built, location),
+              type(built));
     } else {
-      store_constant(target, constant.Val, built, location);
+      constants_.store_constant(target, constant.Val, built, location);
     }
     return;
   }
   initialise_object(target, unwrap(initialiser));
 }
 
-void Translator::initialise_object(const Code& target, const Expr* initialiser) {
+void Objects::initialise_object(const Code& target, const Expr* initialiser) {
   const QualType built = initialiser->getType();
   const SourceLocation location = initialiser->getExprLoc();
   const auto* conversion = dyn_cast<CastExpr>(initialiser);
@@ -66,9 +67,14 @@ void Translator::initialise_object(const Code& target, const Expr* initialiser) 
   if (const auto* construction = dyn_cast<CXXConstructExpr>(initialiser)) {
     construct(target, built, construction);
   } else if (const auto* inherited = dyn_cast<CXXInheritedCtorInitExpr>(initialiser)) {
-    invoke({inherited->getConstructor(), location, {}, target, own_arguments(), base_within_});
+    calls_.invoke({inherited->getConstructor(),
+                   location,
+                   {},
+                   target,
+                   functions_.own_arguments(),
+                   bound_.base_within});
   } else if (const auto* invocation = dyn_cast<CallExpr>(initialiser)) {
-    call(invocation, target);
+    calls_.call(invocation, target);
   } else if (const auto* list = dyn_cast<InitListExpr>(initialiser)) {
     initialise_aggregate(target, list, list->inits(), list->getArrayFiller(),
                          list->getInitializedFieldInUnion());
@@ -83,18 +89,19 @@ void Translator::initialise_object(const Code& target, const Expr* initialiser) 
   } else if (const auto* items = dyn_cast<CXXStdInitializerListExpr>(initialiser)) {
     const QualType array = items->getSubExpr()->getType();
     const auto fields = fields_of(built->getAsCXXRecordDecl());
-    perform("store", field_place(target, fields[0]), "type::pointer",
-            with_scope("decay", place(items->getSubExpr()), type(array)));
-    perform("store", field_place(target, fields[1]), "type::u64",
+    perform("store", places_.field_place(target, fields[0]), "type::pointer",
+            with_scope("decay", places_.place(items->getSubExpr()), type(array)));
+    perform("store", places_.field_place(target, fields[1]), "type::u64",
             concat("lit(", context_.getAsConstantArrayType(array)->getZExtSize(), "UL)"));
   } else if (const auto* compound = dyn_cast<CompoundLiteralExpr>(initialiser)) {
     initialise(target, compound->getInitializer());
   } else if (const auto* text = dyn_cast<StringLiteral>(initialiser)) {
-    perform("copy", target, string_place(text), type(built));
+    perform("copy", target, constants_.string_place(text), type(built));
   } else if (const auto* copied = dyn_cast<ArrayInitLoopExpr>(initialiser)) {
-    opaque_values_[copied->getCommonExpr()] = hold(place(copied->getCommonExpr()->getSourceExpr()));
+    bound_.opaque_values[copied->getCommonExpr()] =
+        hold(places_.place(copied->getCommonExpr()->getSourceExpr()));
     for_each_item(target, built, 0, false, [&](const Code& item, const Code& index) {
-      const llvm::SaveAndRestore current(array_index_, index);
+      const llvm::SaveAndRestore current(bound_.array_index, index);
       initialise(item, copied->getSubExpr());
     });
   } else if (is_zero_filled(initialiser)) {
@@ -106,18 +113,18 @@ void Translator::initialise_object(const Code& target, const Expr* initialiser) 
                                 conversion->getCastKind())) {
     initialise(target, conversion->getSubExpr());
   } else if (const auto* choice = dyn_cast<AbstractConditionalOperator>(initialiser)) {
-    conditional(choice, [&](const Expr* arm) {
+    values_.conditional(choice, [&](const Expr* arm) {
       initialise(target, arm);
       return no_value;
     });
   } else if (operation != nullptr && operation->isCommaOp()) {
-    discard(operation->getLHS());
+    values_.discard(operation->getLHS());
     initialise(target, operation->getRHS());
   } else if (operation != nullptr && operation->getOpcode() == BO_Cmp) {
-    compare_three_way(target, operation);
+    operators_.compare_three_way(target, operation);
   } else if (const auto* block = dyn_cast<StmtExpr>(initialiser)) {
-    const Expr* last = start_statement_expression(block);
-    full_expression([&] {
+    const Expr* last = statements_.start_statement_expression(block);
+    statements_.full_expression([&] {
       if (last != nullptr) initialise(target, last);
       return Code();
     });
@@ -126,24 +133,24 @@ void Translator::initialise_object(const Code& target, const Expr* initialiser) 
   }
 }
 
-void Translator::initialise_field(const Code& object, const FieldDecl* field,
-                                  const Expr* initialiser) {
+void Objects::initialise_field(const Code& object, const FieldDecl* field,
+                               const Expr* initialiser) {
   const QualType declared = field->getType();
   const Code name = quote(field->getName());
-  const Code target = field_place(object, field);
+  const Code target = places_.field_place(object, field);
   if (declared->isReferenceType()) {
-    perform("store", target, "type::pointer", place(initialiser));
+    perform("store", target, "type::pointer", places_.place(initialiser));
   } else if (is_comptime(field) && form(declared) != Form::Object) {
     perform("store", target, type(declared),
-            with_scope("comptime_value", name, value(initialiser)));
+            with_scope("comptime_value", name, values_.value(initialiser)));
   } else {
     initialise(target, initialiser);
     if (is_comptime(field)) perform("comptime_object", name, target, type(declared));
   }
 }
 
-void Translator::initialise_array(const Code& target, QualType array, ArrayRef<const Expr*> items,
-                                  const Expr* filler) {
+void Objects::initialise_array(const Code& target, QualType array, ArrayRef<const Expr*> items,
+                               const Expr* filler) {
   const ConstantArrayType* shape = context_.getAsConstantArrayType(array);
   const QualType item =
       shape != nullptr ? shape->getElementType() : array->castAs<ComplexType>()->getElementType();
@@ -158,9 +165,9 @@ void Translator::initialise_array(const Code& target, QualType array, ArrayRef<c
                 [&](const Code& rest, const Code& /*index*/) { initialise(rest, filler); });
 }
 
-void Translator::initialise_aggregate(const Code& target, const Expr* list,
-                                      ArrayRef<const Expr*> items, const Expr* filler,
-                                      const FieldDecl* union_field) {
+void Objects::initialise_aggregate(const Code& target, const Expr* list,
+                                   ArrayRef<const Expr*> items, const Expr* filler,
+                                   const FieldDecl* union_field) {
   const QualType built = list->getType();
   const CXXRecordDecl* record = built->getAsCXXRecordDecl();
   if (record == nullptr) {
@@ -184,18 +191,18 @@ void Translator::initialise_aggregate(const Code& target, const Expr* list,
   for (const FieldDecl* field : fields_of(record)) {
     if (items.empty() || (record->isUnion() && field != union_field)) continue;
     const Expr* initialiser = next();
-    const llvm::SaveAndRestore own_this(aggregate_,
-                                        isa<CXXDefaultInitExpr>(initialiser) ? target : aggregate_);
+    const llvm::SaveAndRestore own_this(
+        bound_.aggregate, isa<CXXDefaultInitExpr>(initialiser) ? target : bound_.aggregate);
     initialise_field(target, field, initialiser);
   }
 }
 
-void Translator::construct(const Code& target, QualType constructed,
-                           const CXXConstructExpr* construction) {
+void Objects::construct(const Code& target, QualType constructed,
+                        const CXXConstructExpr* construction) {
   const CXXConstructorDecl* constructor = construction->getConstructor();
   const bool is_default = constructor->isTrivial() && constructor->isDefaultConstructor();
   const bool is_whole = construction->getConstructionKind() == CXXConstructionKind::Complete;
-  const Within within = is_whole ? Within{} : base_within_;
+  const Within within = is_whole ? Within{} : bound_.base_within;
   if (construction->requiresZeroInitialization() && within.whole != nullptr) {
     perform("zero", target, unit_.descriptor(constructed, within));
   } else if (construction->requiresZeroInitialization()) {
@@ -210,12 +217,12 @@ void Translator::construct(const Code& target, QualType constructed,
   }
   Call call{constructor, construction->getExprLoc(), {}, target, {}, within};
   for (const Expr* passed : construction->arguments()) {
-    add_operand(call.arguments, [&] { return argument(passed); });
+    add_operand(call.arguments, [&] { return values_.argument(passed); });
   }
-  invoke(call);
+  calls_.invoke(call);
 }
 
-void Translator::zero(const Code& target, QualType zeroed, SourceLocation location) {
+void Objects::zero(const Code& target, QualType zeroed, SourceLocation location) {
   if (holds_member_pointer(context_, zeroed)) {
     refuse(location, "a kernel cannot zero an object that holds a pointer to a member");
   } else {
@@ -223,8 +230,8 @@ void Translator::zero(const Code& target, QualType zeroed, SourceLocation locati
   }
 }
 
-void Translator::for_each_item(const Code& array, QualType array_type, std::uint64_t first,
-                               bool backwards, function_ref<void(const Code&, const Code&)> body) {
+void Objects::for_each_item(const Code& array, QualType array_type, std::uint64_t first,
+                            bool backwards, function_ref<void(const Code&, const Code&)> body) {
   const ConstantArrayType* shape = context_.getAsConstantArrayType(array_type);
   const std::uint64_t count = shape->getZExtSize();
   if (count == first) return;
@@ -234,12 +241,12 @@ void Translator::for_each_item(const Code& array, QualType array_type, std::uint
     index = with_scope("twin::apply", "Op::Sub", concat("lit(", count - 1, "UL)"), step);
   if (first != 0) index = with_scope("twin::apply", "Op::Add", concat("lit(", first, "UL)"), step);
   emit(concat("for_each_index(scope, ", count - first, ", [&](Value ", step, ") {"));
-  line_ = 0;
+  here_.line = 0;
   emit(capture_branch([&] {
     const Code item =
         declare("item", with_scope("advance", with_scope("decay", array, type(array_type)), index,
                                    type(shape->getElementType())));
-    full_expression([&] {
+    statements_.full_expression([&] {
       body(item, index);
       return Code();
     });
@@ -247,10 +254,10 @@ void Translator::for_each_item(const Code& array, QualType array_type, std::uint
   emit("});");
 }
 
-Code Translator::temporary(const Expr* initialiser, StorageDuration duration) {
+Code Objects::temporary(const Expr* initialiser, StorageDuration duration) {
   const QualType made = initialiser->getType();
   if (!made->isRecordType() && !made->isArrayType()) {
-    const Code held = value(initialiser);
+    const Code held = values_.value(initialiser);
     const bool is_own = form(made) == Form::Object && !StringRef(held).starts_with("host_constant");
     return is_own ? held : hold(with_scope("temporary", type(made), held));
   }
@@ -260,7 +267,7 @@ Code Translator::temporary(const Expr* initialiser, StorageDuration duration) {
   return object;
 }
 
-Code Translator::placement_new(const CXXNewExpr* allocation) {
+Code Objects::placement_new(const CXXNewExpr* allocation) {
   const FunctionDecl* allocator = allocation->getOperatorNew();
   if (allocation->getNumPlacementArgs() == 0 || !allocator->hasBody() || allocation->isArray() ||
       allocation->passAlignment()) {
@@ -269,10 +276,10 @@ Code Translator::placement_new(const CXXNewExpr* allocation) {
   Call call{allocator, allocation->getExprLoc()};
   call.arguments = {concat("lit(", size_of(context_, allocation->getAllocatedType()), "UL)")};
   for (const Expr* passed : allocation->placement_arguments()) {
-    add_operand(call.arguments, [&] { return argument(passed); });
+    add_operand(call.arguments, [&] { return values_.argument(passed); });
   }
   const bool is_plain = allocator->isReservedGlobalPlacementOperator();
-  Code storage = hold(with_scope("storage_for", is_plain ? call.arguments[1] : invoke(call),
+  Code storage = hold(with_scope("storage_for", is_plain ? call.arguments[1] : calls_.invoke(call),
                                  type(allocation->getAllocatedType())),
                       "storage");
   const auto build = [&] {
@@ -281,26 +288,26 @@ Code Translator::placement_new(const CXXNewExpr* allocation) {
   };
   if (!allocation->shouldNullCheckAllocation()) return build();
   const Code exists = with_scope("compare_pointers", "Op::NotEqual", storage, "null_pointer()");
-  return hold(choose(exists, build, [&] { return storage; }));
+  return hold(values_.choose(exists, build, [&] { return storage; }));
 }
 
-void Translator::destroy(const Code& object, QualType destroyed, Within within) {
+void Objects::destroy(const Code& object, QualType destroyed, Within within) {
   if (const ConstantArrayType* array = context_.getAsConstantArrayType(destroyed)) {
     for_each_item(object, destroyed, 0, true, [&](const Code& item, const Code& /*index*/) {
       destroy(item, array->getElementType(), {});
     });
   } else {
-    invoke(
+    calls_.invoke(
         {unit_.sema.LookupDestructor(destroyed->getAsCXXRecordDecl()), {}, {}, object, {}, within});
   }
 }
 
-void Translator::destroy_later(const Code& object, QualType destroyed, StorageDuration duration,
-                               Within within) {
+void Objects::destroy_later(const Code& object, QualType destroyed, StorageDuration duration,
+                            Within within) {
   if (!destroyed.isDestructedType() || has_only_handles_to_drop(context_, destroyed)) return;
   const bool is_temporary = duration == SD_FullExpression;
-  ++(is_temporary ? temporary_destructors_ : block_destructors_);
-  const llvm::SaveAndRestore same_line(line_);
+  ++(is_temporary ? here_.temporary_destructors : here_.block_destructors);
+  const llvm::SaveAndRestore same_line(here_.line);
   const std::string dying = fresh_name("object");
   emit(concat(is_temporary ? "destroy_with_temporaries" : "destroy_at_block_end", "(scope, ",
               object, ", {[](Scope& scope, Value ", dying, ") {"));
@@ -309,11 +316,12 @@ void Translator::destroy_later(const Code& object, QualType destroyed, StorageDu
 }
 
 /// A line in memory has more bytes than its type says, so it is loaded whole first.
-Code Translator::bytes_of(const Expr* object) {
+Code Objects::bytes_of(const Expr* object) {
   const CXXRecordDecl* record = object->getType()->getAsCXXRecordDecl();
-  if (record == nullptr || !is_opaque(record)) return place(object);
+  if (record == nullptr || !is_opaque(record)) return places_.place(object);
   const Code described = type(object->getType());
-  return hold(with_scope("temporary", described, with_scope("load", place(object), described)));
+  return hold(
+      with_scope("temporary", described, with_scope("load", places_.place(object), described)));
 }
 
 }  // namespace cube::plugin

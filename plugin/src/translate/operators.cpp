@@ -1,4 +1,3 @@
-// The built-in operators.
 #include "attributes.hpp"
 #include "float_rules.hpp"
 #include "translate/translator.hpp"
@@ -57,54 +56,55 @@ bool has_minus(const Expr* term) { return without_minus(term) != unwrap(term); }
 
 }  // namespace
 
-Code Translator::unary(const UnaryOperator* operation) {
+Code Operators::unary(const UnaryOperator* operation) {
   const Expr* operand = operation->getSubExpr();
   const QualType result = operation->getType();
   const SourceLocation location = operation->getExprLoc();
   switch (operation->getOpcode()) {
     case UO_AddrOf: {
       const auto* subscript = dyn_cast<ArraySubscriptExpr>(unwrap(operand));
-      return subscript != nullptr ? item_place(subscript, true) : place(operand);
+      return subscript != nullptr ? places_.item_place(subscript, true) : places_.place(operand);
     }
-    case UO_Plus: return value(operand);
+    case UO_Plus: return values_.value(operand);
     case UO_PostInc:
     case UO_PostDec: return increment(operation);
     case UO_Real:
-    case UO_Imag: return load(operator_place(operation), result);
+    case UO_Imag: return values_.load(places_.operator_place(operation), result);
     case UO_Minus:
     case UO_Not:
     case UO_LNot: {
       const StringRef op = operation->getOpcode() == UO_Minus ? "Neg" : "Not";
       if (op == "Neg" && form(result) == Form::Number && wraps_when_signed(context_, result)) {
-        const Code zero = literal(APValue(context_.MakeIntValue(0, result)), result, location);
-        return arithmetic(BO_Sub, zero, result, value(operand), result, location);
+        const Code zero =
+            constants_.literal(APValue(context_.MakeIntValue(0, result)), result, location);
+        return arithmetic(BO_Sub, zero, result, values_.value(operand), result, location);
       }
-      if (form(result) == Form::Number) return apply_op(op, value(operand));
-      return emulate(result, op, {value(operand)}, location);
+      if (form(result) == Form::Number) return apply_op(op, values_.value(operand));
+      return builtins_.emulate(result, op, {values_.value(operand)}, location);
     }
     default: return refuse_construct(operation);
   }
 }
 
-Code Translator::binary(const BinaryOperator* operation) {
+Code Operators::binary(const BinaryOperator* operation) {
   const Expr* left = operation->getLHS();
   const Expr* right = operation->getRHS();
-  const auto second = [&] { return value(right); };
+  const auto second = [&] { return values_.value(right); };
   switch (operation->getOpcode()) {
-    case BO_Comma: discard(left); return value(right);
-    case BO_LAnd: return choose(value(left), second, [] { return "lit(false)"; });
-    case BO_LOr: return choose(value(left), [] { return "lit(true)"; }, second);
+    case BO_Comma: values_.discard(left); return values_.value(right);
+    case BO_LAnd: return values_.choose(values_.value(left), second, [] { return "lit(false)"; });
+    case BO_LOr: return values_.choose(values_.value(left), [] { return "lit(true)"; }, second);
     default: break;
   }
   if (op_name(operation->getOpcode()).empty()) return refuse_construct(operation);
   if (has_excess_precision(context_, operation->getType())) {
-    return convert(promoted(operation), context_.FloatTy, operation->getType(),
-                   operation->getExprLoc());
+    return values_.convert(promoted(operation), context_.FloatTy, operation->getType(),
+                           operation->getExprLoc());
   }
   if (fusable_product(operation, left) || fusable_product(operation, right)) {
     return fused_sum(operation);
   }
-  std::vector<Code> operands{value(left)};
+  std::vector<Code> operands{values_.value(left)};
   add_operand(operands, second);
   return under_pragmas(operation, {&operands[0], &operands[1]}, [&] {
     return arithmetic(operation->getOpcode(), operands[0], left->getType(), operands[1],
@@ -112,7 +112,7 @@ Code Translator::binary(const BinaryOperator* operation) {
   });
 }
 
-Code Translator::under_pragmas(const Expr* operation, ArrayRef<Code*> operands, Produce apply) {
+Code Operators::under_pragmas(const Expr* operation, ArrayRef<Code*> operands, Produce apply) {
   const auto* compound = dyn_cast<CompoundAssignOperator>(operation);
   const QualType computed =
       compound != nullptr ? compound->getComputationResultType() : operation->getType();
@@ -130,10 +130,10 @@ Code Translator::under_pragmas(const Expr* operation, ArrayRef<Code*> operands, 
   return result.empty() ? "" : name;
 }
 
-Code Translator::arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_type, const Code& b,
-                            QualType b_type, SourceLocation location) {
+Code Operators::arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_type, const Code& b,
+                           QualType b_type, SourceLocation location) {
   if (a_type->isVectorType() || b_type->isVectorType()) {
-    return vector_arithmetic(kind, a, a_type, b, b_type, location);
+    return vectors_.vector_arithmetic(kind, a, a_type, b, b_type, location);
   }
   const StringRef op = op_name(kind);
   const bool a_points = form(a_type) == Form::Pointer;
@@ -150,16 +150,17 @@ Code Translator::arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_t
     if (kind == BO_Add && form(counted) == Form::Number) {
       return with_scope("advance", a_points ? a : b, items, item);
     }
-    const Code wide = convert(items, counted, context_.LongTy, location);
+    const Code wide = values_.convert(items, counted, context_.LongTy, location);
     return with_scope("advance", a_points ? a : b, negated_if(kind == BO_Sub, wide), item);
   }
 
   std::vector<Code> operands{a};
   if (BinaryOperator::isShiftOp(kind) &&
       (form(a_type) == Form::Object || form(b_type) == Form::Object)) {
-    add_operand(operands, [&] { return convert(b, b_type, context_.UnsignedIntTy, location); });
+    add_operand(operands,
+                [&] { return values_.convert(b, b_type, context_.UnsignedIntTy, location); });
     if (form(a_type) == Form::Number) return apply_op(op, operands[0], operands[1]);
-    return emulate(a_type, op, operands, location);
+    return builtins_.emulate(a_type, op, operands, location);
   }
   if (form(a_type) == Form::Number && form(b_type) == Form::Number) {
     const bool may_overflow = kind == BO_Add || kind == BO_Sub || kind == BO_Mul;
@@ -167,18 +168,20 @@ Code Translator::arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_t
       return with_scope("apply_float", concat("Op::", op), a, b);
     if (!may_overflow || !wraps_when_signed(context_, a_type)) return apply_op(op, a, b);
     const QualType wrapping = context_.getCorrespondingUnsignedType(a_type);
-    return convert(apply_op(op, convert(a, a_type, wrapping, location),
-                            convert(b, b_type, wrapping, location)),
-                   wrapping, a_type, location);
+    return values_.convert(apply_op(op, values_.convert(a, a_type, wrapping, location),
+                                    values_.convert(b, b_type, wrapping, location)),
+                           wrapping, a_type, location);
   }
   // A real operand of complex arithmetic is not converted first, which keeps the signs of zeros.
-  if (form(b_type) == Form::Number) return emulate(a_type, concat(op, "Real"), {a, b}, location);
-  if (form(a_type) == Form::Number) return emulate(b_type, concat("Real", op), {a, b}, location);
-  return emulate(a_type, op, {a, b}, location);
+  if (form(b_type) == Form::Number)
+    return builtins_.emulate(a_type, concat(op, "Real"), {a, b}, location);
+  if (form(a_type) == Form::Number)
+    return builtins_.emulate(b_type, concat("Real", op), {a, b}, location);
+  return builtins_.emulate(a_type, op, {a, b}, location);
 }
 
 /// The product that `term` is, or is the negative of, if `-ffp-contract` lets it fuse with `sum`.
-const BinaryOperator* Translator::fusable_product(const BinaryOperator* sum, const Expr* term) {
+const BinaryOperator* Operators::fusable_product(const BinaryOperator* sum, const Expr* term) {
   const BinaryOperatorKind kind = sum->getOpcode();
   if (!llvm::is_contained({BO_Add, BO_Sub, BO_AddAssign, BO_SubAssign}, kind)) return nullptr;
   const auto* product = dyn_cast<BinaryOperator>(without_minus(term));
@@ -187,16 +190,16 @@ const BinaryOperator* Translator::fusable_product(const BinaryOperator* sum, con
       product != nullptr && product->getOpcode() == BO_Mul &&
       product->getType()->isRealFloatingType() && form(product->getType()) == Form::Number &&
       !has_excess_precision(context_, product->getType()) && form(sum->getType()) == Form::Number &&
-      !constant_of(product) &&
+      !constants_.constant_of(product) &&
       (options.allowFPContractWithinStatement() || options.allowFPContractAcrossStatement());
   return fuses ? product : nullptr;
 }
 
-Code Translator::fused_sum(const BinaryOperator* sum) {
+Code Operators::fused_sum(const BinaryOperator* sum) {
   const bool subtracts = sum->getOpcode() == BO_Sub;
   std::vector<Code> operands;
   const auto add = [&](const Expr* operand) {
-    add_operand(operands, [&] { return value(operand); });
+    add_operand(operands, [&] { return values_.value(operand); });
   };
   if (const BinaryOperator* product = fusable_product(sum, sum->getLHS())) {
     llvm::for_each(std::array{product->getLHS(), product->getRHS(), sum->getRHS()}, add);
@@ -209,7 +212,7 @@ Code Translator::fused_sum(const BinaryOperator* sum) {
                   operands[2], operands[0]);
 }
 
-Code Translator::promoted(const Expr* expression) {
+Code Operators::promoted(const Expr* expression) {
   expression = expression->IgnoreParens();
   const SourceLocation location = expression->getExprLoc();
   const QualType wide = context_.FloatTy;
@@ -223,11 +226,11 @@ Code Translator::promoted(const Expr* expression) {
   if (one != nullptr && (one->getOpcode() == UO_Minus || one->getOpcode() == UO_Plus)) {
     return negated_if(one->getOpcode() == UO_Minus, promoted(one->getSubExpr()));
   }
-  return convert(value(expression), expression->getType(), wide, location);
+  return values_.convert(values_.value(expression), expression->getType(), wide, location);
 }
 
 /// The right side is evaluated first, and the left is read only after that.
-Code Translator::assign(const BinaryOperator* assignment) {
+Code Operators::assign(const BinaryOperator* assignment) {
   const Expr* left = assignment->getLHS();
   const Expr* right = assignment->getRHS();
   const SourceLocation location = assignment->getExprLoc();
@@ -238,11 +241,12 @@ Code Translator::assign(const BinaryOperator* assignment) {
   if (isa<ExtVectorElementExpr>(unwrap(left)) && left->getType()->isVectorType()) {
     return refuse(location, "a kernel cannot assign to several lanes at once; assign to each");
   }
-  note_write(left);
-  std::vector<Code> operands{is_promoted ? promoted(right)
-                                         : value(product != nullptr ? product->getLHS() : right)};
-  if (product != nullptr) add_operand(operands, [&] { return value(product->getRHS()); });
-  add_operand(operands, [&] { return hold(accessed_place(left), "target"); });
+  globals_.note_write(left);
+  std::vector<Code> operands{is_promoted
+                                 ? promoted(right)
+                                 : values_.value(product != nullptr ? product->getLHS() : right)};
+  if (product != nullptr) add_operand(operands, [&] { return values_.value(product->getRHS()); });
+  add_operand(operands, [&] { return hold(places_.accessed_place(left), "target"); });
   const Code target = operands.back();
 
   Code stored = operands[0];
@@ -250,7 +254,8 @@ Code Translator::assign(const BinaryOperator* assignment) {
     const QualType computed = is_promoted ? context_.FloatTy : compound->getComputationLHSType();
     const BinaryOperatorKind kind =
         BinaryOperator::getOpForCompoundAssignment(compound->getOpcode());
-    Code before = convert(load(target, left->getType()), left->getType(), computed, location);
+    Code before =
+        values_.convert(values_.load(target, left->getType()), left->getType(), computed, location);
     stored = product != nullptr
                  ? apply_op("Fma", negated_if((kind == BO_Sub) != has_minus(right), operands[0]),
                             operands[1], before)
@@ -258,8 +263,8 @@ Code Translator::assign(const BinaryOperator* assignment) {
                      return arithmetic(kind, before, computed, operands[0],
                                        is_promoted ? computed : right->getType(), location);
                    });
-    stored = convert(stored, is_promoted ? computed : compound->getComputationResultType(),
-                     left->getType(), location);
+    stored = values_.convert(stored, is_promoted ? computed : compound->getComputationResultType(),
+                             left->getType(), location);
   }
   const auto* access = dyn_cast<MemberExpr>(unwrap(left));
   if (access != nullptr && is_comptime(access->getMemberDecl())) {
@@ -270,37 +275,37 @@ Code Translator::assign(const BinaryOperator* assignment) {
 }
 
 /// Gives the place for a prefix operator, and the earlier value for a postfix one.
-Code Translator::increment(const UnaryOperator* operation) {
+Code Operators::increment(const UnaryOperator* operation) {
   const QualType changed = operation->getSubExpr()->getType();
   const SourceLocation location = operation->getExprLoc();
   if (changed->isVectorType())
     return refuse(location, "a kernel cannot step a whole vector; add 1");
-  note_write(operation->getSubExpr());
-  const Code target = hold(accessed_place(operation->getSubExpr()), "target");
-  Code before = load(target, changed);
+  globals_.note_write(operation->getSubExpr());
+  const Code target = hold(places_.accessed_place(operation->getSubExpr()), "target");
+  Code before = values_.load(target, changed);
   if (operation->isPostfix()) before = hold(before, "before");
 
   const QualType step = changed->isPointerType() ? context_.IntTy : changed;
-  const Code one = literal(step->isRealFloatingType()
-                               ? APValue(llvm::APFloat(context_.getFloatTypeSemantics(step), 1))
-                               : APValue(context_.MakeIntValue(1, step)),
-                           step, location);
+  const Code one = constants_.literal(
+      step->isRealFloatingType() ? APValue(llvm::APFloat(context_.getFloatTypeSemantics(step), 1))
+                                 : APValue(context_.MakeIntValue(1, step)),
+      step, location);
   perform("store", target, type(changed),
           arithmetic(operation->isIncrementOp() ? BO_Add : BO_Sub, before, changed, one, step,
                      location));
   return operation->isPostfix() ? before : target;
 }
 
-void Translator::compare_three_way(const Code& target, const BinaryOperator* comparison) {
+void Operators::compare_three_way(const Code& target, const BinaryOperator* comparison) {
   const QualType compared = comparison->getLHS()->getType();
   const SourceLocation location = comparison->getExprLoc();
-  const Code a = hold(value(comparison->getLHS()));
-  const Code b = hold(value(comparison->getRHS()));
+  const Code a = hold(values_.value(comparison->getLHS()));
+  const Code b = hold(values_.value(comparison->getRHS()));
   const ComparisonCategoryInfo& category =
       context_.CompCategories.getInfoForType(comparison->getType());
   const FieldDecl* field = fields_of(comparison->getType()->getAsCXXRecordDecl()).front();
   const auto outcome = [&](const ComparisonCategoryInfo::ValueInfo* info) {
-    return literal(APValue(info->getIntValue()), field->getType(), location);
+    return constants_.literal(APValue(info->getIntValue()), field->getType(), location);
   };
   const auto when = [&](BinaryOperatorKind test, const Code& then, const Code& otherwise) {
     return hold(

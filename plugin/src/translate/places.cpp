@@ -1,4 +1,3 @@
-// Expressions that name an object or a function.
 #include "attributes.hpp"
 #include "signatures.hpp"
 #include "translate/translator.hpp"
@@ -24,44 +23,47 @@ bool is_packed(const ASTContext& context, const FieldDecl* field) {
 
 }  // namespace
 
-Code Translator::place(const Expr* expression) {
+Code Places::place(const Expr* expression) {
   expression = unwrap(expression);
-  if (expression->isPRValue()) return temporary(expression);
-  if (const auto* reference = dyn_cast<DeclRefExpr>(expression)) return variable_place(reference);
+  if (expression->isPRValue()) return objects_.temporary(expression);
+  if (const auto* reference = dyn_cast<DeclRefExpr>(expression))
+    return variables_.variable_place(reference);
   if (const auto* access = dyn_cast<MemberExpr>(expression)) {
     const ValueDecl* member = access->getMemberDecl();
     if (const auto* field = dyn_cast<FieldDecl>(member)) {
-      return field_object(argument(access->getBase()), field);
+      return field_object(values_.argument(access->getBase()), field);
     }
-    discard(access->getBase());
+    values_.discard(access->getBase());
     const auto* variable = dyn_cast<VarDecl>(member);
-    if (variable != nullptr) return global_place(variable, access->getExprLoc());
-    return function_pointer(cast<FunctionDecl>(member));
+    if (variable != nullptr) return globals_.global_place(variable, access->getExprLoc());
+    return variables_.function_pointer(cast<FunctionDecl>(member));
   }
   if (const auto* subscript = dyn_cast<ArraySubscriptExpr>(expression)) {
     return item_place(subscript, subscript->getType()->isArrayType());
   }
   if (const auto* conversion = dyn_cast<CastExpr>(expression)) return cast_place(conversion);
-  if (const auto* invocation = dyn_cast<CallExpr>(expression)) return call(invocation);
+  if (const auto* invocation = dyn_cast<CallExpr>(expression)) return calls_.call(invocation);
   if (const auto* made = dyn_cast<MaterializeTemporaryExpr>(expression)) {
-    return temporary(made->getSubExpr(), made->getStorageDuration());
+    return objects_.temporary(made->getSubExpr(), made->getStorageDuration());
   }
   if (const auto* choice = dyn_cast<AbstractConditionalOperator>(expression)) {
-    return conditional(choice, [&](const Expr* arm) { return place(arm); });
+    return values_.conditional(choice, [&](const Expr* arm) { return place(arm); });
   }
-  if (const auto* opaque = dyn_cast<OpaqueValueExpr>(expression)) return opaque_values_[opaque];
-  if (const auto* text = dyn_cast<StringLiteral>(expression)) return string_place(text);
-  if (const auto* access = dyn_cast<ExtVectorElementExpr>(expression)) return swizzle(access);
+  if (const auto* opaque = dyn_cast<OpaqueValueExpr>(expression))
+    return bound_.opaque_values[opaque];
+  if (const auto* text = dyn_cast<StringLiteral>(expression)) return constants_.string_place(text);
+  if (const auto* access = dyn_cast<ExtVectorElementExpr>(expression))
+    return vectors_.swizzle(access);
   if (const auto* compound = dyn_cast<CompoundLiteralExpr>(expression)) {
-    return temporary(compound->getInitializer());
+    return objects_.temporary(compound->getInitializer());
   }
   if (const auto* name = dyn_cast<PredefinedExpr>(expression)) {
-    return string_place(name->getFunctionName());
+    return constants_.string_place(name->getFunctionName());
   }
   return operator_place(expression);
 }
 
-Code Translator::accessed_place(const Expr* object) {
+Code Places::accessed_place(const Expr* object) {
   const QualType type = object->getType();
   Code code = place(object);
   // A typedef can lower the alignment.
@@ -71,11 +73,11 @@ Code Translator::accessed_place(const Expr* object) {
   return type.isVolatileQualified() ? with_scope("volatile_object", code) : code;
 }
 
-Code Translator::item_place(const ArraySubscriptExpr* subscript, bool spans_rows) {
+Code Places::item_place(const ArraySubscriptExpr* subscript, bool spans_rows) {
   const QualType indexed = subscript->getLHS()->getType();
   if (indexed->isVectorType() && !indexed->isExtVectorBoolType()) {
     std::vector<Code> parts{with_scope("decay", place(subscript->getLHS()), type(indexed))};
-    add_operand(parts, [&] { return value(subscript->getRHS()); });
+    add_operand(parts, [&] { return values_.value(subscript->getRHS()); });
     return with_scope("advance", parts[0], parts[1], type(subscript->getType()));
   }
   if (!subscript->getBase()->getType()->isPointerType()) return refuse_construct(subscript);
@@ -83,14 +85,14 @@ Code Translator::item_place(const ArraySubscriptExpr* subscript, bool spans_rows
   for (const Expr* side : {subscript->getLHS(), subscript->getRHS()}) {
     const Expr* array = decayed_array(side);
     add_operand(operands,
-                [&] { return array != nullptr ? decay(array, spans_rows) : value(side); });
+                [&] { return array != nullptr ? decay(array, spans_rows) : values_.value(side); });
   }
   mark_line(subscript->getRBracketLoc());
-  return arithmetic(BO_Add, operands[0], subscript->getLHS()->getType(), operands[1],
-                    subscript->getRHS()->getType(), subscript->getExprLoc());
+  return operators_.arithmetic(BO_Add, operands[0], subscript->getLHS()->getType(), operands[1],
+                               subscript->getRHS()->getType(), subscript->getExprLoc());
 }
 
-Code Translator::decay(const Expr* array, bool spans_rows) {
+Code Places::decay(const Expr* array, bool spans_rows) {
   if (size_of(context_, array->getType()) == 0) return place(array);
   const auto* row = dyn_cast<ArraySubscriptExpr>(unwrap(array));
   return with_scope(spans_rows ? "decay_row" : "decay",
@@ -98,7 +100,7 @@ Code Translator::decay(const Expr* array, bool spans_rows) {
                     type(array->getType()));
 }
 
-Code Translator::cast_place(const CastExpr* conversion) {
+Code Places::cast_place(const CastExpr* conversion) {
   switch (conversion->getCastKind()) {
     case CK_NoOp:
     case CK_LValueBitCast:
@@ -110,11 +112,11 @@ Code Translator::cast_place(const CastExpr* conversion) {
   }
 }
 
-Code Translator::operator_place(const Expr* operation) {
+Code Places::operator_place(const Expr* operation) {
   if (const auto* one = dyn_cast<UnaryOperator>(operation)) {
     const Expr* operand = one->getSubExpr();
-    if (one->getOpcode() == UO_Deref) return value(operand);
-    if (one->isIncrementDecrementOp()) return increment(one);
+    if (one->getOpcode() == UO_Deref) return values_.value(operand);
+    if (one->isIncrementDecrementOp()) return operators_.increment(one);
     if (operand->getType()->isAnyComplexType()) {
       return at_offset(place(operand),
                        one->getOpcode() == UO_Imag ? size_of(context_, one->getType()) : 0);
@@ -122,17 +124,17 @@ Code Translator::operator_place(const Expr* operation) {
   }
   const auto* two = dyn_cast<BinaryOperator>(operation);
   if (two == nullptr) return refuse_construct(operation);
-  if (two->isAssignmentOp()) return assign(two);
+  if (two->isAssignmentOp()) return operators_.assign(two);
   if (two->isCommaOp()) {
-    discard(two->getLHS());
+    values_.discard(two->getLHS());
     return place(two->getRHS());
   }
-  std::vector<Code> operands{argument(two->getLHS())};
-  add_operand(operands, [&] { return value(two->getRHS()); });
+  std::vector<Code> operands{values_.argument(two->getLHS())};
+  add_operand(operands, [&] { return values_.value(two->getRHS()); });
   return with_scope("member_at", operands[0], operands[1]);
 }
 
-Code Translator::field_place(const Code& object, const FieldDecl* field) {
+Code Places::field_place(const Code& object, const FieldDecl* field) {
   const auto* record = cast<CXXRecordDecl>(field->getParent());
   if (is_opaque(record)) {
     return refuse({}, concat("a kernel cannot reach the host's members of '",
@@ -161,12 +163,12 @@ Code Translator::field_place(const Code& object, const FieldDecl* field) {
   return with_scope("bit_field", code, bit_offset_of(field) % 8, bits);
 }
 
-Code Translator::field_object(const Code& object, const FieldDecl* field) {
+Code Places::field_object(const Code& object, const FieldDecl* field) {
   const Code code = field_place(object, field);
-  return field->getType()->isReferenceType() ? load(code, field->getType()) : code;
+  return field->getType()->isReferenceType() ? values_.load(code, field->getType()) : code;
 }
 
-Code Translator::adjust_to_class(const CastExpr* conversion, const Code& pointer) {
+Code Places::adjust_to_class(const CastExpr* conversion, const Code& pointer) {
   const bool to_derived = conversion->getCastKind() == CK_BaseToDerived;
   const QualType derived = (to_derived ? conversion : conversion->getSubExpr())->getType();
   const bool may_be_null = derived->isPointerType();
@@ -195,7 +197,8 @@ Code Translator::adjust_to_class(const CastExpr* conversion, const Code& pointer
                        offset);
     };
     if (!may_be_null) return hold(find_base());
-    return hold(choose(with_scope("compare_pointers", "Op::NotEqual", object, "null_pointer()"),
+    return hold(
+        values_.choose(with_scope("compare_pointers", "Op::NotEqual", object, "null_pointer()"),
                        find_base, [] { return "null_pointer()"; }));
   }
   if (to_derived) offset = -offset;

@@ -21,7 +21,7 @@ bool is_optimisation_barrier(const ASTContext& context, const GCCAsmStmt* statem
 
 }  // namespace
 
-Translator::Exits Translator::statement(const Stmt* statement) {
+Exits Statements::statement(const Stmt* statement) {
   if (statement == nullptr) return 0;
   ArrayRef<const Attr*> attributes;
   while (const auto* attributed = dyn_cast<AttributedStmt>(statement)) {
@@ -40,30 +40,31 @@ Translator::Exits Translator::statement(const Stmt* statement) {
     }
     case Stmt::DeclStmtClass:
       for (const Decl* declaration : cast<DeclStmt>(statement)->decls()) {
-        if (const auto* variable = dyn_cast<VarDecl>(declaration)) declare_variable(variable);
+        if (const auto* variable = dyn_cast<VarDecl>(declaration))
+          variables_.declare_variable(variable);
       }
       return 0;
     case Stmt::IfStmtClass: return scoped([&] { return if_statement(cast<IfStmt>(statement)); });
     case Stmt::SwitchStmtClass:
-      return scoped([&] { return switch_statement(cast<SwitchStmt>(statement)); });
+      return scoped([&] { return switches_.switch_statement(cast<SwitchStmt>(statement)); });
     case Stmt::ForStmtClass:
     case Stmt::WhileStmtClass:
     case Stmt::DoStmtClass:
     case Stmt::CXXForRangeStmtClass:
-      return scoped([&] { return loop_statement(statement, attributes); });
+      return scoped([&] { return loops_.loop_statement(statement, attributes); });
     case Stmt::ReturnStmtClass: return return_statement(cast<ReturnStmt>(statement));
     case Stmt::BreakStmtClass: perform("break_"); return Breaks | Always;
     case Stmt::ContinueStmtClass: perform("continue_"); return Continues | Always;
-    case Stmt::GotoStmtClass: return goto_statement(cast<GotoStmt>(statement));
-    case Stmt::LabelStmtClass: return label_statement(cast<LabelStmt>(statement));
+    case Stmt::GotoStmtClass: return jumps_.goto_statement(cast<GotoStmt>(statement));
+    case Stmt::LabelStmtClass: return jumps_.label_statement(cast<LabelStmt>(statement));
     case Stmt::OMPSimdDirectiveClass: return simd_statement(cast<OMPSimdDirective>(statement));
     case Stmt::CXXTryStmtClass:
       // Nothing on a device throws, so no handler runs there.
-      twin_.traits |= Loops;
+      twin_.traits |= Repeats;
       return this->statement(cast<CXXTryStmt>(statement)->getTryBlock());
     case Stmt::GCCAsmStmtClass:
       if (!is_optimisation_barrier(context_, cast<GCCAsmStmt>(statement)) &&
-          !simd_assembly(cast<GCCAsmStmt>(statement))) {
+          !vectors_.simd_assembly(cast<GCCAsmStmt>(statement))) {
         refuse_construct(statement);
       }
       return 0;
@@ -71,20 +72,20 @@ Translator::Exits Translator::statement(const Stmt* statement) {
   }
 }
 
-Translator::Exits Translator::sequence(ArrayRef<const Stmt*> statements) {
-  if (const Expr* failure = certain_failure(statements)) {
-    fail_by(failure);
+Exits Statements::sequence(ArrayRef<const Stmt*> statements) {
+  if (const Expr* failure = failures_.certain_failure(statements)) {
+    failures_.fail_by(failure);
     return 0;
   }
-  if (labels_.is_entered(statements)) return jump_sequence(statements);
+  if (jumps_.labels().is_entered(statements)) return jumps_.jump_sequence(statements);
   Exits all = 0;
   Parts parts;
   for (const Stmt* const& next : statements) {
     Exits exits = 0;
     const ArrayRef<const Stmt*> rest(&next, statements.end());
-    if (labels_.is_entered(next) || labels_.jumps(next, rest)) {
-      add_to_parts(parts, capture([&] { all |= jump_sequence(rest); }), false);
-      is_certain_ = false;
+    if (jumps_.labels().is_entered(next) || jumps_.labels().jumps(next, rest)) {
+      add_to_parts(parts, capture([&] { all |= jumps_.jump_sequence(rest); }), false);
+      here_.is_certain = false;
       break;
     }
     Lines lines = capture([&] { exits = statement(next); });
@@ -93,18 +94,18 @@ Translator::Exits Translator::sequence(ArrayRef<const Stmt*> statements) {
     if (may_exit && &next != &statements.back()) lines.emplace_back(leave_if_exited);
     add_to_parts(parts, std::move(lines), may_exit);
     if ((exits & Always) != 0) break;
-    is_certain_ &= !may_exit;
+    here_.is_certain &= !may_exit;
   }
   emit_parts(std::move(parts));
   return all;
 }
 
 /// Every name in a twin is distinct, so a block is needed only to run destructors.
-Translator::Exits Translator::scoped(function_ref<Exits()> body) {
-  const llvm::SaveAndRestore outer(block_destructors_, 0U);
+Exits Statements::scoped(function_ref<Exits()> body) {
+  const llvm::SaveAndRestore outer(here_.block_destructors, 0U);
   Exits exits = 0;
   Lines lines = capture([&] { exits = body(); });
-  if (block_destructors_ == 0) {
+  if (here_.block_destructors == 0) {
     emit(std::move(lines));
   } else {
     emit_lambda("block(scope, ", std::move(lines));
@@ -112,31 +113,31 @@ Translator::Exits Translator::scoped(function_ref<Exits()> body) {
   return exits;
 }
 
-Translator::Exits Translator::arm_statement(const Stmt* body) {
-  const llvm::SaveAndRestore own_block(block_destructors_);
+Exits Statements::arm_statement(const Stmt* body) {
+  const llvm::SaveAndRestore own_block(here_.block_destructors);
   const auto* compound = dyn_cast_or_null<CompoundStmt>(body);
   return compound ? sequence({compound->body_begin(), compound->body_end()}) : statement(body);
 }
 
-Translator::Exits Translator::if_statement(const IfStmt* branch) {
-  const bool is_entered = labels_.is_entered(branch);
-  if (starts_long_chain(branch) && !is_entered) return if_chain(branch);
-  run_unless_seeking(branch, branch->getInit());
+Exits Statements::if_statement(const IfStmt* branch) {
+  const bool is_entered = jumps_.labels().is_entered(branch);
+  if (chains_.starts_long_chain(branch) && !is_entered) return chains_.if_chain(branch);
+  jumps_.run_unless_seeking(branch, branch->getInit());
   statement(branch->getConditionVariableDeclStmt());
   if (branch->isConsteval()) {
     return statement(branch->isNegatedConsteval() ? branch->getThen() : branch->getElse());
   }
-  if (const auto known = constant_of(branch->getCond()); known && !is_entered) {
+  if (const auto known = constants_.constant_of(branch->getCond()); known && !is_entered) {
     return statement(known->getInt().isZero() ? branch->getElse() : branch->getThen());
   }
   mark_line(branch->getIfLoc());
-  const Code condition = unless_seeking(
-      branch, [&] { return full_expression([&] { return value(branch->getCond()); }); },
-      [&] { return is_seeking(branch->getThen()); });
+  const Code condition = jumps_.unless_seeking(
+      branch, [&] { return full_expression([&] { return values_.value(branch->getCond()); }); },
+      [&] { return jumps_.is_seeking(branch->getThen()); });
   Exits exits = 0;
-  const unsigned line = line_;
+  const unsigned line = here_.line;
   const auto arm = [&](const Stmt* body) {
-    line_ = line;
+    here_.line = line;
     emit(capture_branch([&] { exits |= arm_statement(body); }));
   };
   emit(concat("twin::if_(scope, ", condition, ", [&] {"));
@@ -144,30 +145,31 @@ Translator::Exits Translator::if_statement(const IfStmt* branch) {
   if (branch->getElse() != nullptr) {
     emit("}, [&] {");
     arm(branch->getElse());
-    line_ = 0;
+    here_.line = 0;
   }
   emit("});");
   return exits & ~Always;
 }
 
-Translator::Exits Translator::return_statement(const ReturnStmt* statement) {
+Exits Statements::return_statement(const ReturnStmt* statement) {
   mark_line(statement->getReturnLoc());
   const Expr* returned = statement->getRetValue();
   const QualType declared = function_->getReturnType();
   const VarDecl* local = statement->getNRVOCandidate();
   if (local != nullptr && local->isNRVOVariable() && form(declared) == Form::Object &&
-      variables_.contains(local) && !is_comptime(local)) {
+      bound_.variables.contains(local) && !is_comptime(local)) {
     perform("return_in_place", "result");
     return Returns | Always;
   }
   const Code result = full_expression([&]() -> Code {
     if (returned == nullptr) return "";
-    if (declared->isReferenceType()) return place(returned);
-    if (form(declared) == Form::Number || form(declared) == Form::Pointer) return value(returned);
+    if (declared->isReferenceType()) return places_.place(returned);
+    if (form(declared) == Form::Number || form(declared) == Form::Pointer)
+      return values_.value(returned);
     if (form(declared) == Form::Object) {
-      initialise("result", returned);
+      objects_.initialise("result", returned);
     } else {
-      discard(returned);
+      values_.discard(returned);
     }
     return "";
   });
@@ -177,11 +179,11 @@ Translator::Exits Translator::return_statement(const ReturnStmt* statement) {
   return Returns | Always;
 }
 
-Code Translator::full_expression(Produce body) {
-  const llvm::SaveAndRestore outer(temporary_destructors_, 0U);
+Code Statements::full_expression(Produce body) {
+  const llvm::SaveAndRestore outer(here_.temporary_destructors, 0U);
   Code result;
   Lines lines = capture([&] { result = body(); });
-  if (temporary_destructors_ == 0) {
+  if (here_.temporary_destructors == 0) {
     emit(std::move(lines));
     return result;
   }
@@ -194,44 +196,45 @@ Code Translator::full_expression(Produce body) {
 }
 
 /// One lane after another is an order that OpenMP allows.
-Translator::Exits Translator::simd_statement(const OMPSimdDirective* directive) {
+Exits Statements::simd_statement(const OMPSimdDirective* directive) {
   std::vector<std::pair<const ValueDecl*, Variable>> hidden;
   for (const OMPPrivateClause* clause : directive->getClausesOfKind<OMPPrivateClause>()) {
     for (const Stmt* item : clause->children()) {
       const auto* reference = dyn_cast<DeclRefExpr>(item);
-      const auto local = variables_.find(reference != nullptr ? reference->getDecl() : nullptr);
-      if (local == variables_.end() || !reference->getType().isTrivialType(context_)) {
+      const auto local =
+          bound_.variables.find(reference != nullptr ? reference->getDecl() : nullptr);
+      if (local == bound_.variables.end() || !reference->getType().isTrivialType(context_)) {
         refuse(item->getBeginLoc(), "a kernel can make only a plain local variable private");
         return 0;
       }
       hidden.emplace_back(local->first, local->second);
       const Code own = declare("lane", with_scope("temporary", type(reference->getType())));
-      variables_[reference->getDecl()] = {own};
+      bound_.variables[reference->getDecl()] = {own};
     }
   }
   const Exits exits = statement(directive->getRawStmt());
-  for (const auto& [declaration, variable] : hidden) variables_[declaration] = variable;
+  for (const auto& [declaration, variable] : hidden) bound_.variables[declaration] = variable;
   return exits;
 }
 
-void Translator::expression_statement(const Expr* expression) {
+void Statements::expression_statement(const Expr* expression) {
   mark_line(expression->getBeginLoc());
   full_expression([&] {
-    discard(expression);
+    values_.discard(expression);
     return Code();
   });
 }
 
 /// Translates all but the expression that gives `({ ... })` its value, which it returns.
-const Expr* Translator::start_statement_expression(const StmtExpr* expression) {
+const Expr* Statements::start_statement_expression(const StmtExpr* expression) {
   const CompoundStmt* body = expression->getSubStmt();
   ArrayRef<const Stmt*> statements(body->body_begin(), body->body_end());
   const Expr* last =
       expression->getType()->isVoidType() ? nullptr : dyn_cast<Expr>(statements.back());
-  const llvm::SaveAndRestore own_block(block_destructors_, 0U);
+  const llvm::SaveAndRestore own_block(here_.block_destructors, 0U);
   Exits exits = 0;
   Lines lines = capture([&] { exits = sequence(statements.drop_back(last != nullptr ? 1 : 0)); });
-  if (exits == 0 && block_destructors_ == 0) {
+  if (exits == 0 && here_.block_destructors == 0) {
     emit(std::move(lines));
     return last;
   }

@@ -61,15 +61,16 @@ struct Sections {
 
 }  // namespace
 
-Code Translator::matching_label(const Code& selector, QualType selector_type,
-                                ArrayRef<const CaseStmt*> labels) {
+Code Switches::matching_label(const Code& selector, QualType selector_type,
+                              ArrayRef<const CaseStmt*> labels) {
   Code position = "lit(0U)";
   for (const auto [index, label] : llvm::enumerate(labels)) {
     const SourceLocation location = label->getCaseLoc();
     const auto is = [&](BinaryOperatorKind test, const Expr* bound) {
-      const Code limit =
-          hold(literal(APValue(bound->EvaluateKnownConstInt(context_)), selector_type, location));
-      return hold(arithmetic(test, selector, selector_type, limit, selector_type, location));
+      const Code limit = hold(constants_.literal(APValue(bound->EvaluateKnownConstInt(context_)),
+                                                 selector_type, location));
+      return hold(
+          operators_.arithmetic(test, selector, selector_type, limit, selector_type, location));
     };
     const Code matches = label->getRHS() == nullptr
                              ? is(BO_EQ, label->getLHS())
@@ -81,17 +82,18 @@ Code Translator::matching_label(const Code& selector, QualType selector_type,
   return position;
 }
 
-Translator::Exits Translator::switch_statement(const SwitchStmt* statement) {
-  run_unless_seeking(statement, statement->getInit());
-  this->statement(statement->getConditionVariableDeclStmt());
-  Sections sections(context_, statement, labels_.is_entered(statement));
+Exits Switches::switch_statement(const SwitchStmt* statement) {
+  jumps_.run_unless_seeking(statement, statement->getInit());
+  statements_.statement(statement->getConditionVariableDeclStmt());
+  Sections sections(context_, statement, jumps_.labels().is_entered(statement));
   if (sections.labels != 0) {
     refuse(statement->getSwitchLoc(), "a kernel cannot use a 'case' inside another statement");
     return 0;
   }
   mark_line(statement->getSwitchLoc());
   const auto by_condition = [&] {
-    const Code held = hold(full_expression([&] { return value(statement->getCond()); }));
+    const Code held =
+        hold(statements_.full_expression([&] { return values_.value(statement->getCond()); }));
     return sections.is_wide ? matching_label(held, statement->getCond()->getType(), sections.ranges)
                             : held;
   };
@@ -99,33 +101,34 @@ Translator::Exits Translator::switch_statement(const SwitchStmt* statement) {
   const auto by_label = [&] {
     Code position = "lit(0U)";
     for (const auto [number, statements] : llvm::enumerate(sections.statements)) {
-      if (!labels_.is_entered(statements)) continue;
+      if (!jumps_.labels().is_entered(statements)) continue;
       const std::size_t own = sections.cases.size() + 1;
       sections.cases.push_back(concat("{", own, "U, ", own, "U, ", number, "}"));
-      position = with_scope("twin::apply", "Op::Select", is_seeking(statements),
+      position = with_scope("twin::apply", "Op::Select", jumps_.is_seeking(statements),
                             concat("lit(", own, "U)"), position);
     }
     return position;
   };
-  const Code selector = unless_seeking(statement, by_condition, by_label);
+  const Code selector = jumps_.unless_seeking(statement, by_condition, by_label);
   for (const Decl* declaration : sections.shared) {
-    if (const auto* variable = dyn_cast<VarDecl>(declaration)) declare_variable(variable);
+    if (const auto* variable = dyn_cast<VarDecl>(declaration))
+      variables_.declare_variable(variable);
   }
   emit(concat("switch_(scope, ", selector, ", {", comma_list(sections.cases), "}, ",
               sections.default_section, ", [&](unsigned section) {"));
-  const llvm::SaveAndRestore own_block(block_destructors_);
+  const llvm::SaveAndRestore own_block(here_.block_destructors);
   Exits all = 0;
   for (const auto [number, statements] : llvm::enumerate(sections.statements)) {
     Exits exits = 0;
-    line_ = 0;
+    here_.line = 0;
     emit(concat("if (section <= ", number, ") {"));
-    emit(capture_branch([&] { exits = sequence(statements); }));
+    emit(capture_branch([&] { exits = statements_.sequence(statements); }));
     if (exits != 0) emit((exits & Always) != 0 ? "return;" : leave_if_exited);
     emit("}");
     all |= exits;
   }
   emit("});");
-  return all & (Returns | Continues | Jumps);
+  return all & (Returns | Continues | GoesTo);
 }
 
 }  // namespace cube::plugin

@@ -1,4 +1,3 @@
-// Expressions that give a number or a pointer.
 #include "attributes.hpp"
 #include "translate/translator.hpp"
 
@@ -10,51 +9,56 @@ constexpr std::size_t max_code_length = 72;
 
 }  // namespace
 
-Code Translator::value(const Expr* expression) {
+Code Values::value(const Expr* expression) {
   const QualType result = expression->getType();
-  if (const auto constant = constant_of(expression)) {
-    return literal(*constant, result, expression->getExprLoc());
+  if (const auto constant = constants_.constant_of(expression)) {
+    return constants_.literal(*constant, result, expression->getExprLoc());
   }
   const Code code = compute(unwrap(expression));
   return code.size() > max_code_length ? hold(code) : code;
 }
 
-Code Translator::compute(const Expr* expression) {
+Code Values::compute(const Expr* expression) {
   const QualType result = expression->getType();
   const SourceLocation location = expression->getExprLoc();
-  if (const auto constant = constant_of(expression)) return literal(*constant, result, location);
-  if (auto vector = vector_value(expression)) return *vector;
+  if (const auto constant = constants_.constant_of(expression))
+    return constants_.literal(*constant, result, location);
+  if (auto vector = vectors_.vector_value(expression)) return *vector;
   if (const auto* conversion = dyn_cast<CastExpr>(expression)) return cast_value(conversion);
-  if (const auto* operation = dyn_cast<AtomicExpr>(expression)) return atomic(operation);
+  if (const auto* operation = dyn_cast<AtomicExpr>(expression)) return atomics_.atomic(operation);
   if (const auto* compound = dyn_cast<CompoundLiteralExpr>(expression))
     return value(compound->getInitializer());
-  if (const auto* operation = dyn_cast<BinaryOperator>(expression)) return binary(operation);
-  if (const auto* operation = dyn_cast<UnaryOperator>(expression)) return unary(operation);
+  if (const auto* operation = dyn_cast<BinaryOperator>(expression))
+    return operators_.binary(operation);
+  if (const auto* operation = dyn_cast<UnaryOperator>(expression))
+    return operators_.unary(operation);
   if (const auto* choice = dyn_cast<AbstractConditionalOperator>(expression)) {
     return conditional(choice, [&](const Expr* arm) { return value(arm); });
   }
-  if (const auto* opaque = dyn_cast<OpaqueValueExpr>(expression)) return opaque_values_[opaque];
+  if (const auto* opaque = dyn_cast<OpaqueValueExpr>(expression))
+    return bound_.opaque_values[opaque];
   if (const auto* block = dyn_cast<StmtExpr>(expression)) {
-    const Expr* last = start_statement_expression(block);
-    return last != nullptr ? full_expression([&] { return value(last); }) : no_value;
+    const Expr* last = statements_.start_statement_expression(block);
+    return last != nullptr ? statements_.full_expression([&] { return value(last); }) : no_value;
   }
   const auto* list = dyn_cast<InitListExpr>(expression);
   if (list != nullptr && list->getNumInits() == 1) return value(list->getInit(0));
   if (form(result) == Form::Object && (list != nullptr || isa<CallExpr>(expression))) {
     const Code target = hold(with_scope("temporary", type(result)));
-    initialise_object(target, expression);
+    objects_.initialise_object(target, expression);
     return target;
   }
-  if (const auto* invocation = dyn_cast<CallExpr>(expression)) return call(invocation);
-  if (const auto* allocation = dyn_cast<CXXNewExpr>(expression)) return placement_new(allocation);
+  if (const auto* invocation = dyn_cast<CallExpr>(expression)) return calls_.call(invocation);
+  if (const auto* allocation = dyn_cast<CXXNewExpr>(expression))
+    return objects_.placement_new(allocation);
   if (const auto* access = dyn_cast<MemberExpr>(expression)) {
     if (const auto* enumerator = dyn_cast<EnumConstantDecl>(access->getMemberDecl())) {
       discard(access->getBase());
-      return literal(APValue(enumerator->getInitVal()), result, location);
+      return constants_.literal(APValue(enumerator->getInitVal()), result, location);
     }
   }
-  if (isa<CXXThisExpr>(expression)) return this_pointer();
-  if (isa<ArrayInitIndexExpr>(expression)) return array_index_;
+  if (isa<CXXThisExpr>(expression)) return variables_.this_pointer();
+  if (isa<ArrayInitIndexExpr>(expression)) return bound_.array_index;
   if (isa<CXXThrowExpr>(expression)) {
     discard(expression);
     return no_value;
@@ -62,7 +66,7 @@ Code Translator::compute(const Expr* expression) {
   return refuse_construct(expression);
 }
 
-Code Translator::cast_value(const CastExpr* conversion) {
+Code Values::cast_value(const CastExpr* conversion) {
   const Expr* source = conversion->getSubExpr();
   const QualType target = conversion->getType();
   const SourceLocation location = conversion->getExprLoc();
@@ -73,21 +77,21 @@ Code Translator::cast_value(const CastExpr* conversion) {
     case CK_BitCast:
       return form(target) == Form::Pointer
                  ? value(source)
-                 : reinterpreted(value(source), source->getType(), target);
+                 : vectors_.reinterpreted(value(source), source->getType(), target);
     case CK_LValueToRValueBitCast: {
       const Code bytes = hold(with_scope("temporary", type(target)));
-      perform("copy_bytes", bytes, bytes_of(source), size_of(context_, target));
+      perform("copy_bytes", bytes, objects_.bytes_of(source), size_of(context_, target));
       return with_scope("load", bytes, type(target));
     }
-    case CK_ArrayToPointerDecay: return decay(source, true);
-    case CK_FunctionToPointerDecay: return place(source);
+    case CK_ArrayToPointerDecay: return places_.decay(source, true);
+    case CK_FunctionToPointerDecay: return places_.place(source);
     case CK_NullToPointer:
     case CK_NullToMemberPointer:
       discard(source);
       return target->isMemberDataPointerType() ? "lit(-1L)" : "null_pointer()";
     case CK_DerivedToBase:
     case CK_UncheckedDerivedToBase:
-    case CK_BaseToDerived: return adjust_to_class(conversion, value(source));
+    case CK_BaseToDerived: return places_.adjust_to_class(conversion, value(source));
     case CK_PointerToIntegral:
       return convert(with_scope("pointer_to_integer", value(source)), context_.getUIntPtrType(),
                      target, location);
@@ -111,30 +115,30 @@ Code Translator::cast_value(const CastExpr* conversion) {
   }
 }
 
-Code Translator::read(const Expr* object) {
+Code Values::read(const Expr* object) {
   object = unwrap(object);
   if (const auto* choice = dyn_cast<ConditionalOperator>(object)) {
     return conditional(choice, [&](const Expr* arm) { return read(arm); });
   }
   if (const auto* reference = dyn_cast<DeclRefExpr>(object)) {
-    const auto local = variables_.find(reference->getDecl());
-    if (local != variables_.end() && local->second.is_value) return local->second.code;
+    const auto local = bound_.variables.find(reference->getDecl());
+    if (local != bound_.variables.end() && local->second.is_value) return local->second.code;
   }
-  if (const auto constant = constant_of(object)) {
-    return literal(*constant, object->getType(), object->getExprLoc());
+  if (const auto constant = constants_.constant_of(object)) {
+    return constants_.literal(*constant, object->getType(), object->getExprLoc());
   }
-  Code loaded = load(accessed_place(object), object->getType());
+  Code loaded = load(places_.accessed_place(object), object->getType());
   const auto* access = dyn_cast<MemberExpr>(object);
   if (access == nullptr || !is_comptime(access->getMemberDecl())) return loaded;
   return with_scope("comptime_value", quote(access->getMemberDecl()->getName()), loaded);
 }
 
-Code Translator::load(const Code& place, QualType loaded) {
+Code Values::load(const Code& place, QualType loaded) {
   if (form(loaded) == Form::Object) return hold(with_scope("temporary", type(loaded), place));
   return with_scope("load", place, loaded->isReferenceType() ? "type::pointer" : type(loaded));
 }
 
-Code Translator::convert(const Code& operand, QualType from, QualType to, SourceLocation location) {
+Code Values::convert(const Code& operand, QualType from, QualType to, SourceLocation location) {
   if (context_.hasSameUnqualifiedType(from, to)) return operand;
   if (form(from) == Form::Pointer) {
     return with_scope("compare_pointers", "Op::NotEqual", operand, "null_pointer()");
@@ -150,9 +154,9 @@ Code Translator::convert(const Code& operand, QualType from, QualType to, Source
   return convert_emulated(operand, from, to, location);
 }
 
-Code Translator::convert_emulated(const Code& operand, QualType from, QualType to,
-                                  SourceLocation location) {
-  if (from->isVectorType() && to->isVectorType()) return reinterpreted(operand, from, to);
+Code Values::convert_emulated(const Code& operand, QualType from, QualType to,
+                              SourceLocation location) {
+  if (from->isVectorType() && to->isVectorType()) return vectors_.reinterpreted(operand, from, to);
   const auto* from_complex = from->getAs<ComplexType>();
   const auto* to_complex = to->getAs<ComplexType>();
   if (from_complex != nullptr || to_complex != nullptr) {
@@ -164,38 +168,39 @@ Code Translator::convert_emulated(const Code& operand, QualType from, QualType t
       return convert(from_complex ? load(at, source) : held, source, target, location);
     };
     if (to_complex == nullptr) return part(0);
-    return emulate(to, from_complex ? "make" : "from_real",
-                   from_complex ? std::vector{part(0), part(1)} : std::vector{part(0)}, location);
+    return builtins_.emulate(to, from_complex ? "make" : "from_real",
+                             from_complex ? std::vector{part(0), part(1)} : std::vector{part(0)},
+                             location);
   }
   const auto is_wide = [&](QualType type) {
     return type->isIntegerType() && form(type) == Form::Object;
   };
   if (is_long_float(context_, from) && is_long_float(context_, to)) {
     const QualType quad = context_.Float128Ty;
-    return emulate(to, "from_quad", {emulate(from, "to_quad", {operand}, location, quad)},
-                   location);
+    return builtins_.emulate(
+        to, "from_quad", {builtins_.emulate(from, "to_quad", {operand}, location, quad)}, location);
   }
   if (is_long_float(context_, from) && is_wide(to))
-    return emulate(from, "to_wide", {operand}, location, to);
+    return builtins_.emulate(from, "to_wide", {operand}, location, to);
   if (is_wide(from) && is_long_float(context_, to)) {
-    return emulate(to, from->isSignedIntegerType() ? "from_signed_wide" : "from_wide", {operand},
-                   location);
+    return builtins_.emulate(to, from->isSignedIntegerType() ? "from_signed_wide" : "from_wide",
+                             {operand}, location);
   }
   if ((is_long_float(context_, from) || is_wide(from)) && to->isRealFloatingType()) {
     const QualType narrow = size_of(context_, to) == 4 ? context_.FloatTy : context_.DoubleTy;
-    return convert(
-        emulate(from, narrow == context_.FloatTy ? "to_float" : "to_double", {operand}, location),
-        narrow, to, location);
+    return convert(builtins_.emulate(from, narrow == context_.FloatTy ? "to_float" : "to_double",
+                                     {operand}, location),
+                   narrow, to, location);
   }
   if (is_long_float(context_, from) && form(to) == Form::Number) {
-    if (to->isBooleanType()) return emulate(from, "to_bool", {operand}, location);
-    return convert(emulate(from, "to_word", {operand}, location), context_.UnsignedLongTy, to,
-                   location);
+    if (to->isBooleanType()) return builtins_.emulate(from, "to_bool", {operand}, location);
+    return convert(builtins_.emulate(from, "to_word", {operand}, location), context_.UnsignedLongTy,
+                   to, location);
   }
   const bool makes_long = is_long_float(context_, to) && form(from) == Form::Number;
   if ((makes_long || is_wide(to)) && from->isRealFloatingType()) {
-    return emulate(to, "from_double", {convert(operand, from, context_.DoubleTy, location)},
-                   location);
+    return builtins_.emulate(to, "from_double",
+                             {convert(operand, from, context_.DoubleTy, location)}, location);
   }
   if (!makes_long && (!from->isIntegralOrEnumerationType() || !to->isIntegralOrEnumerationType())) {
     return refuse(location, concat("a kernel cannot convert '", describe(context_, from), "' to '",
@@ -204,27 +209,28 @@ Code Translator::convert_emulated(const Code& operand, QualType from, QualType t
   if (form(from) == Form::Number) {
     const bool is_signed = from->isSignedIntegerOrEnumerationType();
     const QualType word = is_signed ? context_.LongTy : context_.UnsignedLongTy;
-    return emulate(to, is_signed ? "from_signed" : "from_unsigned",
-                   {convert(operand, from, word, location)}, location);
+    return builtins_.emulate(to, is_signed ? "from_signed" : "from_unsigned",
+                             {convert(operand, from, word, location)}, location);
   }
-  if (to->isBooleanType()) return emulate(from, "to_bool", {operand}, location);
-  if (form(to) == Form::Object) return emulate(to, "plus", {operand}, location);
-  return convert(emulate(from, "low_word", {operand}, location), context_.UnsignedLongTy, to,
-                 location);
+  if (to->isBooleanType()) return builtins_.emulate(from, "to_bool", {operand}, location);
+  if (form(to) == Form::Object) return builtins_.emulate(to, "plus", {operand}, location);
+  return convert(builtins_.emulate(from, "low_word", {operand}, location), context_.UnsignedLongTy,
+                 to, location);
 }
 
-Code Translator::conditional(const AbstractConditionalOperator* choice,
-                             function_ref<Code(const Expr*)> translate) {
+Code Values::conditional(const AbstractConditionalOperator* choice,
+                         function_ref<Code(const Expr*)> translate) {
   if (const auto* elvis = dyn_cast<BinaryConditionalOperator>(choice)) {
-    opaque_values_[elvis->getOpaqueValue()] = hold(argument(elvis->getCommon()));
+    bound_.opaque_values[elvis->getOpaqueValue()] = hold(argument(elvis->getCommon()));
   }
   const auto arm = [&](const Expr* taken) {
     if (!isa<CXXThrowExpr>(unwrap(taken))) return translate(taken);
     discard(taken);
     return Code(no_value);
   };
-  if (starts_long_chain(choice)) return conditional_chain(cast<ConditionalOperator>(choice), arm);
-  if (const auto known = constant_of(choice->getCond())) {
+  if (chains_.starts_long_chain(choice))
+    return chains_.conditional_chain(cast<ConditionalOperator>(choice), arm);
+  if (const auto known = constants_.constant_of(choice->getCond())) {
     return arm(known->getInt().isZero() ? choice->getFalseExpr() : choice->getTrueExpr());
   }
   return choose(
@@ -232,14 +238,14 @@ Code Translator::conditional(const AbstractConditionalOperator* choice,
       [&] { return arm(choice->getFalseExpr()); });
 }
 
-Code Translator::choose(const Code& condition, Produce then, Produce otherwise) {
-  const unsigned line = line_;
+Code Values::choose(const Code& condition, Produce then, Produce otherwise) {
+  const unsigned line = here_.line;
   Code first;
   Code second;
   Lines first_lines = capture_branch([&] { first = then(); });
-  const bool has_moved = std::exchange(line_, line) != line;
+  const bool has_moved = std::exchange(here_.line, line) != line;
   Lines second_lines = capture_branch([&] { second = otherwise(); });
-  if (has_moved) line_ = 0;
+  if (has_moved) here_.line = 0;
   if (first_lines.empty() && second_lines.empty() &&
       first.size() + second.size() < 8 * max_code_length) {
     return with_scope("choose", condition, concat("[&] { return ", first, "; }"),
@@ -254,17 +260,18 @@ Code Translator::choose(const Code& condition, Produce then, Produce otherwise) 
   return chosen;
 }
 
-Code Translator::argument(const Expr* expression) {
-  if (expression->isGLValue()) return place(expression);
-  return form(expression->getType()) == Form::Object ? temporary(expression) : value(expression);
+Code Values::argument(const Expr* expression) {
+  if (expression->isGLValue()) return places_.place(expression);
+  return form(expression->getType()) == Form::Object ? objects_.temporary(expression)
+                                                     : value(expression);
 }
 
-void Translator::discard(const Expr* expression) {
+void Values::discard(const Expr* expression) {
   expression = unwrap(expression);
   const auto* conversion = dyn_cast<CastExpr>(expression);
   const auto* operation = dyn_cast<BinaryOperator>(expression);
   const auto* choice = dyn_cast<AbstractConditionalOperator>(expression);
-  if (isa<DeclRefExpr>(expression) || constant_of(expression)) return;
+  if (isa<DeclRefExpr>(expression) || constants_.constant_of(expression)) return;
   if (conversion != nullptr && expression->getType()->isVoidType()) {
     discard(conversion->getSubExpr());
   } else if (operation != nullptr && operation->isCommaOp()) {
@@ -276,7 +283,7 @@ void Translator::discard(const Expr* expression) {
       return no_value;
     });
   } else if (isa<CXXThrowExpr>(expression)) {
-    fail_by(expression);
+    failures_.fail_by(expression);
   } else if (!isa<CXXScalarValueInitExpr, InitListExpr>(expression) ||
              !expression->getType()->isVoidType()) {
     argument(expression);

@@ -1,4 +1,3 @@
-// Declaring variables, and finding them again.
 #include "attributes.hpp"
 #include "native_calls.hpp"
 #include "translate/translator.hpp"
@@ -6,7 +5,7 @@
 namespace cube::plugin {
 
 /// A number or pointer that is only ever read needs no place, which keeps its twin short.
-void Translator::find_addressed(const Stmt* statement) {
+void Variables::find_addressed(const Stmt* statement) {
   if (statement == nullptr) return;
   const auto* conversion = dyn_cast<CastExpr>(statement);
   if (conversion != nullptr && conversion->getCastKind() == CK_LValueToRValue) {
@@ -22,7 +21,7 @@ void Translator::find_addressed(const Stmt* statement) {
   }
 }
 
-void Translator::note_read(const Expr* object) {
+void Variables::note_read(const Expr* object) {
   object = unwrap(object);
   if (const auto* choice = dyn_cast<ConditionalOperator>(object)) {
     find_addressed(choice->getCond());
@@ -33,8 +32,8 @@ void Translator::note_read(const Expr* object) {
   }
 }
 
-void Translator::declare_variable(const VarDecl* variable) {
-  if (!variable->hasLocalStorage() || variables_.contains(variable)) return;
+void Variables::declare_variable(const VarDecl* variable) {
+  if (!variable->hasLocalStorage() || bound_.variables.contains(variable)) return;
   // A constant was computed by clang, and its uses take that result.
   const bool is_constant =
       variable->isConstexpr() || (variable->getType()->isIntegralOrEnumerationType() &&
@@ -45,8 +44,9 @@ void Translator::declare_variable(const VarDecl* variable) {
   const Expr* initialiser = variable->getInit();
   const Code name = quote(variable->getName());
   const auto initial = [&](Produce produce) {
-    if (!is_comptime(variable)) return full_expression(produce);
-    Lines body = capture_branch([&] { emit(concat("return ", full_expression(produce), ";")); });
+    if (!is_comptime(variable)) return statements_.full_expression(produce);
+    Lines body =
+        capture_branch([&] { emit(concat("return ", statements_.full_expression(produce), ";")); });
     const std::string computed = fresh_name("t");
     emit_lambda(concat("const Value ", computed, " = comptime_initialiser(scope, "), body);
     return computed;
@@ -55,34 +55,34 @@ void Translator::declare_variable(const VarDecl* variable) {
   if (declared->isVariablyModifiedType()) {
     refuse(variable->getLocation(),
            "a kernel cannot use a variable-length array; use cube::LocalArray");
-    variables_[variable] = {no_value};
+    bound_.variables[variable] = {no_value};
   } else if (variable->hasAttr<CleanupAttr>()) {
-    variables_[variable] = {refuse(variable->getLocation(), "a kernel cannot use 'cleanup'")};
+    bound_.variables[variable] = {refuse(variable->getLocation(), "a kernel cannot use 'cleanup'")};
   } else if (declared->isReferenceType()) {
-    Code referent = initial([&] { return place(initialiser); });
+    Code referent = initial([&] { return places_.place(initialiser); });
     if (is_comptime(variable)) {
       referent = with_scope("comptime_object", name, referent, type(declared->getPointeeType()));
     }
-    variables_[variable] = {declare(variable->getName(), referent)};
+    bound_.variables[variable] = {declare(variable->getName(), referent)};
   } else if (form(declared) != Form::Object && initialiser != nullptr) {
-    bind_value(variable, initial([&] { return value(initialiser); }));
+    bind_value(variable, initial([&] { return values_.value(initialiser); }));
   } else {
     declare_object(variable);
     if (initialiser != nullptr) {
       initial([&] {
-        initialise(variables_[variable].code, initialiser);
+        objects_.initialise(bound_.variables[variable].code, initialiser);
         return no_value;
       });
     }
-    const Code object = variables_[variable].code;
+    const Code object = bound_.variables[variable].code;
     if (is_comptime(variable)) {
-      variables_[variable] = {declare(
+      bound_.variables[variable] = {declare(
           variable->getName(), with_scope("comptime_variable", name, object, type(declared)))};
     }
-    destroy_later(object, declared, SD_Automatic);
+    objects_.destroy_later(object, declared, SD_Automatic);
   }
 
-  variable_names_.insert(variables_[variable].code);
+  mark_as_variable(bound_.variables[variable].code);
   if (const auto* decomposition = dyn_cast<DecompositionDecl>(variable)) {
     for (const BindingDecl* binding : decomposition->bindings()) {
       if (const VarDecl* holder = binding->getHoldingVar()) declare_variable(holder);
@@ -90,16 +90,16 @@ void Translator::declare_variable(const VarDecl* variable) {
   }
 }
 
-void Translator::declare_object(const VarDecl* variable) {
+void Variables::declare_object(const VarDecl* variable) {
   const bool is_result = variable->isNRVOVariable() && !is_comptime(variable) &&
                          form(function_->getReturnType()) == Form::Object;
-  variables_[variable] = {declare(
+  bound_.variables[variable] = {declare(
       variable->getName(),
       is_result ? "result"
                 : with_scope("variable", quote(variable->getName()), type(variable->getType())))};
 }
 
-void Translator::bind_value(const VarDecl* variable, const Code& initial) {
+void Variables::bind_value(const VarDecl* variable, const Code& initial) {
   const Code name = quote(variable->getName());
   const bool is_value = !addressed_.contains(variable);
   Code code = is_comptime(variable) ? with_scope("comptime_value", name, initial) : initial;
@@ -111,23 +111,24 @@ void Translator::bind_value(const VarDecl* variable, const Code& initial) {
   } else if (!is_comptime(variable) && !is_library(function_)) {
     code = with_scope("named", name, code);
   } else if (code == initial && isa<ParmVarDecl>(variable)) {
-    variables_[variable] = {code, true};
+    bound_.variables[variable] = {code, true};
     return;
   }
-  variables_[variable] = {declare(variable->getName(), code), is_value};
+  bound_.variables[variable] = {declare(variable->getName(), code), is_value};
 }
 
-Code Translator::variable_place(const DeclRefExpr* reference) {
+Code Variables::variable_place(const DeclRefExpr* reference) {
   const ValueDecl* declaration = reference->getDecl();
   const SourceLocation location = reference->getExprLoc();
-  if (const auto local = variables_.find(declaration); local != variables_.end()) {
+  if (const auto local = bound_.variables.find(declaration); local != bound_.variables.end()) {
     const auto [code, is_value] = local->second;
     return is_value ? hold(with_scope("temporary", type(declaration->getType()), code)) : code;
   }
-  if (const FieldDecl* captured = captures_.lookup(declaration)) {
-    return field_object("self", captured);
+  if (const FieldDecl* captured = bound_.captures.lookup(declaration)) {
+    return places_.field_object("self", captured);
   }
-  if (const auto* binding = dyn_cast<BindingDecl>(declaration)) return place(binding->getBinding());
+  if (const auto* binding = dyn_cast<BindingDecl>(declaration))
+    return places_.place(binding->getBinding());
   if (const auto* function = dyn_cast<FunctionDecl>(declaration)) {
     if (!takes_this(function) && !is_c_function(function) && !find_hand_written_twin(function)) {
       twin_.addressed.push_back(&unit_.twin(function));
@@ -135,13 +136,14 @@ Code Translator::variable_place(const DeclRefExpr* reference) {
     return function_pointer(function);
   }
   if (const auto* object = dyn_cast<TemplateParamObjectDecl>(declaration)) {
-    return constant_object(object->getValue(), object->getType(), location);
+    return constants_.constant_object(object->getValue(), object->getType(), location);
   }
   const auto* variable = dyn_cast<VarDecl>(declaration);
-  return variable != nullptr ? global_place(variable, location) : refuse_construct(reference);
+  return variable != nullptr ? globals_.global_place(variable, location)
+                             : refuse_construct(reference);
 }
 
-Code Translator::function_pointer(const FunctionDecl* function) {
+Code Variables::function_pointer(const FunctionDecl* function) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const bool is_virtual = method != nullptr && method->isVirtual();
   const Code twin = unit_.erased_twin(function, is_virtual);
@@ -152,20 +154,13 @@ Code Translator::function_pointer(const FunctionDecl* function) {
   return *twin_.function_pointers.insert(with_scope("function_pointer", names, address)).first;
 }
 
-void Translator::translate_constant(const VarDecl* constant, const Code& identity) {
-  emit(concat("return rebuilt_constant(scope, ", identity, ", ", type(constant->getType()),
-              ", [&](Value self) {"));
-  store_constant("self", *constant->evaluateValue(), constant->getType(), {});
-  emit("});");
-  twin_.body = std::move(lines_);
-}
-
-Code Translator::this_pointer() {
-  if (!aggregate_.empty()) return aggregate_;
-  if (captured_this_ == nullptr) return "self";
-  const Code captured = field_place("self", captured_this_);
-  return captured_this_->getType()->isPointerType() ? load(captured, captured_this_->getType())
-                                                    : captured;
+Code Variables::this_pointer() {
+  if (!bound_.aggregate.empty()) return bound_.aggregate;
+  if (bound_.captured_this == nullptr) return "self";
+  const Code captured = places_.field_place("self", bound_.captured_this);
+  return bound_.captured_this->getType()->isPointerType()
+             ? values_.load(captured, bound_.captured_this->getType())
+             : captured;
 }
 
 }  // namespace cube::plugin

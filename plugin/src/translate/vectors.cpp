@@ -1,4 +1,3 @@
-// The compiler's vector types, as arrays whose operators work lane by lane.
 #include "callees.hpp"
 #include "queries.hpp"
 #include "translate/translator.hpp"
@@ -18,7 +17,7 @@ QualType mask_for(const ASTContext& context, QualType lane) {
 
 }  // namespace
 
-Code Translator::lanewise(QualType vector, function_ref<Code(unsigned)> compute_lane) {
+Code Vectors::lanewise(QualType vector, function_ref<Code(unsigned)> compute_lane) {
   const QualType item = lane_type(vector);
   Code result = hold(with_scope("temporary", type(vector)), "lanes");
   for (unsigned i = 0; i < vector->castAs<VectorType>()->getNumElements(); ++i) {
@@ -28,15 +27,15 @@ Code Translator::lanewise(QualType vector, function_ref<Code(unsigned)> compute_
 }
 
 /// A number is its own every lane.
-Code Translator::lane(const Code& vector, QualType vector_type, unsigned index) {
+Code Vectors::lane(const Code& vector, QualType vector_type, unsigned index) {
   const QualType item = lane_type(vector_type);
   return vector_type->isVectorType()
-             ? load(at_offset(vector, index * size_of(context_, item)), item)
+             ? values_.load(at_offset(vector, index * size_of(context_, item)), item)
              : vector;
 }
 
-Code Translator::vector_arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_type,
-                                   const Code& b, QualType b_type, SourceLocation location) {
+Code Vectors::vector_arithmetic(BinaryOperatorKind kind, const Code& a, QualType a_type,
+                                const Code& b, QualType b_type, SourceLocation location) {
   const QualType vector = a_type->isVectorType() ? a_type : b_type;
   const QualType item = lane_type(vector);
   const Code x = hold(a);
@@ -50,15 +49,17 @@ Code Translator::vector_arithmetic(BinaryOperatorKind kind, const Code& a, QualT
       wraps ? context_.getIntTypeForBitwidth(context_.getTypeSize(item), 0) : item;
   const unsigned lanes = vector->castAs<VectorType>()->getNumElements();
   return lanewise(compares ? context_.getExtVectorType(mask, lanes) : vector, [&](unsigned i) {
-    const Code result = arithmetic(
-        kind, convert(lane(x, a_type, i), lane_type(a_type), computed, location), computed,
-        convert(lane(y, b_type, i), lane_type(b_type), computed, location), computed, location);
-    if (!compares) return convert(result, computed, item, location);
-    return with_scope("twin::apply", "Op::Neg", convert(result, context_.BoolTy, mask, location));
+    const Code result = operators_.arithmetic(
+        kind, values_.convert(lane(x, a_type, i), lane_type(a_type), computed, location), computed,
+        values_.convert(lane(y, b_type, i), lane_type(b_type), computed, location), computed,
+        location);
+    if (!compares) return values_.convert(result, computed, item, location);
+    return with_scope("twin::apply", "Op::Neg",
+                      values_.convert(result, context_.BoolTy, mask, location));
   });
 }
 
-Code Translator::reinterpreted(const Code& operand, QualType from, QualType to) {
+Code Vectors::reinterpreted(const Code& operand, QualType from, QualType to) {
   const Code source = form(from) == Form::Object
                           ? hold(operand)
                           : hold(with_scope("temporary", type(from), operand));
@@ -67,10 +68,10 @@ Code Translator::reinterpreted(const Code& operand, QualType from, QualType to) 
   return with_scope("load", bytes, type(to));
 }
 
-Code Translator::swizzle(const ExtVectorElementExpr* access) {
+Code Vectors::swizzle(const ExtVectorElementExpr* access) {
   const QualType source = access->isArrow() ? access->getBase()->getType()->getPointeeType()
                                             : access->getBase()->getType();
-  const Code vector = hold(argument(access->getBase()));
+  const Code vector = hold(values_.argument(access->getBase()));
   SmallVector<std::uint32_t> indices;
   access->getEncodedElementAccess(indices);
   if (indices.size() == 1)
@@ -79,23 +80,24 @@ Code Translator::swizzle(const ExtVectorElementExpr* access) {
 }
 
 /// Clang leaves the operands of some built-ins as lvalues.
-Code Translator::held_operand(const Expr* operand) {
-  return hold(operand->isGLValue() ? load(place(operand), operand->getType()) : value(operand));
+Code Vectors::held_operand(const Expr* operand) {
+  return hold(operand->isGLValue() ? values_.load(places_.place(operand), operand->getType())
+                                   : values_.value(operand));
 }
 
-std::optional<Code> Translator::vector_value(const Expr* expression) {
+std::optional<Code> Vectors::vector_value(const Expr* expression) {
   const QualType result = expression->getType();
   const SourceLocation location = expression->getExprLoc();
   if (const auto* access = dyn_cast<ExtVectorElementExpr>(expression))
-    return load(swizzle(access), result);
+    return values_.load(swizzle(access), result);
   if (const auto* subscript = dyn_cast<ArraySubscriptExpr>(expression))
-    return load(item_place(subscript, false), result);
+    return values_.load(places_.item_place(subscript, false), result);
   if (!result->isVectorType()) return std::nullopt;
   if (result->isExtVectorBoolType())
     return refuse(location, "a kernel cannot use a vector of bits");
 
   const QualType item = lane_type(result);
-  const Code zero = convert("lit(0)", context_.IntTy, item, location);
+  const Code zero = values_.convert("lit(0)", context_.IntTy, item, location);
   const auto* conversion = dyn_cast<CastExpr>(expression);
   const auto* converted = dyn_cast<ConvertVectorExpr>(expression);
   if (converted != nullptr ||
@@ -103,8 +105,8 @@ std::optional<Code> Translator::vector_value(const Expr* expression) {
     const Expr* source = converted != nullptr ? converted->getSrcExpr() : conversion->getSubExpr();
     const Code operand = held_operand(source);
     return lanewise(result, [&](unsigned i) {
-      return convert(lane(operand, source->getType(), i), lane_type(source->getType()), item,
-                     location);
+      return values_.convert(lane(operand, source->getType(), i), lane_type(source->getType()),
+                             item, location);
     });
   }
   if (isa<InitListExpr, ImplicitValueInitExpr, CXXScalarValueInitExpr>(expression)) {
@@ -132,16 +134,16 @@ std::optional<Code> Translator::vector_value(const Expr* expression) {
   return vector_logic(expression);
 }
 
-std::optional<Code> Translator::vector_logic(const Expr* expression) {
+std::optional<Code> Vectors::vector_logic(const Expr* expression) {
   const QualType result = expression->getType();
   const SourceLocation location = expression->getExprLoc();
   const auto is_set = [&](const Code& vector, const Expr* operand, unsigned i) {
-    return convert(lane(vector, operand->getType(), i), lane_type(operand->getType()),
-                   context_.BoolTy, location);
+    return values_.convert(lane(vector, operand->getType(), i), lane_type(operand->getType()),
+                           context_.BoolTy, location);
   };
   const auto as_mask = [&](const Code& condition) {
     return with_scope("twin::apply", "Op::Neg",
-                      convert(condition, context_.BoolTy, lane_type(result), location));
+                      values_.convert(condition, context_.BoolTy, lane_type(result), location));
   };
   if (const auto* one = dyn_cast<UnaryOperator>(expression);
       one && llvm::is_contained({UO_Minus, UO_Not, UO_LNot}, one->getOpcode())) {
@@ -171,8 +173,8 @@ std::optional<Code> Translator::vector_logic(const Expr* expression) {
     const QualType mask = mask_for(context_, lane_type(tested));
     const Code is_negative =
         with_scope("twin::apply", "Op::Less",
-                   convert(lane(operands[0], tested, i), lane_type(tested), mask, location),
-                   convert("lit(0)", context_.IntTy, mask, location));
+                   values_.convert(lane(operands[0], tested, i), lane_type(tested), mask, location),
+                   values_.convert("lit(0)", context_.IntTy, mask, location));
     return with_scope(
         "twin::apply", "Op::Select",
         tested->isExtVectorType() ? is_negative : is_set(operands[0], choice->getCond(), i),
@@ -180,21 +182,22 @@ std::optional<Code> Translator::vector_logic(const Expr* expression) {
   });
 }
 
-std::optional<Code> Translator::call_simd(const CallExpr* expression, StringRef name) {
-  if (name == "nontemporal_load") return load(value(expression->getArg(0)), expression->getType());
+std::optional<Code> Vectors::call_simd(const CallExpr* expression, StringRef name) {
+  if (name == "nontemporal_load")
+    return values_.load(values_.value(expression->getArg(0)), expression->getType());
   if (name == "nontemporal_store") {
-    std::vector<Code> operands{value(expression->getArg(0))};
-    add_operand(operands, [&] { return value(expression->getArg(1)); });
+    std::vector<Code> operands{values_.value(expression->getArg(0))};
+    add_operand(operands, [&] { return values_.value(expression->getArg(1)); });
     perform("store", operands[1], type(expression->getArg(0)->getType()), operands[0]);
     return "";
   }
   if (!name.consume_front("ia32_") && !name.starts_with("elementwise_")) return std::nullopt;
   if (find<FunctionDecl>(find<NamespaceDecl>(unit_.detail, "libc"), concat("ia32_", name)))
     return std::nullopt;
-  twin_.traits |= Loops;  // So that it can run natively, if the runtime lacks the instruction.
+  twin_.traits |= Repeats;  // So that it can run natively, if the runtime lacks the instruction.
   std::vector<Code> operands;
   for (const Expr* passed : expression->arguments())
-    add_operand(operands, [&] { return value(passed); });
+    add_operand(operands, [&] { return values_.value(passed); });
   for (const auto [operand, passed] : llvm::zip(operands, expression->arguments())) {
     operand = concat("{", operand, ", &", type(passed->getType()), "}");
   }
@@ -206,7 +209,7 @@ std::optional<Code> Translator::call_simd(const CallExpr* expression, StringRef 
 }
 
 /// Libraries spell `minps` and `maxps` so, to keep the order of the operands.
-bool Translator::simd_assembly(const GCCAsmStmt* statement) {
+bool Vectors::simd_assembly(const GCCAsmStmt* statement) {
   const std::string text = statement->generateAsmString(context_);
   auto [name, order] = StringRef(text).trim().split(' ');
   const bool has_three = name.consume_front("v");
@@ -217,9 +220,9 @@ bool Translator::simd_assembly(const GCCAsmStmt* statement) {
                     statement->getOutputExpr(0)->getType()->isVectorType();
   if (!fits) return false;
   const QualType vector = statement->getOutputExpr(0)->getType();
-  const Code target = hold(place(statement->getOutputExpr(0)));
-  const Code second = hold(argument(statement->getInputExpr(0)));
-  const Code first = has_three ? hold(argument(statement->getInputExpr(1))) : target;
+  const Code target = hold(places_.place(statement->getOutputExpr(0)));
+  const Code second = hold(values_.argument(statement->getInputExpr(0)));
+  const Code first = has_three ? hold(values_.argument(statement->getInputExpr(1))) : target;
   const Code described = type(vector);
   perform(
       "store", target, described,

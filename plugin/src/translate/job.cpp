@@ -1,4 +1,3 @@
-// Emitting statements, in the order in which C++ evaluates them.
 #include "translate/translator.hpp"
 
 namespace cube::plugin {
@@ -8,37 +7,61 @@ constexpr std::size_t max_part_lines = 200;
 
 }  // namespace
 
-Translator::Translator(Unit& unit, Twin& twin)
-    : unit_(unit), context_(unit.context), twin_(twin), function_(twin.function) {}
+Job::Job(Translator& translator)
+    : unit_(translator.unit),
+      context_(unit_.context),
+      twin_(translator.twin),
+      function_(twin_.function),
+      here_(translator.here),
+      bound_(translator.bound),
+      atomics_(translator.atomics),
+      builtins_(translator.builtins),
+      calls_(translator.calls),
+      chains_(translator.chains),
+      constants_(translator.constants),
+      failures_(translator.failures),
+      functions_(translator.functions),
+      globals_(translator.globals),
+      jumps_(translator.jumps),
+      loops_(translator.loops),
+      objects_(translator.objects),
+      operators_(translator.operators),
+      places_(translator.places),
+      statements_(translator.statements),
+      switches_(translator.switches),
+      values_(translator.values),
+      variables_(translator.variables),
+      vectors_(translator.vectors),
+      draft_(translator.draft) {}
 
-Lines Translator::capture(Emit body) {
-  Lines outer = std::exchange(lines_, {});
+Lines Job::capture(Emit body) {
+  Lines outer = std::exchange(draft_.lines, {});
   body();
-  return std::exchange(lines_, std::move(outer));
+  return std::exchange(draft_.lines, std::move(outer));
 }
 
-Lines Translator::capture_branch(Emit body) {
-  const llvm::SaveAndRestore uncertain(is_certain_, false);
-  const unsigned line = line_;
+Lines Job::capture_branch(Emit body) {
+  const llvm::SaveAndRestore uncertain(here_.is_certain, false);
+  const unsigned line = here_.line;
   Lines lines = capture(body);
-  if (line_ != line) line_ = 0;
+  if (here_.line != line) here_.line = 0;
   return lines;
 }
 
-void Translator::emit_lambda(StringRef call_start, Lines body) {
+void Job::emit_lambda(StringRef call_start, Lines body) {
   emit(concat(call_start, "[&] {"));
   emit(std::move(body));
   emit("});");
 }
 
-void Translator::emit_apart(Lines lines) {
+void Job::emit_apart(Lines lines) {
   constexpr StringRef declaration = "const Value ";
   int depth = 0;
   for (std::string& line : lines) {
     if (line.starts_with('}')) --depth;
     if (depth == 0 && line.starts_with(declaration)) {
       const StringRef name = StringRef(line).drop_front(declaration.size()).split(' ').first;
-      if (variable_names_.contains(name)) {
+      if (draft_.variable_names.contains(name)) {
         emit(concat("Value ", name, ";"));
         line.erase(0, declaration.size());
       }
@@ -50,13 +73,13 @@ void Translator::emit_apart(Lines lines) {
   emit("}();");
 }
 
-void Translator::add_to_parts(Parts& parts, Lines lines, bool may_exit) {
+void Job::add_to_parts(Parts& parts, Lines lines, bool may_exit) {
   if (parts.empty() || parts.back().lines.size() > max_part_lines) parts.emplace_back();
   parts.back().lines.splice(parts.back().lines.end(), lines);
   parts.back().may_exit |= may_exit;
 }
 
-void Translator::emit_parts(Parts parts) {
+void Job::emit_parts(Parts parts) {
   for (Part& part : parts) {
     if (&part == &parts.back()) {
       emit(std::move(part.lines));
@@ -67,23 +90,28 @@ void Translator::emit_parts(Parts parts) {
   }
 }
 
-std::string Translator::fresh_name(StringRef stem) {
+std::string Job::fresh_name(StringRef stem) {
   // Names that start with two underscores are the generated functions' and constants'.
-  return names_.fresh(as_identifier(stem.trim('_')), "",
-                      [&](StringRef name) { return unit_.is_reserved(name); });
+  return draft_.names.fresh(as_identifier(stem.trim('_')), "",
+                            [&](StringRef name) { return unit_.is_reserved(name); });
 }
 
-Code Translator::declare(StringRef stem, const Code& code) {
+std::string Job::parameter_name(const ParmVarDecl* parameter) {
+  return draft_.names.fresh(as_identifier(parameter->getName().trim('_')), "_",
+                            [](StringRef name) { return name == "result_"; });
+}
+
+Code Job::declare(StringRef stem, const Code& code) {
   std::string name = fresh_name(stem);
   emit(concat("const Value ", name, " = ", code, ";"));
   return name;
 }
 
-Code Translator::hold(const Code& code, StringRef stem) {
+Code Job::hold(const Code& code, StringRef stem) {
   return StringRef(code).contains("(scope") ? declare(stem, code) : code;
 }
 
-void Translator::add_operand(std::vector<Code>& operands, Produce next) {
+void Job::add_operand(std::vector<Code>& operands, Produce next) {
   Code code;
   Lines statements = capture([&] { code = next(); });
   if (!statements.empty()) {
@@ -93,7 +121,7 @@ void Translator::add_operand(std::vector<Code>& operands, Produce next) {
   operands.push_back(std::move(code));
 }
 
-void Translator::mark_line(SourceLocation location) {
+void Job::mark_line(SourceLocation location) {
   const SourceManager& sources = context_.getSourceManager();
   const PresumedLoc here = sources.getPresumedLoc(location);
   const PresumedLoc first = sources.getPresumedLoc(function_->getLocation());
@@ -102,22 +130,23 @@ void Translator::mark_line(SourceLocation location) {
   // A default argument or initialiser was written elsewhere, and counts as the line that uses it.
   const bool is_within = here.getFileID() == first.getFileID() &&
                          here.getLine() >= first.getLine() && here.getLine() <= last.getLine();
-  if (is_within && std::exchange(line_, here.getLine()) != here.getLine()) perform("at", line_);
+  if (is_within && std::exchange(here_.line, here.getLine()) != here.getLine())
+    perform("at", here_.line);
 }
 
-void Translator::need_host(SourceLocation location, const std::string& message) {
+void Job::need_host(SourceLocation location, const std::string& message) {
   twin_.traits |= NeedsHost | (is_stock(function_) ? IsHostCode : 0);
-  if (is_certain_ && !twin_.certain_refusal) twin_.certain_refusal = {location, message};
+  if (here_.is_certain && !twin_.certain_refusal) twin_.certain_refusal = {location, message};
   mark_line(location);
 }
 
-Code Translator::refuse(SourceLocation location, const std::string& message) {
+Code Job::refuse(SourceLocation location, const std::string& message) {
   need_host(location, message);
   perform("unsupported", quote(message));
   return no_value;
 }
 
-Code Translator::refuse_construct(const Stmt* construct) {
+Code Job::refuse_construct(const Stmt* construct) {
   const StringRef kind = construct->getStmtClassName();
   const std::string what =
       llvm::StringSwitch<std::string>(kind)
