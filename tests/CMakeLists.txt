@@ -47,6 +47,7 @@ set_tests_properties(language.nvrtc PROPERTIES ENVIRONMENT "${precompiling}" LAB
 set_tests_properties(language.cpu PROPERTIES ENVIRONMENT CUBE_DEVICE=cpu)
 cube_add_tests(builtins)
 cube_add_tests(optimize)
+target_include_directories(cube_optimize_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
 # These run again through the passes that a GPU's kernels take.
 foreach(suite optimize language builtins)
   add_test(NAME ${suite}.optimized COMMAND cube_${suite}_tests)

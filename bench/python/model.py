@@ -133,7 +133,9 @@ def source_of(options: argparse.Namespace) -> Path:
 def main() -> None:
     parser = contests.parser(__doc__)
     parser.add_argument(
-        "--shape", type=contests.shape, metavar="LAYERSxWIDTHxHIDDENxHEADSxKEY_HEADSxVOCABULARYxTIED"
+        "--shape",
+        type=contests.shape,
+        metavar="LAYERSxWIDTHxHIDDENxHEADSxKEY_HEADSxVOCABULARYxTIED",
     )
     parser.add_argument("--context", type=int, default=256, help="the tokens before decoding")
     parser.add_argument("--prefill", type=int, default=4096, help="the tokens of the long prompt")

@@ -1,6 +1,8 @@
 """examples/llama, against transformers."""
 
 import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -26,6 +28,16 @@ def test_smollm2_gives_the_logits_and_tokens_of_transformers():
         assert_allclose(logits[one["tokens"]], one["logits"], rtol=0, atol=2 * one["bf16_error"])
     for written, one in zip(np.transpose(list(model.generate())).tolist(), prompts, strict=True):
         assert written[: len(one["next"])] == one["next"]
+
+
+def test_a_second_start_compiles_nothing():
+    command = [sys.executable, llama.__file__, "--device=host", "--tokens=2"]
+    logging = os.environ | {"CUBE_LOG": "1"}
+    for _ in range(2):
+        done = subprocess.run(command, env=logging, check=True, capture_output=True, text=True)
+    assert done.stdout.strip() == "The sky"
+    assert "loaded from the cache" in done.stderr
+    assert "compiled in" not in done.stderr
 
 
 @pytest.mark.parametrize("device", ["host", "cuda"])
