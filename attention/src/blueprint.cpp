@@ -131,9 +131,11 @@ ForwardPlan plan_forward(const Problem& problem, bool converts, const Options& o
       (wishes.groups | wishes.step | wishes.stages) == 0)
     return plan_few_queries(problem, wishes, device);
   const std::uint32_t step = forward_step(engine, problem.value_size);
-  // One plane cannot start many small copies fast enough.
+  // One plane cannot start many small copies fast enough. The step in which a sequence ends is made
+  // of those, and in decoding there is little else.
+  const bool decodes = rows <= group_rows && problem.keys.is_on_device();
   const bool needs_loaders =
-      engine == Engine::Wgmma && (converts || std::gcd(problem.page_size, step) < 64);
+      engine == Engine::Wgmma && (converts || decodes || std::gcd(problem.page_size, step) < 64);
   const bool is_light = options.mask.is_light() && !needs_loaders;
   ForwardBlueprint b{
       outline(problem, engine, forward_groups(engine, problem, rows, is_light), step, 32),

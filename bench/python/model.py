@@ -32,6 +32,7 @@ SETTINGS = (
     "tie_word_embeddings",
 )
 STEPS = 32
+PROMPTS = 4
 
 
 class RandomCheckpoint(Checkpoint):
@@ -64,6 +65,13 @@ def microseconds(work: contests.Work, calls: int = 1) -> float:
         work()
     torch.cuda.synchronize()
     return (time.perf_counter() - start) * 1e6 / calls
+
+
+def in_a_row(work: contests.Work) -> float:
+    """A job that meets the power limit starts at the clock rate that the one before it left."""
+    work()
+    torch.cuda.synchronize()
+    return sum(microseconds(work) for _ in range(PROMPTS)) / PROMPTS
 
 
 def captured(work: contests.Work) -> contests.Work:
@@ -107,8 +115,8 @@ class Models:
         self._bench.run_whole(
             f"model/prefill/{name}/{tokens}",
             "torch.compile",
-            lambda: microseconds(self._ours.prefill),
-            lambda: microseconds(theirs),
+            lambda: in_a_row(self._ours.prefill),
+            lambda: in_a_row(theirs),
         )
 
     def _start(self, tokens: int, room: int) -> tuple[TorchLlama, Tensor, Tensor]:

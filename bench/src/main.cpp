@@ -42,6 +42,8 @@ void print_usage() {
       "  Also --workload and --rounds, as for cpp\n\n"
       "Options of rows:\n"
       "  --shape RxC      This shape, and not the table. Also --rounds\n\n"
+      "Options of runtime:\n"
+      "  --rounds COUNT   Starts this many processes for each first launch (the default is 15)\n\n"
       "Options of host:\n"
       "  --group NAME     cpp, barriers, std, algorithms, matmul or launch\n"
       "  Also --workload, --scale and --rounds, as for cpp\n",

@@ -10,6 +10,7 @@
 #include "cuda/nvrtc.hpp"
 #include "data.hpp"
 #include "gelu.hpp"
+#include "options.hpp"
 #include "process.hpp"
 #include "tiled_matmul.hpp"
 
@@ -181,7 +182,8 @@ double in_new_process(const std::string& task, const fs::path& cache) {
 
 void first_launches(Bench& bench, const std::string& kernel, bool also_warm) {
   std::vector<double> cold, warm, peer;
-  for (int round = 0; round < 5; ++round) {
+  const int rounds = positive_option(bench, "rounds", 15);
+  for (int round = 0; round < rounds; ++round) {
     std::string cache = fs::temp_directory_path() / "cube-bench-XXXXXX";
     if (mkdtemp(cache.data()) == nullptr) throw cube::Error("cannot make " + cache);
     peer.push_back(in_new_process("nvrtc:" + kernel, cache));

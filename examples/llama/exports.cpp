@@ -119,6 +119,8 @@ Tensor<float> advance(const Batch& batch) {
     advance(run->step);
   });
   run->graph = client.capture([] { advance(run->step); });
+  // The weights are constant from here on.
+  client.sync();
 }
 
 /// Runs the prompts, and gives the logits after each.

@@ -143,21 +143,24 @@ inline Tensor<float> forward(const Model& model, const Batch& batch, const Cache
                                            .query_offsets = batch.offsets,
                                            .key_lengths = cache.lengths,
                                            .page_table = cache.table};
+  // Each product fetches its first weights while the small kernels before it run.
+  const products::Options early{.constant_weights = true};
   for (std::size_t i = 0; i < model.layers.size(); ++i) {
     const Layer& layer = model.layers[i];
     const Tensor<bf16> pages = cache.pages.select(0, i);
     add_and_norm(layer.attention_norm);
-    products::linear(client, normed, weights_of(layer.qkv), qkv);
+    products::linear(client, normed, weights_of(layer.qkv), qkv, early);
     cube::launch_unchecked<rotate_and_keep>(
         client, {tokens, (by_head.shape(1) + 15) / 16}, {head_size / 8, 16}, by_head.as_lines(4),
         pages.as_lines(4), places.turns.as_lines(4), places.slots);
     cube::attention::forward(client, by_head.slice(1, 0, heads), pages.select(0, 0),
                              pages.select(0, 1), mixed.reshape({tokens, heads, head_size}),
                              attending);
-    products::linear(client, mixed, weights_of(layer.out), update);
+    products::linear(client, mixed, weights_of(layer.out), update, early);
     add_and_norm(layer.mlp_norm);
-    products::linear(client, normed, weights_of(layer.gate, layer.up), gated, products::swiglu());
-    products::linear(client, gated, weights_of(layer.down), update);
+    products::linear(client, normed, weights_of(layer.gate, layer.up), gated, products::swiglu(),
+                     early);
+    products::linear(client, gated, weights_of(layer.down), update, early);
   }
   add_and_norm(model.final_norm);
 
@@ -165,7 +168,7 @@ inline Tensor<float> forward(const Model& model, const Batch& batch, const Cache
       View(batch.offsets.slice(1, sequences + 1)).map([](int end) { return end - 1; });
   auto logits = client.empty_tensor<float>({sequences, vocabulary});
   products::linear(client, tokens == sequences ? normed : cube::gather(client, normed, lasts),
-                   weights_of(model.head), logits);
+                   weights_of(model.head), logits, early);
   return logits;
 }
 

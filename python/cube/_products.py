@@ -69,6 +69,7 @@ def linear(
     fast_accumulation: bool = False,
     batch_invariant: bool = False,
     few_kernels: bool = False,
+    constant_weights: bool = False,
 ) -> Any:
     """`activation(x @ weights.T + bias)`, where `x` is [..., k] and the weights are [n, k].
 
@@ -84,6 +85,8 @@ def linear(
     fast_accumulation: gives up digits of fp8's sums for speed.
     batch_invariant: makes a row's bits the same however many rows come with it.
     few_kernels: takes one of three plans, by the number of rows.
+    constant_weights: promises that nothing still queued writes the weights, so that one or two
+        rows' product may fetch them while the launches before it run.
     """
     parts = list(weights) if isinstance(weights, tuple | list) else [weights]
     if isinstance(x, Packed) or len(getattr(x, "shape", ())) == 0:
@@ -101,7 +104,7 @@ def linear(
     stored = [tensors_of(part) for part in parts]
     operands = (rows, stored, packing, tuple(parts[0].shape))
     rest = (finish, offsets, gather)
-    options = (fast_accumulation, batch_invariant, few_kernels)
+    options = (fast_accumulation, batch_invariant, few_kernels, constant_weights)
     if is_traced(*rows, *stored[0], *stored[-1], bias, out):
         from . import _torch_products
 

@@ -107,7 +107,7 @@ Tensor<T> channels_second(const Tensor<T>& tensor) {
     const std::optional<Packing>& packing, const Dims& shape, const std::optional<Result>& out,
     const Finish& finish, const std::optional<cube::Array<int>>& offsets,
     const std::optional<cube::Array<int>>& gather, bool fast_accumulation, bool batch_invariant,
-    bool few_kernels) {
+    bool few_kernels, bool constant_weights) {
   if (shape_of(x.values).size() != 2 || shape.size() < 2) {
     refuse("linear", "'x' must be [m, k] and 'weights' [n, k], and they are " +
                          shape_of(x.values).to_string() + " and " + shape.to_string());
@@ -133,7 +133,12 @@ Tensor<T> channels_second(const Tensor<T>& tensor) {
         products::linear(client, rows, weights_of<T>(weights, packing, shape),
                          products::Results(std::vector{result}),
                          epilogue_of(finish, columns, weights.size() == 2),
-                         {offsets, gather, fast_accumulation, batch_invariant, few_kernels});
+                         {.offsets = offsets,
+                          .gather = gather,
+                          .fast_accumulation = fast_accumulation,
+                          .batch_invariant = batch_invariant,
+                          .few_kernels = few_kernels,
+                          .constant_weights = constant_weights});
       });
     }
   };

@@ -233,6 +233,7 @@ bool takes_numbers(const Dims& output, const Dims& shape) {
 void RowNeeds::add_input(std::size_t line_width, std::size_t element_size, bool repeats) {
   width = std::lcm(width, line_width);
   if (!repeats) bytes = std::max(bytes, element_size);
+  repeating += repeats ? 1 : 0;
 }
 
 void RowNeeds::add_output(std::size_t line_width, bool takes_number) {
@@ -263,7 +264,8 @@ RowPlan::RowPlan(std::size_t all_rows, std::size_t columns, const RowNeeds& need
   steps =
       is_held ? divide_up(groups, cluster * team) : divide_up(most_steps, device.is_host() ? 4 : 2);
   units = std::max(team, device.is_host() ? 32U : 128U);
-  holds_all = team <= most_in_small_team;
+  // A team that waits at barriers needs other cubes beside it, and so has registers for only one.
+  holds_all = team <= (needs.repeating > 1 ? plane_units : most_in_small_team);
   is_whole = groups % (std::size_t{cluster} * team * steps) == 0;
   whole_steps = is_held ? groups / (cluster * team) : 0;
 }

@@ -209,6 +209,15 @@ TEST(Gather, PicksSlicesOrElements) {
   EXPECT_THAT(read(matrix), ElementsAre(0, 1, -1, -2, 4, 5));
 }
 
+TEST(Gather, MovesSlicesOfWholeLines) {
+  const auto matrix = test::shaped(test::iota<int>(24), {3, 8});
+  const auto picked = cube::gather(client(), matrix, array_of<int>({2, 0}));
+  EXPECT_THAT(read(picked), ElementsAre(16, 17, 18, 19, 20, 21, 22, 23, 0, 1, 2, 3, 4, 5, 6, 7));
+  cube::scatter_into(client(), matrix.slice(1, 1, 5), picked.slice(1, 0, 4), array_of<int>({0, 1}));
+  EXPECT_THAT(read(matrix), ElementsAre(0, 16, 17, 18, 19, 5, 6, 7, 8, 0, 1, 2, 3, 13, 14, 15, 16,
+                                        17, 18, 19, 20, 21, 22, 23));
+}
+
 TEST(Search, AgreesWithTheStandardLibrary) {
   for (const std::size_t len : {0, 1, 500}) {
     auto sorted = test::drawn<float>(len, 200);

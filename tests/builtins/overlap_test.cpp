@@ -50,6 +50,40 @@ TEST(OverlappingLaunches, WaitJustBeforeTheFirstGlobalAccess) {
   EXPECT_THAT(cuda("sm_80"), Not(HasSubstr("griddepcontrol")));
 }
 
+[[cube::kernel]] void add_constants(const Array<unsigned>& constants, const Array<unsigned>& from,
+                                    Array<unsigned>& to, [[cube::comptime]] bool is_hasty) {
+  admit_next_launch();
+  const unsigned constant = constants[absolute_pos()];
+  if (is_hasty) to[absolute_pos()] = 0;
+  await_previous_launch();
+  to[absolute_pos()] = from[(absolute_pos() + cube_dim()) % from.len()] + constant;
+}
+
+TEST(OverlappingLaunches, WaitWhereTheKernelSays) {
+  const auto twos = test::array_of(std::vector(64, 2U));
+  auto from = test::zeros<unsigned>(64), to = test::zeros<unsigned>(64);
+  test::client().sync();
+  for (int i = 0; i < 50; ++i) {
+    launch<add_constants>(test::client(), 2, 32, twos, from, to, false);
+    std::swap(from, to);
+  }
+  EXPECT_THAT(test::read(from), testing::Each(100U));
+  const std::string text = inspect<add_constants>("sm_90a", 2, 32, twos, from, to, false).cuda();
+  EXPECT_THAT(text, ContainsRegex(R"(constants\[.*griddepcontrol\.wait.*from\[)"));
+  EXPECT_EQ(text.find("griddepcontrol.wait"), text.rfind("griddepcontrol.wait"));
+}
+
+TEST(OverlappingLaunches, TheCheckerFindsAStoreBeforeTheWait) {
+  const Client checker = Client::open("cpu:sm_90");
+  const auto zeros = [&] { return checker.zeros<unsigned>(32); };
+  EXPECT_THAT(
+      [&] {
+        launch<add_constants>(checker, 1, 32, zeros(), zeros(), zeros(), true);
+        checker.sync();
+      },
+      testing::ThrowsMessage<Error>(ContainsRegex("changes .*'to' before await_previous_launch")));
+}
+
 [[cube::kernel]] void leave_early(Array<unsigned>& items, unsigned len) {
   overlap_launches();
   if (absolute_pos() >= len) return;

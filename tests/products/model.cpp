@@ -155,6 +155,7 @@ void try_linear(const LinearTrial& trial) {
   const products::Epilogue both = [](float first, float second, Position at) {
     return std::pair(first - 2 * second, tagged(second, at));
   };
+  if (options.constant_weights) client().sync();
   x.visit([&](const auto& given) {
     products::linear(client(), given, weights_of(parts), products::Results(results),
                      trial.is_pair ? both : products::Epilogue::none(), options);

@@ -84,6 +84,8 @@ TEST(Linears, TakeARowOrTwoAsVectors) {
   test::expect_right(LinearTrial{.m = 1, .n = 19, .k = 264});
   test::expect_right(LinearTrial{.m = 2, .n = 5, .k = 4096, .is_pair = true});
   test::expect_right(LinearTrial{.m = 2, .n = 3, .k = 16'392, .element = Element::F16});
+  test::expect_right(
+      LinearTrial{.m = 1, .n = 3, .k = 16'392, .options = {.constant_weights = true}});
 }
 
 TEST(Linears, GroupPackedPairs) {

@@ -43,6 +43,9 @@ struct Options {
   /// Whether your functions, the offsets and the gathered rows are checked.
   bool checked = true;
   Plan plan;
+  /// Promises that nothing still queued writes the weights. A product of one or two rows may then
+  /// fetch them while the launches before it run.
+  bool constant_weights = false;
 };
 
 /// Each of `stride`, `padding` and `dilation` has a number for each axis, one for all, or none.

@@ -2,12 +2,14 @@
 
 #include <bit>
 
+#include "cube/ptx.hpp"
+
 namespace cube::products::detail {
 namespace {
 
 /// Each team reads all of `x`, so more rows would cost more than the weights do.
 constexpr std::size_t most_rows = 2;
-constexpr std::uint32_t planes_of_a_cube = 8, resident_cubes = 3, most_lines = 8;
+constexpr std::uint32_t planes_of_a_cube = 8;
 
 template <class T>
 struct LinedRows {
@@ -33,8 +35,18 @@ struct Teams {
   std::uint32_t planes, in_a_cube;
   /// How many lines of a row a unit reads at a time.
   std::uint32_t batch;
-  bool has_tail;
+  bool has_tail, is_one_batch;
+  /// Whether the first batch is read while the launch before still runs.
+  bool reads_early;
 };
+
+/// Weights pass through once, and should not push the activations out of the caches.
+template <class T>
+Line<T> read_once(const Line<T>& line) {
+  if (!device_properties().has(Feature::InlinePtx)) return line;
+  return bit_cast<Line<T>>(
+      ptx<std::uint32_t, 4>("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];", &line));
+}
 
 /// As the left side of `mma`: four numbers of the first line in the upper half, and of the second
 /// in the lower.
@@ -55,21 +67,34 @@ Line<float> partial_dots(const LinedRows<T>& x, std::uint32_t rows,
   const auto zeros = Line<T>::filled(x.lines.line_width(), T{});
   Sequence<Line<float>> sums;
   for ([[maybe_unused]] const auto i : unroll(2U)) sums.push(Line<float>::filled(4, 0));
+  std::uint32_t passed = 0;
+  const auto place = [&](std::uint32_t step) {
+    return passed + step * teams.units() + unit_pos() % teams.units();
+  };
+  const auto exists = [&](std::uint32_t step) { return !teams.has_tail || place(step) < x.len; };
+  LocalArray<Line<T>> held(2 * teams.batch);
+  const auto read_weights = [&] {
+    for (const std::uint32_t i : unroll(2 * teams.batch))
+      held[i] = exists(i / 2) ? read_once(two[i % 2][place(i / 2)]) : zeros;
+  };
+  if (teams.reads_early) read_weights();
+  await_previous_launch();
+  if (!teams.reads_early) read_weights();
 #pragma nounroll
-  for (std::uint32_t passed = 0; passed < x.len; passed += teams.batch * teams.units()) {
-    const auto read = [&](const Slice<Line<T>>& row, std::uint32_t step) {
-      const std::uint32_t i = passed + step * teams.units() + unit_pos() % teams.units();
-      return !teams.has_tail || i < x.len ? row[i] : zeros;
-    };
-    LocalArray<Line<T>> held(2 * teams.batch);
-    for (const std::uint32_t i : unroll(2 * teams.batch)) held[i] = read(two[i % 2], i / 2);
+  while (true) {
     for (const std::uint32_t step : unroll(teams.batch)) {
-      const Line<T> upper = read(x.row(0), step), lower = rows == 2 ? read(x.row(1), step) : zeros;
+      const auto read = [&](std::uint32_t row) {
+        return row < rows && exists(step) ? x.row(row)[place(step)] : zeros;
+      };
+      const Line<T> upper = read(0), lower = read(1);
       for (const std::uint32_t i : unroll(4U)) {
         sums[i % 2] = mma::execute(stacked_parts(upper, lower, i / 2 * 4),
                                    mma::part(held[2 * step + i % 2], i / 2 * 4, 4), sums[i % 2]);
       }
     }
+    passed += teams.batch * teams.units();
+    if (teams.is_one_batch || passed >= x.len) break;
+    read_weights();
   }
   auto dots = Line<float>::filled(2 * rows, 0);
   for (const std::uint32_t lane : unroll(2 * rows)) {
@@ -80,15 +105,15 @@ Line<float> partial_dots(const LinedRows<T>& x, std::uint32_t rows,
   return dots;
 }
 
-/// A cube has whole rows, so no second kernel adds up splits. Asking the cache for them before the
-/// wait does not pay: a model's step takes an eighth longer.
+/// A cube has whole rows, so no second kernel adds up splits. What is read early goes to registers,
+/// since asking only the cache for it is slower than asking for nothing.
 template <class T>
 [[cube::kernel]] void multiply_vectors(const LinedRows<T>& x, const Sequence<LinedRows<T>>& weights,
                                        const Destination& destination,
                                        [[cube::comptime]] std::uint32_t rows,
                                        [[cube::comptime]] const Teams& teams) {
-  launch_bounds(resident_cubes);
-  overlap_launches();
+  // With a third cube the registers would spill, which costs more than that gains.
+  launch_bounds(2);
   const bool is_pair = weights.len() == 2;
   const std::uint32_t member = unit_pos() % teams.units();
   const std::uint32_t team = cube_pos_x() * teams.in_a_cube + unit_pos() / teams.units();
@@ -118,12 +143,16 @@ template <class T>
   destination.finish(0, row, feature(own), sum(own), is_pair ? sum(1) : 0);
 }
 
-Teams teams_for(std::uint32_t lines) {
+Teams teams_for(std::uint32_t lines, std::uint32_t rows, bool reads_early) {
+  // The lines of `x` take registers too.
+  const std::uint32_t most_lines = 8 / rows;
   const std::uint32_t planes =
       std::min(std::bit_ceil(divide_up(lines, most_lines * tiles::plane_units)), planes_of_a_cube);
   const std::uint32_t units = planes * tiles::plane_units;
-  const std::uint32_t batch = divide_up(lines, units * divide_up(lines, units * most_lines));
-  return {planes, planes_of_a_cube / planes, batch, lines % (batch * units) != 0};
+  const std::uint32_t batches = divide_up(lines, units * most_lines);
+  const std::uint32_t batch = divide_up(lines, units * batches);
+  return {planes,     planes_of_a_cube / planes, batch, lines % (batch * units) != 0, batches == 1,
+          reads_early};
 }
 
 }  // namespace
@@ -145,7 +174,7 @@ void run_as_vectors(const Client& client, const Problem& problem, const Tensor<T
   const LinedRows<T> activations(in_lines(client, x));
   Sequence<LinedRows<T>> parts;
   for (const Operand<T>& part : weights) parts.push(LinedRows<T>(part.values));
-  const Teams teams = teams_for(activations.len);
+  const Teams teams = teams_for(activations.len, problem.rows, request.options.constant_weights);
   library::launch_checked_if<multiply_vectors<T>>(
       request.options.checked, client,
       CubeCount{divide_up(problem.features * weights.size(), 2 * teams.in_a_cube)},

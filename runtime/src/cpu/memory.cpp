@@ -101,6 +101,11 @@ void Address::enter_shared(std::uint64_t size) const {
 void Address::check(std::uint64_t size, Kind kind, const Unit& observer, bool through_fence) const {
   if (ir::is_shared(space())) enter_shared(size);
   if (shadow() == nullptr) return;
+  const bool is_early = unit_->program->starts_early && !unit_->has_awaited;
+  if (is_early && space() == ir::Space::Global && kind != Kind::Read && kind != Kind::AtomicRead) {
+    report(*unit_, fmt::format("changes {} before await_previous_launch",
+                               describe_memory(launch_of(*unit_).kernel, id_)));
+  }
   const Access* race = shadow()->find_race(position(), size, kind, observer, through_fence);
   if (race != nullptr) report_race(observer, kind, id_, byte_, *race);
 }

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 #include <utility>
+#include "ir/passes.hpp"
 
 namespace cube::detail::cpu {
 namespace {
@@ -230,7 +231,8 @@ Routine routine_for(const ir::Kernel& kernel, const ir::Region& body, const Prog
 
 }  // namespace
 
-Program::Program(const ir::Kernel& kernel) : memories(kernel.instructions.size()) {
+Program::Program(const ir::Kernel& kernel)
+    : memories(kernel.instructions.size()), starts_early(ir::awaits_previous_kernel(kernel)) {
   for (ir::Id id = 0; id < kernel.instructions.size(); ++id) {
     if (ir::info(kernel[id].op).effect == ir::Effect::Leaf) leaves.push_back(id);
     if (kernel[id].op == Op::Memory) memories[id] = &kernel.memory(id);

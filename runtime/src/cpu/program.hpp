@@ -75,6 +75,8 @@ struct Program {
   std::vector<ir::Id> addressed;
   /// For each instruction that is a memory.
   std::vector<const ir::Memory*> memories;
+  /// Whether it may start before the previous launch ends.
+  bool starts_early;
 };
 
 }  // namespace cube::detail::cpu

@@ -101,6 +101,8 @@ struct Unit {
   ir::Id last_product = 0;
   std::uint32_t cluster_arrivals = 0, cluster_waits = 0;
   std::uint32_t failed_checks = 0;
+  /// Whether it has waited for the previous launch.
+  bool has_awaited = false;
 
   [[nodiscard]] const Step& step() const { return program->steps[position]; }
   [[nodiscard]] const ir::Instruction& instruction() const { return *step().instruction; }

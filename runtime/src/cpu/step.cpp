@@ -89,8 +89,9 @@ constexpr UnitAction unit_action(Op op) {
     case Op::CopyWait: return act<wait<Work::Copies>>;
     case Op::TensorMap:
     case Op::TensorPrefetch:
-    case Op::AdmitNext:
-    case Op::AwaitPrevious: return [](Unit&) { return Outcome::Done; };
+    case Op::AdmitNext: return [](Unit&) { return Outcome::Done; };
+    case Op::AwaitPrevious:
+      return [](Unit& unit) { return unit.has_awaited = true, Outcome::Done; };
     case Op::TensorLoad: return act<load_box>;
     case Op::TensorStore:
     case Op::TensorAdd: return act<store_box>;

@@ -10,6 +10,7 @@
 #include "cube/detail/versions.hpp"
 #include "cuda/cubin.hpp"
 #include "cuda/image.hpp"
+#include "ir/passes.hpp"
 
 namespace cube::detail::cuda {
 namespace {
@@ -30,8 +31,7 @@ CudaKernel::CudaKernel(Context context, std::string_view architecture,
     : context_(context),
       kernel_(std::move(kernel)),
       source_(emit(*kernel_)),
-      starts_early_(
-          std::ranges::count(kernel_->instructions, Op::AwaitPrevious, &ir::Instruction::op) != 0) {
+      starts_early_(ir::awaits_previous_kernel(*kernel_)) {
   const Image image = find_image(source_, architecture);
   source_.text = std::string();
   resources_.from_disk = image.from_disk;

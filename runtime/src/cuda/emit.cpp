@@ -120,6 +120,17 @@ class Emitter : Emission {
                                rest == 0 ? "" : last_plane));
   }
 
+  /// Unrolled loops use the same few many times, and each takes long to write.
+  const std::string& function_for_fragments(const ir::Instruction& instruction) {
+    const ir::Space space = instruction.op == Op::FragmentMma
+                                ? ir::Space::Local
+                                : kernel.memory(instruction.operands[0]).space;
+    std::string& name = fragment_functions_[{instruction.op, instruction.immediate,
+                                             instruction.type.scalar, space}];
+    if (name.empty()) name = fragment_function(prelude, kernel, instruction);
+    return name;
+  }
+
   Text expression(const ir::Instruction& instruction) {
     std::vector<Text> operands;
     for (const ir::Id operand : instruction.operands) operands.push_back(texts[operand]);
@@ -142,8 +153,8 @@ class Emitter : Emission {
       case Op::Store:
         return guarded(instruction, {leaves_.item(instruction).code + " = " + operands[3].code});
       case Op::FragmentLoad:
-      case Op::FragmentStore: return call_on_item(fragment_function(prelude, kernel, instruction));
-      case Op::FragmentMma: return call(fragment_function(prelude, kernel, instruction), operands);
+      case Op::FragmentStore: return call_on_item(function_for_fragments(instruction));
+      case Op::FragmentMma: return call(function_for_fragments(instruction), operands);
       case Op::Select:
         if (const char* extreme = is_as_written_ ? nullptr : extreme_chosen_by(kernel, instruction))
           return call(extreme, std::span(operands).subspan(1));
@@ -326,6 +337,7 @@ class Emitter : Emission {
 
   Leaves leaves_{*this};
   std::map<ir::Id, std::size_t> records_;
+  std::map<std::tuple<Op, std::uint64_t, Scalar, ir::Space>, std::string> fragment_functions_;
   bool is_as_written_ = optimize::is_tuned_by_hand(kernel);
   bool is_in_function_ = false;
   std::uint64_t innermost_loop_ = ir::kernel_label;

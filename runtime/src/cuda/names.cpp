@@ -20,7 +20,8 @@ bool is_reserved(std::string_view name) {
       "va_end",        "va_copy",  "min",      "max"};
   const auto is_spelling = [&](const ir::OpInfo& row) {
     const std::string_view text = spelling_of(row.op).text;
-    return !text.empty() && (name == text || name == fmt::format("{}f", text));
+    const bool is_for_floats = name.ends_with('f') && name.substr(0, name.size() - 1) == text;
+    return !text.empty() && (name == text || is_for_floats);
   };
   // Macros are in capitals, or have CUDA's prefix.
   const bool may_be_macro =

@@ -50,6 +50,17 @@ Value apply_to_numbers(Scope& scope, Op op, std::span<Value> operands) {
   return twin::cast(scope, apply_to_numbers(scope, op, operands), result);
 }
 
+/// A short way for what unrolled loops do most. It leaves out what may fail.
+std::optional<Value> fold_integers(Op op, Value a, Value b) {
+  if (!is_known(a) || !is_known(b) || !ir::is_integer(a.scalar)) return std::nullopt;
+  const Scalar result = ir::is_comparison(op) ? Scalar::Bool : a.scalar;
+  const ir::Evaluator evaluate = ir::evaluator(op, result, a.scalar);
+  if (evaluate == nullptr || ((op == Op::Div || op == Op::Rem) && b.bits == 0)) return std::nullopt;
+  Value folded = known(result, evaluate(a.bits, b.bits, 0));
+  folded.comptime = a.comptime || b.comptime;
+  return folded;
+}
+
 template <std::size_t Count>
 Value apply_to_lanes(Scope& scope, Op op, std::array<Value, Count> operands) {
   const unsigned width = common_width(scope, operands);
@@ -223,6 +234,7 @@ ExpandElement apply(Scope& scope, Op op, ExpandElement a) {
 }
 
 ExpandElement apply(Scope& scope, Op op, ExpandElement a, ExpandElement b) {
+  if (const auto folded = detail::fold_integers(op, a, b)) return *folded;
   return detail::apply_to_lanes(scope, op, std::array{a, b});
 }
 

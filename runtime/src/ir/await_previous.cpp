@@ -28,7 +28,12 @@ bool must_follow_previous(const Kernel& kernel, const Instruction& instruction) 
 
 }  // namespace
 
+bool awaits_previous_kernel(const Kernel& kernel) {
+  return std::ranges::count(kernel.instructions, Op::AwaitPrevious, &Instruction::op) != 0;
+}
+
 void await_previous_kernel(Kernel& kernel) {
+  if (awaits_previous_kernel(kernel)) return;
   const auto first = std::ranges::find_if(kernel.body, [&](Id statement) {
     bool found = false;
     walk(kernel, {statement}, [&](Id id) { found |= must_follow_previous(kernel, kernel[id]); });

@@ -17,8 +17,10 @@ void structure_exits(Kernel& kernel);
 
 /// Makes every unit wait for the stream's previous kernel, as late as leaves the results the same.
 ///
-/// What comes before the wait, such as setting up barriers, runs while that kernel ends.
+/// What comes before the wait, such as setting up barriers, runs while that kernel ends. A kernel
+/// that has placed its own wait is left alone.
 void await_previous_kernel(Kernel& kernel);
+bool awaits_previous_kernel(const Kernel& kernel);
 
 /// Renumbers the instructions in text order, and drops those, and the strings, that nothing uses.
 void compact(Kernel& kernel);

@@ -17,10 +17,15 @@ void lighten_checks(ir::Builder& builder) {
     if (instruction.op == Op::Check) instruction.immediate = rank++;
   }
   if (rank == 0) return;
-  for (const auto pass : {hoist_invariants, prove_checks, test_loops_first, merge_checks,
-                          narrow_checks, restart_on_failure, defer_reports}) {
+  hoist_invariants(builder);
+  prove_checks(builder);
+  ir::remove_dead_code(kernel);
+  for (const auto pass :
+       {test_loops_first, merge_checks, narrow_checks, restart_on_failure, defer_reports}) {
+    // These leave code dead only where they have written some.
+    const ir::Id next = builder.next_id();
     pass(builder);
-    ir::remove_dead_code(kernel);
+    if (builder.next_id() != next) ir::remove_dead_code(kernel);
   }
 }
 

@@ -1,6 +1,7 @@
 // Moves items by indices, and finds indices in sorted items.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <limits>
@@ -12,9 +13,26 @@
 namespace cube {
 namespace detail {
 
-/// Calls `visit(i, at)` for each of the items that indices pick from `shape`, where `at` is its
-/// row-major place there. An index out of range is a failed check.
-template <class Indices, class Visit>
+struct PickedRun {
+  template <class T>
+  void copy(const ItemList<T>& to, std::size_t to_run, const ItemList<T>& from,
+            std::size_t from_run) const {
+    if constexpr (Number<T>) {
+      std::array<T, line_bytes / sizeof(T)> items{};
+      from.read_run(from_run, len, items.data());
+      to.write_run(to_run, len, items.data());
+    } else {
+      to.write(to_run, from.read(from_run));
+    }
+  }
+
+  [[cube::comptime]] std::uint32_t len;
+};
+
+/// Calls `visit(i, at, run)` for each run of the items that indices pick from `shape`, where `at`
+/// is its row-major place there. Both count runs, whose length is comptime and fills a line where
+/// whole slices are picked. An index out of range is a failed check.
+template <class T, class Indices, class Visit>
 void for_each_picked(const Client& client, const Indices& indices, const Dims& shape, int axis,
                      const Visit& visit) {
   static_assert(std::is_integral_v<ElementOf<Indices>>, "indices are integers");
@@ -22,11 +40,15 @@ void for_each_picked(const Client& client, const Indices& indices, const Dims& s
   const bool is_list = own.size() == 1;
   const auto items = items_of<ElementOf<Indices>>(operand(indices), is_list ? own : picked);
   const Axis along(picked, axis);
-  cube::for_each(client, along.count(), [=, len = Axis(shape, axis).len](std::size_t i) {
-    const std::size_t row = i / along.inner;
+  const std::size_t in_line = Number<T> ? line_bytes / sizeof(T) : 1;
+  const PickedRun run{
+      static_cast<std::uint32_t>(is_list && along.inner % in_line == 0 ? in_line : 1)};
+  const std::size_t inner = along.inner / run.len, len = Axis(shape, axis).len;
+  cube::for_each(client, along.count() / run.len, [=](std::size_t i) {
+    const std::size_t row = i / inner;
     const auto index = static_cast<std::size_t>(items.read(is_list ? row % along.len : i));
     require_index(index, len);
-    if (index < len) visit(i, (row / along.len * len + index) * along.inner + i % along.inner);
+    if (index < len) visit(i, (row / along.len * len + index) * inner + i % inner, run);
   });
 }
 
@@ -62,8 +84,9 @@ void gather_into(const detail::Caller& client, const Output& output, const Input
   const auto to = output_items<T>(output, picked_shape(shape_of(operand(indices)), shape, axis)),
              from = items_of<T>(operand(input), shape);
   require_apart(to.len() != 0 && to.starts_with(from), "gather");
-  for_each_picked(client, indices, shape, axis,
-                  [to, from](std::size_t i, std::size_t at) { to.write(i, from.read(at)); });
+  for_each_picked<T>(
+      client, indices, shape, axis,
+      [to, from](std::size_t i, std::size_t at, PickedRun run) { run.copy(to, i, from, at); });
 }
 
 template <KernelInput Input, KernelInput Indices>
@@ -88,8 +111,9 @@ void scatter_into(const detail::Caller& client, const Output& output, const Inpu
              from =
                  items_of<T>(operand(input), picked_shape(shape_of(operand(indices)), shape, axis));
   require_apart(from.len() != 0 && to.starts_with(from), "scatter");
-  for_each_picked(client, indices, shape, axis,
-                  [to, from](std::size_t i, std::size_t at) { to.write(at, from.read(i)); });
+  for_each_picked<T>(
+      client, indices, shape, axis,
+      [to, from](std::size_t i, std::size_t at, PickedRun run) { run.copy(to, at, from, i); });
 }
 
 /// For each of `wanted`, the index of the first of `sorted` that is not before it in that order.

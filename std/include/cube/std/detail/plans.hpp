@@ -145,7 +145,7 @@ struct RowNeeds {
   std::size_t width = 1;
   /// Of the inputs that differ from row to row, for each column.
   std::size_t bytes = 0;
-  std::uint32_t outputs = 0, numbers = 0;
+  std::uint32_t repeating = 0, outputs = 0, numbers = 0;
 };
 
 /// A team of units in each of `cluster` cubes takes a row, in chunks of `steps` groups of `width`
