@@ -8,6 +8,7 @@ foreach(library attention matmul std runtime)
   install(DIRECTORY ${library}/include/cube DESTINATION include)
   string(APPEND link_flags "-lcube_${library} ")
 endforeach()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/runtime/include/cube DESTINATION include)
 
 set_target_properties(cube_plugin PROPERTIES EXPORT_NAME plugin EXPORT_PROPERTIES CUBE_CLANG_MAJOR)
 install(TARGETS cube_plugin cubecc EXPORT CubeTargets RUNTIME DESTINATION bin LIBRARY DESTINATION lib)

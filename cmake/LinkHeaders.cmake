@@ -1,6 +1,7 @@
-# cube_link_headers()
+# cube_link_headers([<folder>...])
 #
-# Links each entry of this folder's include/cube/ into the build tree's, where cubecc looks.
+# Links each entry of cube/, in this folder's include/ and in the others, into the build tree's
+# include/cube/, where cubecc looks.
 function(cube_link_headers)
   set(destination ${PROJECT_BINARY_DIR}/include/cube)
   # Through a link, the entries would be written into the source tree.
@@ -8,7 +9,8 @@ function(cube_link_headers)
     file(REMOVE ${destination})
   endif()
   file(MAKE_DIRECTORY ${destination})
-  file(GLOB entries CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/include/cube/*)
+  list(TRANSFORM ARGN APPEND /cube/*)
+  file(GLOB entries CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/include/cube/* ${ARGN})
   foreach(entry IN LISTS entries)
     cmake_path(GET entry FILENAME name)
     file(CREATE_LINK ${entry} ${destination}/${name} SYMBOLIC)

@@ -37,4 +37,15 @@ if(CUBE_SANITIZE)
   target_link_options(cube_runtime PUBLIC -fsanitize=${CUBE_SANITIZE})
 endif()
 
-cube_link_headers()
+# Programs include a header without its group, as <cube/array.hpp>.
+set(short_names ${CMAKE_CURRENT_BINARY_DIR}/include)
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/include include/cube/*/*.hpp)
+list(FILTER headers EXCLUDE REGEX /detail/)
+foreach(header IN LISTS headers)
+  cmake_path(GET header FILENAME name)
+  file(CONFIGURE OUTPUT ${short_names}/cube/${name}
+       CONTENT "#pragma once\n#include \"${header}\"  // IWYU pragma: export\n")
+endforeach()
+target_include_directories(cube_runtime INTERFACE $<BUILD_INTERFACE:${short_names}>)
+
+cube_link_headers(${short_names})

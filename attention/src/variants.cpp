@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "cube/attention.hpp"
-#include "cube/fast.hpp"
+#include "cube/kernel/fast.hpp"
 
 namespace cube::attention {
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <tuple>
 
-#include "cube/tune.hpp"
+#include "cube/client/tune.hpp"
 #include "numbers.hpp"
 #include "planning.hpp"
 

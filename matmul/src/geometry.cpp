@@ -6,7 +6,7 @@
 #include <bit>
 #include <numeric>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "numbers.hpp"
 
 namespace cube::matmul::detail {

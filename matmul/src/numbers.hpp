@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdint>
 
+#include "cube/data/tensor.hpp"
 #include "cube/matmul/plan.hpp"
-#include "cube/tensor.hpp"
 
 namespace cube::matmul::detail {
 

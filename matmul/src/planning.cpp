@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "cube/matmul/geometry.hpp"
 #include "numbers.hpp"
 

@@ -6,7 +6,7 @@
 
 #include "client/environment.hpp"
 #include "client/queue.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail::python {
 namespace {

@@ -3,7 +3,7 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "cube/python/call.hpp"
 
 namespace cube::detail::python {

@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "cpu/cpu_device.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "cuda/cuda_device.hpp"
 #include "host/host_device.hpp"
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <vector>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "cube/std/algorithms/counts.hpp"
 #include "cube/std/algorithms/plans.hpp"
 

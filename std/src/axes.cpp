@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "cube/std/memory_layouts.hpp"
 
 namespace cube {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "cube/std/tiles/matrices.hpp"
 #include "cube/std/tiles/schedule.hpp"
 

@@ -8,9 +8,9 @@
 // IWYU pragma: begin_exports
 #include "cube/attention/mask.hpp"
 #include "cube/attention/score.hpp"
-#include "cube/client.hpp"
-#include "cube/error.hpp"
-#include "cube/narrow_float.hpp"
+#include "cube/client/client.hpp"
+#include "cube/client/error.hpp"
+#include "cube/data/narrow_float.hpp"
 #include "cube/std/tiles/crew.hpp"
 // IWYU pragma: end_exports
 

@@ -5,8 +5,8 @@
 #include <type_traits>
 
 // IWYU pragma: begin_exports
-#include "cube/client.hpp"
-#include "cube/error.hpp"
+#include "cube/client/client.hpp"
+#include "cube/client/error.hpp"
 #include "cube/matmul/epilogue.hpp"
 #include "cube/matmul/operands.hpp"
 #include "cube/matmul/plan.hpp"

@@ -6,7 +6,7 @@
 #include <optional>
 
 // IWYU pragma: begin_exports
-#include "cube/client.hpp"
+#include "cube/client/client.hpp"
 #include "cube/products/epilogue.hpp"
 #include "cube/products/operands.hpp"
 #include "cube/products/quantize.hpp"

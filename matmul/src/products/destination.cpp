@@ -1,6 +1,6 @@
 #include "destination.hpp"
 
-#include "cube/fast.hpp"
+#include "cube/kernel/fast.hpp"
 
 namespace cube::products {
 namespace detail {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "cube/atomic.hpp"
+#include "cube/kernel/atomic.hpp"
 #include "pack.hpp"
 #include "scales.hpp"
 

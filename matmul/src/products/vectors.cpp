@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "cube/ptx.hpp"
+#include "cube/gpu/ptx.hpp"
 
 namespace cube::products::detail {
 namespace {

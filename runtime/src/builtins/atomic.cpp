@@ -1,5 +1,5 @@
 // Cube's atomic operations, and the compiler's own.
-#include "cube/atomic.hpp"
+#include "cube/kernel/atomic.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "cube/barrier.hpp"
+#include "cube/gpu/barrier.hpp"
 
 #include "builtins/operands.hpp"
 

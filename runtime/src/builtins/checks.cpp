@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "builtins/operands.hpp"
+#include "cube/client/error.hpp"
 #include "cube/detail/plugin.hpp"
-#include "cube/error.hpp"
 #include "expand/access.hpp"
 #include "expand/numbers.hpp"
 #include "expand/places.hpp"

@@ -1,4 +1,4 @@
-#include "cube/cluster.hpp"
+#include "cube/gpu/cluster.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "builtins/operands.hpp"
-#include "cube/topology.hpp"
+#include "cube/kernel/topology.hpp"
 
 namespace cube {
 namespace detail {

@@ -1,4 +1,4 @@
-#include "cube/cmma.hpp"
+#include "cube/gpu/cmma.hpp"
 
 #include "builtins/operands.hpp"
 #include "expand/access.hpp"

@@ -1,11 +1,11 @@
-#include "cube/collective.hpp"
+#include "cube/kernel/collective.hpp"
 
 #include <bit>
 #include <limits>
 
 #include "builtins/operands.hpp"
-#include "cube/plane_part.hpp"
-#include "cube/topology.hpp"
+#include "cube/kernel/plane_part.hpp"
+#include "cube/kernel/topology.hpp"
 
 namespace cube::detail {
 namespace {

@@ -1,10 +1,10 @@
-#include "cube/comptime.hpp"
+#include "cube/kernel/comptime.hpp"
 
 #include <fmt/format.h>
 
 #include <cstddef>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "expand/access.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"

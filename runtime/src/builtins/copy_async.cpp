@@ -1,4 +1,4 @@
-#include "cube/copy_async.hpp"
+#include "cube/gpu/copy_async.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "cube/fast.hpp"
+#include "cube/kernel/fast.hpp"
 
 #include <bit>
 

@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "cube/line.hpp"
+#include "cube/data/line.hpp"
 #include "expand/access.hpp"
 #include "expand/cells.hpp"
 #include "expand/limits.hpp"

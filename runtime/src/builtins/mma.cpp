@@ -1,4 +1,4 @@
-#include "cube/mma.hpp"
+#include "cube/gpu/mma.hpp"
 
 #include <fmt/format.h>
 

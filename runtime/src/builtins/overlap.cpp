@@ -1,4 +1,4 @@
-#include "cube/overlap.hpp"
+#include "cube/gpu/overlap.hpp"
 
 #include "builtins/operands.hpp"
 

@@ -1,4 +1,4 @@
-#include "cube/ptx.hpp"
+#include "cube/gpu/ptx.hpp"
 
 #include <optional>
 

@@ -1,4 +1,4 @@
-#include "cube/recursion.hpp"
+#include "cube/kernel/recursion.hpp"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
-#include "cube/registers.hpp"
+#include "cube/gpu/registers.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "builtins/operands.hpp"
-#include "cube/wgmma.hpp"
+#include "cube/gpu/wgmma.hpp"
 
 namespace cube {
 namespace detail {

@@ -1,4 +1,4 @@
-#include "cube/tensor_map.hpp"
+#include "cube/gpu/tensor_map.hpp"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #include "builtins/operands.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "ir/forms.hpp"
 
 namespace cube {

@@ -1,4 +1,4 @@
-#include "cube/topology.hpp"
+#include "cube/kernel/topology.hpp"
 
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"

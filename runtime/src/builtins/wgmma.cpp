@@ -1,4 +1,4 @@
-#include "cube/wgmma.hpp"
+#include "cube/gpu/wgmma.hpp"
 
 #include <fmt/format.h>
 

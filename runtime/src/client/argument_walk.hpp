@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "client/inline_vector.hpp"
-#include "cube/box.hpp"
+#include "cube/data/box.hpp"
 #include "cube/detail/buffer.hpp"
 #include "expand/host_inputs.hpp"
 #include "expand/types.hpp"

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "client/device.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "expand/line_width.hpp"
 
 namespace cube::detail {

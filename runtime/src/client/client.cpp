@@ -1,4 +1,4 @@
-#include "cube/client.hpp"
+#include "cube/client/client.hpp"
 
 #include <fmt/format.h>
 
@@ -12,8 +12,8 @@
 #include "client/keep_loaded.hpp"
 #include "client/queue.hpp"
 #include "client/temporaries.hpp"
+#include "cube/client/error.hpp"
 #include "cube/detail/dlpack_layout.hpp"
-#include "cube/error.hpp"
 #include "scoped_value.hpp"
 
 namespace cube {

@@ -17,8 +17,8 @@
 #include "client/profile.hpp"
 #include "client/queue.hpp"
 #include "client/workers.hpp"
-#include "cube/error.hpp"
-#include "cube/inspect.hpp"
+#include "cube/client/error.hpp"
+#include "cube/client/inspect.hpp"
 #include "scoped_value.hpp"
 
 namespace cube::detail {

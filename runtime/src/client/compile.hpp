@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/device.hpp"
-#include "cube/launch.hpp"
+#include "cube/client/launch.hpp"
 #include "expand/scope.hpp"
 #include "optimize/optimize.hpp"
 

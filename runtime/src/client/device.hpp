@@ -13,8 +13,8 @@
 #include "client/kernel_table.hpp"
 #include "client/rankings.hpp"
 #include "client/target.hpp"
-#include "cube/client.hpp"
-#include "cube/error.hpp"
+#include "cube/client/client.hpp"
+#include "cube/client/error.hpp"
 #include "expand/host_inputs.hpp"
 #include "ir/ir.hpp"
 

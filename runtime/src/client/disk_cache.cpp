@@ -16,7 +16,7 @@
 #include <random>
 
 #include "client/environment.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail {
 namespace {

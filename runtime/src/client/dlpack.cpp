@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "client/device.hpp"
+#include "cube/client/error.hpp"
 #include "cube/detail/dlpack_layout.hpp"
-#include "cube/error.hpp"
 #include "ir/ir.hpp"
 
 namespace cube::detail {

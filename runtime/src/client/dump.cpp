@@ -9,7 +9,7 @@
 #include <fstream>
 
 #include "client/environment.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "ir/text.hpp"
 
 namespace cube::detail {

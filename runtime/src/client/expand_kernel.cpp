@@ -7,7 +7,7 @@
 
 #include "client/argument_walk.hpp"
 #include "client/keep_loaded.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "expand/numbers.hpp"
 #include "ir/default_float_mode.hpp"
 #include "ir/passes.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cube/launch.hpp"
+#include "cube/client/launch.hpp"
 #include "expand/scope.hpp"
 
 namespace cube::detail {

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include "client/argument_walk.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail {
 namespace {

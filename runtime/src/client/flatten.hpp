@@ -3,7 +3,7 @@
 #include "client/device.hpp"
 #include "client/inline_vector.hpp"
 #include "client/journal.hpp"
-#include "cube/launch.hpp"
+#include "cube/client/launch.hpp"
 #include "optimize/optimize.hpp"
 
 namespace cube::detail {

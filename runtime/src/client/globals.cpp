@@ -8,7 +8,7 @@
 
 #include "client/device.hpp"
 #include "client/journal.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail {
 

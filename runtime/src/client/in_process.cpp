@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail {
 namespace {

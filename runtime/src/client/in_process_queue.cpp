@@ -11,7 +11,7 @@
 #include "client/environment.hpp"
 #include "client/in_process.hpp"
 #include "client/temporaries.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail {
 namespace {

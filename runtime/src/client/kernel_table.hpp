@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 #include "expand/host_inputs.hpp"
 #include "optimize/divisors.hpp"
 

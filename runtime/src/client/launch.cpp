@@ -1,4 +1,4 @@
-#include "cube/launch.hpp"
+#include "cube/client/launch.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -13,8 +13,8 @@
 #include "client/flatten.hpp"
 #include "client/globals.hpp"
 #include "client/queue.hpp"
-#include "cube/error.hpp"
-#include "cube/inspect.hpp"
+#include "cube/client/error.hpp"
+#include "cube/client/inspect.hpp"
 
 namespace cube::detail {
 namespace {

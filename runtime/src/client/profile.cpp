@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "client/queue.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "cube/device_properties.hpp"
-#include "cube/twin.hpp"
+#include "cube/client/device_properties.hpp"
+#include "cube/twin/twin.hpp"
 #include "ir/ir.hpp"
 
 namespace cube::detail {

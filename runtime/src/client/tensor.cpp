@@ -1,4 +1,4 @@
-#include "cube/tensor.hpp"
+#include "cube/data/tensor.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube {
 

@@ -10,7 +10,7 @@
 
 #include "cpu/report.hpp"
 #include "cpu/step.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "ir/default_float_mode.hpp"
 
 namespace cube::detail::cpu {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "cpu/state.hpp"
-#include "cube/swizzle_mode.hpp"
+#include "cube/gpu/swizzle_mode.hpp"
 
 namespace cube::detail::cpu {
 

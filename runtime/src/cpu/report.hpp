@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "cpu/state.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail::cpu {
 

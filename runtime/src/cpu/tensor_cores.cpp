@@ -10,7 +10,7 @@
 #include "cpu/memory.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/report.hpp"
-#include "cube/mma.hpp"
+#include "cube/gpu/mma.hpp"
 #include "ir/forms.hpp"
 
 namespace cube::detail::cpu {

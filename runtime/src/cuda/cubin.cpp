@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "leb128.hpp"
 
 namespace cube::detail::cuda {

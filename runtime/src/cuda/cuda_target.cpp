@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "cube/error.hpp"
-#include "cube/inspect.hpp"
+#include "cube/client/error.hpp"
+#include "cube/client/inspect.hpp"
 #include "cuda/cubin.hpp"
 #include "cuda/nvrtc.hpp"
 

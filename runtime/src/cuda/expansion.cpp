@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "cube/error.hpp"
-#include "cube/inspect.hpp"
+#include "cube/client/error.hpp"
+#include "cube/client/inspect.hpp"
 #include "cuda/cubin.hpp"
 #include "cuda/cuda_target.hpp"
 #include "cuda/nvrtc.hpp"

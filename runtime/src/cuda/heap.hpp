@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "cube/client.hpp"
+#include "cube/client/client.hpp"
 #include "cuda/driver.hpp"
 
 namespace cube::detail::cuda {

@@ -6,7 +6,7 @@
 #include <initializer_list>
 
 #include "client/disk_cache.hpp"
-#include "cube/inspect.hpp"
+#include "cube/client/inspect.hpp"
 #include "cuda/nvrtc.hpp"
 
 namespace cube::detail::cuda {

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "cuda/assembly.hpp"
 #include "cuda/spelling.hpp"
 #include "ir/forms.hpp"

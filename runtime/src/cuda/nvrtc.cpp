@@ -13,7 +13,7 @@
 #include "client/environment.hpp"
 #include "client/shared_library.hpp"
 #include "client/slow_notice.hpp"
-#include "cube/inspect.hpp"
+#include "cube/client/inspect.hpp"
 #include "ir/default_float_mode.hpp"
 
 namespace cube::detail::cuda {

@@ -1,6 +1,6 @@
 #include "cuda/spelling.hpp"
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail::cuda {
 

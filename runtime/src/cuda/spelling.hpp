@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "cube/op.hpp"
+#include "cube/twin/op.hpp"
 
 namespace cube::detail::cuda {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "expand/checkpoint.hpp"
 #include "expand/limits.hpp"
 #include "expand/native.hpp"

@@ -5,7 +5,7 @@
 #include <bit>
 #include <utility>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "expand/addresses.hpp"
 #include "expand/functions.hpp"
 #include "expand/limits.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "expand/attempt.hpp"
 #include "expand/limits.hpp"
 #include "expand/native.hpp"

@@ -1,5 +1,5 @@
 // What every handle offers, written once over the descriptor of its type.
-#include "cube/expand_element.hpp"
+#include "cube/twin/expand_element.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
 #include "expand/types.hpp"

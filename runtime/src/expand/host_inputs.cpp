@@ -7,8 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "cube/client/error.hpp"
 #include "cube/detail/buffer.hpp"
-#include "cube/error.hpp"
 #include "expand/addresses.hpp"
 #include "expand/memory.hpp"
 #include "expand/numbers.hpp"

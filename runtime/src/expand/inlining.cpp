@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "expand/functions.hpp"
 #include "expand/limits.hpp"
 #include "expand/numbers.hpp"

@@ -1,8 +1,8 @@
 // Reading and writing what is one cell: numbers, bit-fields, pointers, lines and their lanes.
 #include <array>
 
+#include "cube/data/line.hpp"
 #include "cube/detail/lowering.hpp"
-#include "cube/line.hpp"
 #include "expand/access.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"

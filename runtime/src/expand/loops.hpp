@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 #include "expand/flow.hpp"
 #include "expand/roots.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 #include "ir/ir.hpp"
 
 namespace cube::detail {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 
 namespace cube::detail {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 #include "expand/roots.hpp"
 
 namespace cube::detail {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 
 namespace cube::detail {
 

@@ -6,7 +6,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "cube/device_properties.hpp"
+#include "cube/client/device_properties.hpp"
 #include "expand/addresses.hpp"
 #include "expand/call_stack.hpp"
 #include "expand/evaluation.hpp"

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "leb128.hpp"
 
 namespace cube::detail {

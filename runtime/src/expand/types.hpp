@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 #include "expand/places.hpp"
 
 namespace cube::detail {

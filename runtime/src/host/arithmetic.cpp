@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 
 namespace cube::detail::host {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 
 namespace cube::detail::host {
 

@@ -8,7 +8,7 @@
 #include <bit>
 
 #include "client/environment.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "host/calls.hpp"
 #include "host/worker.hpp"
 #include "ir/default_float_mode.hpp"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "host/calls.hpp"
 #include "host/effects.hpp"
 #include "scoped_value.hpp"

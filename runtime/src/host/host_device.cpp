@@ -4,7 +4,7 @@
 
 #include "client/environment.hpp"
 #include "client/in_process.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "host/host_target.hpp"
 #include "host/launch.hpp"
 #include "host/llvm.hpp"

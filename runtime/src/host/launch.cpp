@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "client/environment.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "ir/default_float_mode.hpp"
 
 namespace cube::detail::host {

@@ -10,7 +10,7 @@
 
 #include "client/environment.hpp"
 #include "client/shared_library.hpp"
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 #include "host/processor.hpp"
 #include "ir/default_float_mode.hpp"
 

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 
 namespace cube::detail::host {
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <vector>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "host/llvm.hpp"
 
 namespace cube::detail::host {

@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "cube/narrow_float.hpp"
+#include "cube/data/narrow_float.hpp"
 
 namespace cube::detail::ir {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "cube/detail/forms.hpp"
-#include "cube/swizzle_mode.hpp"
+#include "cube/gpu/swizzle_mode.hpp"
 #include "ir/ir.hpp"
 
 namespace cube::detail::ir {

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cube/scalar.hpp"
+#include "cube/data/scalar.hpp"
 #include "ir/ops.hpp"
 
 namespace cube::detail::ir {

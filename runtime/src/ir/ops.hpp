@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "cube/op.hpp"
+#include "cube/twin/op.hpp"
 
 namespace cube::detail::ir {
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "ir/passes.hpp"
 #include "ir/text.hpp"
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "ir/op_rules.hpp"
 #include "ir/passes.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "ir/passes.hpp"
 #include "optimize/passes.hpp"
 

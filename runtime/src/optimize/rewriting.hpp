@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 #include "ir/builder.hpp"
 #include "optimize/survey.hpp"
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "cube/error.hpp"
-#include "cube/tune.hpp"
+#include "cube/client/error.hpp"
+#include "cube/client/tune.hpp"
 
 namespace cube::detail {
 

@@ -6,7 +6,7 @@
 
 #include "client/environment.hpp"
 #include "client/journal.hpp"
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "tune/problem.hpp"
 
 namespace cube {

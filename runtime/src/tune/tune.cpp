@@ -1,4 +1,4 @@
-#include "cube/tune.hpp"
+#include "cube/client/tune.hpp"
 
 #include <fmt/format.h>
 

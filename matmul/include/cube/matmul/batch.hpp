@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "cube/cluster.hpp"
+#include "cube/gpu/cluster.hpp"
 #include "cube/matmul/global/global.hpp"
 #include "cube/std/tiles/schedule.hpp"
 

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cube/data/sequence.hpp"
 #include "cube/matmul/plan.hpp"
-#include "cube/sequence.hpp"
 #include "cube/std/layout.hpp"
 
 namespace cube::matmul::detail {

@@ -2,7 +2,8 @@
 #pragma once
 
 // IWYU pragma: begin_exports
-#include "cube/launch.hpp"
+#include "cube/client/launch.hpp"
+#include "cube/gpu/overlap.hpp"
 #include "cube/matmul.hpp"
 #include "cube/matmul/batch.hpp"
 #include "cube/matmul/global/cached_global.hpp"
@@ -12,7 +13,6 @@
 #include "cube/matmul/tile/group_tile.hpp"
 #include "cube/matmul/tile/plane_tile.hpp"
 #include "cube/matmul/tile/register_tile.hpp"
-#include "cube/overlap.hpp"
 // IWYU pragma: end_exports
 
 namespace cube::matmul {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <variant>
 
+#include "cube/data/narrow_float.hpp"
 #include "cube/matmul/geometry.hpp"
-#include "cube/narrow_float.hpp"
 #include "cube/std/view.hpp"
 
 namespace cube::matmul {

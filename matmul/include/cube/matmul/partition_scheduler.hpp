@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "cube/comptime.hpp"
+#include "cube/kernel/comptime.hpp"
 
 namespace cube::matmul {
 

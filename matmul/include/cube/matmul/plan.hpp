@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "cube/device_properties.hpp"
+#include "cube/client/device_properties.hpp"
+#include "cube/data/scalar.hpp"
 #include "cube/matmul/partition_scheduler.hpp"
-#include "cube/scalar.hpp"
 #include "cube/std/library.hpp"
 
 namespace cube::matmul {

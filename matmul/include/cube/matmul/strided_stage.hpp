@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "cube/kernel/topology.hpp"
 #include "cube/matmul/plan.hpp"
 #include "cube/std/tiles/shared_tile.hpp"
-#include "cube/topology.hpp"
 
 namespace cube::matmul {
 

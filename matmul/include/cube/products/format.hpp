@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cube/narrow_float.hpp"
+#include "cube/data/narrow_float.hpp"
 #include "cube/std/library.hpp"
 
 namespace cube::products {

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "cube/error.hpp"
+#include "cube/client/error.hpp"
 #include "cube/products/format.hpp"
 
 namespace cube::products {

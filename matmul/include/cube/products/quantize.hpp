@@ -5,7 +5,7 @@
 #include <optional>
 #include <variant>
 
-#include "cube/client.hpp"
+#include "cube/client/client.hpp"
 #include "cube/products/operands.hpp"
 
 namespace cube::products {

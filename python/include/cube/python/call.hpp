@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "cube/client.hpp"
-#include "cube/topology.hpp"
+#include "cube/client/client.hpp"
+#include "cube/kernel/topology.hpp"
 
 namespace cube::detail::python {
 

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <source_location>
 
-#include "cube/client.hpp"
+#include "cube/client/client.hpp"
 
 namespace cube::detail {
 

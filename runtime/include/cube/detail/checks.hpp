@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "cube/expand_element.hpp"
+#include "cube/twin/expand_element.hpp"
 
 namespace cube::detail {
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "cube/client.hpp"
+#include "cube/client/client.hpp"
 
 namespace cube::detail {
 

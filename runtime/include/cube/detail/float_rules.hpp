@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "cube/detail/value.hpp"
-#include "cube/op.hpp"
+#include "cube/twin/op.hpp"
 
 namespace cube::detail {
 

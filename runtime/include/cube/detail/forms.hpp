@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cube/scalar.hpp"
+#include "cube/data/scalar.hpp"
 
 namespace cube {
 

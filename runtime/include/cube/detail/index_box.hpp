@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <span>
 
+#include "cube/client/device_properties.hpp"
 #include "cube/detail/plugin.hpp"
-#include "cube/device_properties.hpp"
-#include "cube/topology.hpp"
-#include "cube/twin.hpp"
+#include "cube/kernel/topology.hpp"
+#include "cube/twin/twin.hpp"
 
 namespace cube::detail {
 

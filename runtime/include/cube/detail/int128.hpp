@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "cube/detail/plugin.hpp"
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 
 namespace cube::detail::libc {
 

@@ -6,7 +6,7 @@
 
 #include "cube/detail/script.hpp"
 #include "cube/detail/type_info.hpp"
-#include "cube/twin.hpp"
+#include "cube/twin/twin.hpp"
 
 namespace cube::detail {
 

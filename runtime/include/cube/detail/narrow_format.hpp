@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "cube/op.hpp"
-#include "cube/scalar.hpp"
+#include "cube/data/scalar.hpp"
+#include "cube/twin/op.hpp"
 
 namespace cube::detail {
 

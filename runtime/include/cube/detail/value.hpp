@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "cube/scalar.hpp"
+#include "cube/data/scalar.hpp"
 
 namespace cube {
 

@@ -6,8 +6,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "cube/data/tensor.hpp"
 #include "cube/detail/checks.hpp"
-#include "cube/tensor.hpp"
 
 namespace cube {
 namespace detail {

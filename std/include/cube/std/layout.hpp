@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "cube/box.hpp"
+#include "cube/data/box.hpp"
 #include "cube/std/coords.hpp"
 
 namespace cube {

@@ -2,9 +2,10 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "cube/client/launch.hpp"
 #include "cube/detail/caller.hpp"
 #include "cube/detail/checks.hpp"
-#include "cube/launch.hpp"
+#include "cube/gpu/wgmma.hpp"
 #include "cube/std/detail/backing.hpp"
 #include "cube/std/detail/index_math.hpp"
 #include "cube/std/detail/passable.hpp"
@@ -12,7 +13,6 @@
 #include "cube/std/detail/team.hpp"
 #include "cube/std/library/function.hpp"
 #include "cube/std/library/remembered.hpp"
-#include "cube/wgmma.hpp"
 // IWYU pragma: end_exports
 
 /// docs/libraries.md explains each name.

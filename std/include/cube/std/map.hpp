@@ -7,9 +7,9 @@
 #include <tuple>
 #include <type_traits>
 
-#include "cube/collective.hpp"
+#include "cube/client/launch.hpp"
 #include "cube/detail/caller.hpp"
-#include "cube/launch.hpp"
+#include "cube/kernel/collective.hpp"
 #include "cube/std/detail/operands.hpp"
 #include "cube/std/detail/passable.hpp"
 #include "cube/std/detail/patch.hpp"

@@ -7,9 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cube/data/tensor.hpp"
 #include "cube/std/detail/index_math.hpp"
 #include "cube/std/layout.hpp"
-#include "cube/tensor.hpp"
 
 namespace cube {
 namespace detail {

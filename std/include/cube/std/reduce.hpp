@@ -8,9 +8,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "cube/client/error.hpp"
+#include "cube/client/launch.hpp"
 #include "cube/detail/caller.hpp"
-#include "cube/error.hpp"
-#include "cube/launch.hpp"
 #include "cube/std/detail/operands.hpp"
 #include "cube/std/detail/team.hpp"
 #include "cube/std/reducers.hpp"

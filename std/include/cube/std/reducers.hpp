@@ -14,7 +14,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "cube/scalar.hpp"
+#include "cube/data/scalar.hpp"
 #include "cube/std/detail/passable.hpp"
 
 namespace cube {

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
+#include "cube/data/tensor.hpp"
 #include "cube/std/detail/axes.hpp"
-#include "cube/tensor.hpp"
 
 namespace cube {
 

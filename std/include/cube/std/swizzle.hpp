@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cube/gpu/swizzle_mode.hpp"
 #include "cube/std/layout.hpp"
-#include "cube/swizzle_mode.hpp"
 
 namespace cube {
 

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "cube/gpu/tensor_map.hpp"
 #include "cube/matmul/global/global.hpp"
 #include "cube/matmul/operands.hpp"
-#include "cube/tensor_map.hpp"
 
 namespace cube::matmul {
 

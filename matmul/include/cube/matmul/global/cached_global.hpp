@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "cube/collective.hpp"
+#include "cube/kernel/collective.hpp"
 #include "cube/matmul/global/global.hpp"
 #include "cube/matmul/global/panel.hpp"
 

@@ -3,10 +3,10 @@
 
 #include <cstdint>
 
-#include "cube/copy_async.hpp"
+#include "cube/gpu/copy_async.hpp"
+#include "cube/gpu/mma.hpp"
 #include "cube/matmul/global/global.hpp"
 #include "cube/matmul/operands.hpp"
-#include "cube/mma.hpp"
 
 namespace cube::matmul {
 

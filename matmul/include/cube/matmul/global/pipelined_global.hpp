@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "cube/collective.hpp"
+#include "cube/kernel/collective.hpp"
 #include "cube/matmul/global/line_reader.hpp"
 
 namespace cube::matmul {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "cube/gpu/wgmma.hpp"
 #include "cube/matmul/tile/tile.hpp"
-#include "cube/wgmma.hpp"
 
 namespace cube::matmul {
 

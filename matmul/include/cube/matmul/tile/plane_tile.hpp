@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "cube/comptime.hpp"
+#include "cube/kernel/comptime.hpp"
 #include "cube/matmul/tile/tile.hpp"
 #include "cube/std/tiles/transfers.hpp"
 

@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstdint>
 
-#include "cube/collective.hpp"
+#include "cube/gpu/mma.hpp"
+#include "cube/kernel/collective.hpp"
 #include "cube/matmul/tile/tile.hpp"
-#include "cube/mma.hpp"
 
 namespace cube::matmul {
 

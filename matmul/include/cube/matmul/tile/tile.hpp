@@ -17,10 +17,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "cube/data/narrow_float.hpp"
+#include "cube/data/sequence.hpp"
 #include "cube/matmul/geometry.hpp"
 #include "cube/matmul/strided_stage.hpp"
-#include "cube/narrow_float.hpp"
-#include "cube/sequence.hpp"
 
 namespace cube::matmul {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "cube/atomic.hpp"
+#include "cube/kernel/atomic.hpp"
 #include "cube/std/algorithms/collectives.hpp"
 
 namespace cube::detail {

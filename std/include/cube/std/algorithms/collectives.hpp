@@ -9,9 +9,9 @@
 #include <cstdint>
 #include <functional>
 
-#include "cube/collective.hpp"
+#include "cube/kernel/collective.hpp"
+#include "cube/kernel/topology.hpp"
 #include "cube/std/algorithms/merge.hpp"
-#include "cube/topology.hpp"
 
 namespace cube {
 

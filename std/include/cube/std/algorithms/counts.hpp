@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cube/atomic.hpp"
-#include "cube/client.hpp"
+#include "cube/client/client.hpp"
+#include "cube/kernel/atomic.hpp"
 #include "cube/std/detail/trusted.hpp"
 
 namespace cube::detail {

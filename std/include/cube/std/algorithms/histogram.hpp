@@ -9,9 +9,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "cube/atomic.hpp"
-#include "cube/collective.hpp"
 #include "cube/detail/caller.hpp"
+#include "cube/kernel/atomic.hpp"
+#include "cube/kernel/collective.hpp"
 #include "cube/std/algorithms/counts.hpp"
 #include "cube/std/algorithms/items.hpp"
 #include "cube/std/copy.hpp"

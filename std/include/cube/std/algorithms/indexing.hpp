@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <limits>
 
-#include "cube/for_each.hpp"
+#include "cube/client/for_each.hpp"
 #include "cube/std/algorithms/order.hpp"
 #include "cube/std/algorithms/segments.hpp"
 

@@ -8,9 +8,9 @@
 #include <iterator>
 #include <type_traits>
 
-#include "cube/copy_async.hpp"
-#include "cube/launch.hpp"
-#include "cube/overlap.hpp"
+#include "cube/client/launch.hpp"
+#include "cube/gpu/copy_async.hpp"
+#include "cube/gpu/overlap.hpp"
 #include "cube/std/algorithms/plans.hpp"
 #include "cube/std/detail/operands.hpp"
 #include "cube/std/detail/trusted.hpp"

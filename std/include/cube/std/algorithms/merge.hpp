@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "cube/collective.hpp"
+#include "cube/kernel/collective.hpp"
 #include "cube/std/algorithms/items.hpp"
 
 namespace cube::detail {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cube/device_properties.hpp"
+#include "cube/client/device_properties.hpp"
 #include "cube/std/detail/axes.hpp"
 #include "cube/std/detail/index_math.hpp"
 

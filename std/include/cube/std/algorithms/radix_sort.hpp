@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cube/plane_part.hpp"
-#include "cube/registers.hpp"
+#include "cube/gpu/registers.hpp"
+#include "cube/kernel/plane_part.hpp"
 #include "cube/std/algorithms/collectives.hpp"
 #include "cube/std/algorithms/histogram.hpp"
 #include "cube/std/algorithms/order.hpp"

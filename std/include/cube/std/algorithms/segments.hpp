@@ -7,7 +7,7 @@
 #include <functional>
 #include <optional>
 
-#include "cube/box.hpp"
+#include "cube/data/box.hpp"
 #include "cube/std/algorithms/merge.hpp"
 #include "cube/std/detail/passable.hpp"
 

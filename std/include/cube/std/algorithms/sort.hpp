@@ -6,8 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "cube/client/error.hpp"
 #include "cube/detail/caller.hpp"
-#include "cube/error.hpp"
 #include "cube/std/algorithms/merge_sort.hpp"
 #include "cube/std/algorithms/radix_sort.hpp"
 

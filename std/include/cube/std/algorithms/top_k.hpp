@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cube/registers.hpp"
+#include "cube/gpu/registers.hpp"
 #include "cube/std/algorithms/sort.hpp"
 
 namespace cube {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "cube/tensor.hpp"
+#include "cube/data/tensor.hpp"
 
 namespace cube::detail {
 

@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "cube/array.hpp"
-#include "cube/box.hpp"
+#include "cube/data/array.hpp"
+#include "cube/data/box.hpp"
+#include "cube/gpu/tensor_map.hpp"
 #include "cube/std/detail/locator.hpp"
-#include "cube/tensor_map.hpp"
 
 namespace cube::detail {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cube/comptime.hpp"
+#include "cube/kernel/comptime.hpp"
 
 namespace cube::detail {
 

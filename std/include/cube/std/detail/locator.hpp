@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cube/box.hpp"
+#include "cube/data/box.hpp"
 #include "cube/std/detail/index_math.hpp"
 #include "cube/std/layout.hpp"
 

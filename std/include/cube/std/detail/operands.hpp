@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cube/client.hpp"
+#include "cube/client/client.hpp"
 #include "cube/std/detail/plans.hpp"
 #include "cube/std/view.hpp"
 

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <optional>
 
-#include "cube/device_properties.hpp"
+#include "cube/client/device_properties.hpp"
+#include "cube/kernel/topology.hpp"
 #include "cube/std/detail/axes.hpp"
 #include "cube/std/detail/index_math.hpp"
 #include "cube/std/memory_layouts.hpp"
-#include "cube/topology.hpp"
 
 namespace cube::detail {
 

@@ -4,11 +4,11 @@
 #include <bit>
 #include <cstdint>
 
-#include "cube/array.hpp"
-#include "cube/collective.hpp"
-#include "cube/comptime.hpp"
+#include "cube/data/array.hpp"
+#include "cube/kernel/collective.hpp"
+#include "cube/kernel/comptime.hpp"
+#include "cube/kernel/topology.hpp"
 #include "cube/std/detail/index_math.hpp"
-#include "cube/topology.hpp"
 
 namespace cube::detail {
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "cube/array.hpp"
+#include "cube/data/array.hpp"
 #include "cube/detail/checks.hpp"
 
 namespace cube::detail {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cube/collective.hpp"
-#include "cube/overlap.hpp"
+#include "cube/gpu/overlap.hpp"
+#include "cube/kernel/collective.hpp"
 #include "cube/std/detail/patch.hpp"
 #include "cube/std/library.hpp"
 #include "cube/std/view.hpp"

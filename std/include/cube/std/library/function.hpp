@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "cube/box.hpp"
+#include "cube/data/box.hpp"
 #include "cube/std/detail/passable.hpp"
 
 namespace cube::library {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "cube/comptime.hpp"
+#include "cube/kernel/comptime.hpp"
 
 namespace cube {
 

@@ -9,7 +9,7 @@
 #include <limits>
 #include <numbers>
 
-#include "cube/launch.hpp"
+#include "cube/client/launch.hpp"
 #include "cube/std/detail/operands.hpp"
 #include "cube/std/detail/team.hpp"
 #include "cube/std/detail/trusted.hpp"

@@ -6,9 +6,9 @@
 #include <tuple>
 #include <vector>
 
+#include "cube/client/launch.hpp"
 #include "cube/detail/caller.hpp"
-#include "cube/launch.hpp"
-#include "cube/overlap.hpp"
+#include "cube/gpu/overlap.hpp"
 #include "cube/std/rows/passes.hpp"
 
 namespace cube {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <tuple>
 
-#include "cube/cluster.hpp"
+#include "cube/gpu/cluster.hpp"
 #include "cube/std/detail/operands.hpp"
 #include "cube/std/detail/team.hpp"
 #include "cube/std/rows/row.hpp"

@@ -4,11 +4,11 @@
 #include <bit>
 #include <cstdint>
 
-#include "cube/cluster.hpp"
-#include "cube/collective.hpp"
-#include "cube/registers.hpp"
+#include "cube/gpu/cluster.hpp"
+#include "cube/gpu/registers.hpp"
+#include "cube/gpu/wgmma.hpp"
+#include "cube/kernel/collective.hpp"
 #include "cube/std/library.hpp"
-#include "cube/wgmma.hpp"
 
 namespace cube::tiles {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <numeric>
 
-#include "cube/copy_async.hpp"
+#include "cube/gpu/copy_async.hpp"
 #include "cube/std/tiles/matrices.hpp"
 
 namespace cube::tiles {

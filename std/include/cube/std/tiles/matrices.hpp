@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cube/gpu/tensor_map.hpp"
 #include "cube/std/tiles/shared_tile.hpp"
 #include "cube/std/view.hpp"
-#include "cube/tensor_map.hpp"
 
 namespace cube::tiles {
 

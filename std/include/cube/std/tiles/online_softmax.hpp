@@ -6,7 +6,7 @@
 #include <limits>
 #include <numbers>
 
-#include "cube/fast.hpp"
+#include "cube/kernel/fast.hpp"
 #include "cube/std/tiles/accumulator.hpp"
 
 namespace cube::tiles {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cube/mma.hpp"
+#include "cube/gpu/mma.hpp"
 #include "cube/std/tiles/shared_tile.hpp"
 #include "cube/std/tiles/spread.hpp"
 

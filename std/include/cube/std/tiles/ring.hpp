@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstdint>
 
-#include "cube/barrier.hpp"
-#include "cube/cluster.hpp"
-#include "cube/collective.hpp"
+#include "cube/gpu/barrier.hpp"
+#include "cube/gpu/cluster.hpp"
+#include "cube/kernel/collective.hpp"
 #include "cube/std/library.hpp"
 
 namespace cube::tiles {

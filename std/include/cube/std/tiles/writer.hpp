@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cube/atomic.hpp"
+#include "cube/kernel/atomic.hpp"
 #include "cube/std/tiles/matrices.hpp"
 #include "cube/std/tiles/transfers.hpp"
 
