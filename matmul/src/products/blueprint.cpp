@@ -27,6 +27,9 @@ constexpr double decoded_weights = 29, promoted_sums = 54, scaled_sums = 64;
 /// The shares of the prologue's time that hold up the tensor cores, and the group that runs it.
 constexpr double decoding_against_products = 0.64, decoding_against_group = 0.73;
 
+/// How many bytes of a stage make one cycle of its `spacing`.
+constexpr std::uint32_t spaced_bytes = 14;
+
 /// How much longer memory takes over rows of 128 bytes than over longer ones.
 constexpr double short_row_share = 1.04;
 
@@ -139,6 +142,7 @@ class Planner {
     if (problem_.is_packed && b.rows <= 16) {
       b.multiplier = Engine::Mma;
       if (b.tiles == 1) b.depth *= 2;
+      b.spacing = b.tile_features() * b.tiles * problem_.weight_bytes * b.depth / 64 / spaced_bytes;
     }
     b.outboxes = b.rows >= 32 ? 2 : 0;
     if (problem_.has_scales) b.crew.loaders = 32;

@@ -72,6 +72,9 @@ struct Blueprint {
   bool promotes = false;
   /// For a few rows of packed weights, `mma` is faster than the crew's `wgmma`.
   Engine multiplier = crew.engine;
+  /// The cycles between a block's first loads. Stages that are asked for at once arrive together,
+  /// and a prologue that sets the pace should start sooner.
+  std::uint32_t spacing = 0;
 };
 
 struct Choice {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "activations.hpp"
+#include "cube/gpu/ptx.hpp"
 #include "destination.hpp"
 #include "weights.hpp"
 
@@ -18,6 +19,13 @@ struct Job {
   Sequence<Scales> weight_scales;
   Destination destination;
 };
+
+inline void pause(std::uint32_t cycles) {
+  if (cycles == 0 || !device_properties().has(Feature::InlinePtx)) return;
+  const auto now = [] { return ptx<std::uint32_t>("mov.u32 %0, %%clock;"); };
+  for (const std::uint32_t start = now(); now() - start < cycles;) {
+  }
+}
 
 template <class T>
 class Product {
@@ -61,6 +69,7 @@ class Product {
     for (std::uint32_t step = 0; step < work.steps; ++step) {
       const std::uint32_t stage = ring.reserve();
       Barrier& full = ring.fill();
+      if (step != 0 && step < blueprint_.stages) pause(blueprint_.spacing);
       for (const std::uint32_t tile : unroll(blueprint_.tiles))
         weights_[tile].load(stage, full, corner_of(work, tile, step), spots_of_tiles[tile]);
       activations_.load(stage, full, work.rows, spots, corner_of(work, 0, step).column);
@@ -283,6 +292,7 @@ template <class T>
       [&] { blocks.for_each([&](const Work& work) { product.load(ring, work); }); },
       [&](const tiles::Group& group) {
         blocks.for_each([&](const Work& work) { product.compute(group, ring, work); });
+        admit_next_launch();
         product.finish(group);
       });
 }

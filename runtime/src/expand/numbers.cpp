@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "cube/detail/lowering.hpp"
 #include "expand/pairs.hpp"

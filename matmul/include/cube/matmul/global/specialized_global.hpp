@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "cube/gpu/overlap.hpp"
 #include "cube/matmul/global/box_reader.hpp"
 #include "cube/std/tiles/crew.hpp"
 #include "cube/std/tiles/ring.hpp"
@@ -76,6 +77,7 @@ class SpecializedGlobal {
         accumulate(stage, stages, ring, block.steps);
         destination.write(stage.runs(block.row, block.column), block);
       }
+      admit_next_launch();
       destination.finish();
     };
     crew_of(blueprint).run([&] { produce(lhs, rhs, stages, ring, blocks); }, multiply);
