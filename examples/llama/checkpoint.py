@@ -97,4 +97,7 @@ class Checkpoint:
 
 
 def _download(name: str, patterns: list[str]) -> Path:
-    return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
+    try:
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
+    except huggingface_hub.errors.HFValidationError:
+        raise FileNotFoundError("it is no folder, and no name that Hugging Face allows") from None

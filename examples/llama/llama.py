@@ -167,8 +167,8 @@ def main() -> None:
     add("--raw", action="store_true", help="continue the text, with no chat template")
     add("--tokens", type=int, default=200, help="the most to write")
     add("--temperature", type=float, default=0, help="with 0, take the likeliest token")
-    add("--top-k", type=int, default=50)
-    add("--seed", type=int, default=0)
+    add("--top-k", type=int, default=50, help="draw among so many of the likeliest tokens")
+    add("--seed", type=int, default=0, help="of those draws")
     options = parser.parse_args()
     if min(options.tokens, options.top_k) < 1 or not options.temperature >= 0:
         parser.error("--tokens and --top-k must be positive, and --temperature not negative")

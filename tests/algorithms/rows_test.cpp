@@ -143,6 +143,11 @@ auto draws(const Distribution& distribution, std::size_t len = 20'001) {
   return Row(drawn.begin(), drawn.end());
 }
 
+TEST(Random, FillsMoreTilesThanThereAreCubes) {
+  if (!test::on_host()) GTEST_SKIP() << "other devices have too many cubes for a quick test";
+  draws(cube::Uniform(), std::size_t{150'000} * client().properties().multiprocessors + 3);
+}
+
 /// Kolmogorov and Smirnov's test, which a true sample fails once in a thousand.
 template <class Below>
 void expect_distributed(Row sample, const Below& share_below) {

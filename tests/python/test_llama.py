@@ -87,3 +87,8 @@ def test_an_unsupported_model_is_named(settings, message, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(settings), "utf-8-sig")
     with pytest.raises(ValueError, match=message):
         llama.Checkpoint(str(tmp_path))
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match="it is no folder"):
+        llama.Checkpoint(str(tmp_path / "missing"))
