@@ -156,10 +156,8 @@ class Fit {
 void run(std::span<char*> arguments) {
   if (arguments.size() > 1 || (!arguments.empty() && arguments[0][0] == '-')) {
     throw cube::Error(
-        "usage: cube-fit [HEADER] < TIMES. It rates the model on the times of `cube-bench "
-        "matmul "
-        "--group sweep --plans COUNT` on an H100. Given the header, it first fits and rewrites "
-        "that");
+        "usage: cube-fit [HEADER] < TIMES. It rates the model on the times of `cube-bench matmul "
+        "--group sweep --plans COUNT` on Hopper. Given the header, it first refits that");
   }
   const cube::DeviceProperties device = cube::Client::open("cpu:sm_90").properties();
   Fit fit(read_shapes(std::cin, device), device);
