@@ -143,6 +143,25 @@ TEST(Neighbours, MayBeIndexedByWhatEarlierOnesHaveGiven) {
   EXPECT_THAT(test::read(marks), ElementsAre(1, 6, 7, 8));
 }
 
+TEST(Neighbours, AreCopiedOnlyWhereTheirLoadsCanGoTogether) {
+  const auto counts = test::zeros<int>(7).as_slice_mut();
+  const auto in_a_row = [=](std::size_t i) {
+    ++counts[3 * i];
+    ++counts[3 * i + 1];
+    ++counts[3 * i + 2];
+  };
+  const auto scattered = [=](std::size_t i) {
+    ++counts[i % 3];
+    ++counts[i % 5];
+    ++counts[i % 7];
+  };
+  EXPECT_EQ(test::count_usual(for_gpu(in_a_row), "Check"), 0);
+  EXPECT_EQ(test::count_usual(for_gpu(scattered), "Check"), 3);
+  for_each_unit(2, in_a_row);
+  for_each_unit(1, scattered);
+  EXPECT_THAT(test::read(counts), ElementsAre(4, 1, 1, 1, 1, 1, 0));
+}
+
 TEST(Duplicates, WhatTheSecondPartOfAConditionLoadsIsNotLoadedAgain) {
   const auto items = array_of<int>({5, 3, 4, 9}).as_slice_mut();
   const auto order = [=](std::size_t i) {

@@ -134,6 +134,7 @@ class Emitter : Emission {
 
   Text expression(const ir::Instruction& instruction) {
     std::vector<Text> operands;
+    operands.reserve(instruction.operands.size());
     for (const ir::Id operand : instruction.operands) operands.push_back(texts[operand]);
     const auto call_on_item = [&](const std::string& function) {
       std::vector<Text> arguments{{"&" + leaves_.item(instruction).code}};

@@ -1,5 +1,6 @@
 #include "cuda/expressions.hpp"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <cmath>
@@ -25,7 +26,9 @@ Text binary(const Text& a, std::string_view symbol, const Text& b, Binding bindi
   Binding needed = tighter(binding);
   if (binding == Binding::Bits) needed = Binding::Unary;
   if (binding == Binding::Comparison) needed = Binding::Sum;
-  return {fmt::format("{} {} {}", a.at(chains ? binding : needed), symbol, b.at(needed)), binding};
+  return {
+      fmt::format(FMT_COMPILE("{} {} {}"), a.at(chains ? binding : needed), symbol, b.at(needed)),
+      binding};
 }
 
 Text comparison(Op op, Scalar scalar, const Text& a, const Text& b) {

@@ -34,8 +34,9 @@ void Writer::statement(const ir::Instruction& instruction, std::string_view text
   const ir::Location location = instruction.location;
   if (location.line != 0 && location != presumed_) {
     const bool same_file = location.file == presumed_.file;
-    body_ += fmt::format("{:{}}#line {}{}\n", "", margin, location.line,
-                         same_file ? "" : " " + line_file(kernel_.strings[location.file]));
+    body_.append(margin, ' ') +=
+        fmt::format("#line {}{}\n", location.line,
+                    same_file ? "" : " " + line_file(kernel_.strings[location.file]));
     presumed_ = location;
   }
   line(text);

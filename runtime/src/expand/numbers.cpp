@@ -31,6 +31,7 @@ Value apply_once(Scope& scope, Op op, Scalar result, Operands operands) {
     return folded;
   }
   std::vector<ir::Id> ids;
+  ids.reserve(operands.size());
   for (const Value operand : operands) ids.push_back(to_ir(scope, operand));
   return from_ir(scope, scope.builder.pure(op, {result}, std::move(ids)));
 }

@@ -195,12 +195,16 @@ Value in_bounds(Scope& scope, const Place& place, std::uint64_t size) {
   const auto stride = static_cast<std::int64_t>(place.stride);
   const auto item_at = [&](std::uint64_t byte) {
     const auto signed_byte = static_cast<std::int64_t>(byte);
-    const std::int64_t items = (signed_byte - (signed_byte < 0 ? stride - 1 : 0)) / stride;
-    return add(scope, place.index, known_index(static_cast<std::uint64_t>(items)));
+    return (signed_byte - (signed_byte < 0 ? stride - 1 : 0)) / stride;
   };
-  const Value first = item_at(place.offset);
-  const Value last = item_at(place.offset + std::max<std::uint64_t>(size, 1) - 1);
-  return both(scope, less(scope, first, place.count), less(scope, last, place.count));
+  const auto has = [&](std::int64_t item) {
+    return less(scope, add(scope, place.index, known_index(static_cast<std::uint64_t>(item))),
+                place.count);
+  };
+  const std::int64_t first = item_at(place.offset);
+  const std::int64_t last = item_at(place.offset + std::max<std::uint64_t>(size, 1) - 1);
+  const Value has_first = has(first);
+  return first == last ? has_first : both(scope, has_first, has(last));
 }
 
 void step(Scope& scope, Place& place, Value items) { move_by(scope, place, items, place.stride); }

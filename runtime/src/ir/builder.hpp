@@ -85,7 +85,7 @@ class Builder {
 
   class Isolated;
 
- private:
+  /// Equal keys give equal values.
   struct Key {
     Op op;
     Type type;
@@ -96,6 +96,8 @@ class Builder {
   struct KeyHash {
     std::size_t operator()(const Key& key) const;
   };
+
+ private:
   struct Range {
     std::uint64_t low, high;
   };

@@ -52,21 +52,23 @@ class Compactor {
     } else if (moved.op == Op::Block || moved.op == Op::Loop || moved.op == Op::Exit) {
       moved.immediate = labels_.try_emplace(moved.immediate, labels_.size()).first->second;
     }
-    moved.body = move(moved.body);
-    moved.otherwise = move(moved.otherwise);
+    for (Id& inner : moved.body) inner = move(inner);
+    for (Id& inner : moved.otherwise) inner = move(inner);
     return ids_[id];
   }
 
   StringId string(StringId id) {
-    const auto [entry, added] = strings_.try_emplace(id, new_.strings.size());
-    if (added) new_.strings.push_back(old_.strings[id]);
-    return entry->second;
+    if (id != 0 && strings_[id] == 0) {
+      strings_[id] = static_cast<StringId>(new_.strings.size());
+      new_.strings.push_back(old_.strings[id]);
+    }
+    return strings_[id];
   }
 
   Kernel old_;
   Kernel& new_;
   std::vector<Id> ids_;
-  std::unordered_map<StringId, StringId> strings_{{0, 0}};
+  std::vector<StringId> strings_ = std::vector<StringId>(old_.strings.size());
   std::unordered_map<std::uint64_t, std::uint64_t> labels_{{kernel_label, kernel_label}};
 };
 

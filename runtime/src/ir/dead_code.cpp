@@ -128,8 +128,9 @@ class Liveness {
   void sweep(Region& region) {
     std::erase_if(region, [&](Id id) { return !live_[id]; });
     for (const Id id : region) {
-      sweep(kernel_[id].body);
-      sweep(kernel_[id].otherwise);
+      Instruction& owner = kernel_[id];
+      if (!owner.body.empty()) sweep(owner.body);
+      if (!owner.otherwise.empty()) sweep(owner.otherwise);
     }
   }
 

@@ -151,8 +151,9 @@ template <class Visit>
 void walk(const Kernel& kernel, const Region& region, const Visit& visit) {
   for (const Id id : region) {
     visit(id);
-    walk(kernel, kernel[id].body, visit);
-    walk(kernel, kernel[id].otherwise, visit);
+    const Instruction& owner = kernel[id];
+    if (!owner.body.empty()) walk(kernel, owner.body, visit);
+    if (!owner.otherwise.empty()) walk(kernel, owner.otherwise, visit);
   }
 }
 

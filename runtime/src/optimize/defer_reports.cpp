@@ -246,8 +246,7 @@ void defer_in(ir::Builder& builder, ir::Region& region, const Survey& survey, Id
 
 }  // namespace
 
-void defer_reports(ir::Builder& builder) {
-  const Survey survey(builder.kernel());
+void defer_reports(ir::Builder& builder, const Survey& survey) {
   const Id first_made = builder.next_id();
   defer_in(builder, builder.kernel().body, survey, first_made);
   defer_in(builder, builder.kernel().functions, survey, first_made);

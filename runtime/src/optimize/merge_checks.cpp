@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <iterator>
 #include <set>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "optimize/integers.hpp"
@@ -27,13 +27,28 @@ struct Run {
   std::size_t length = 0;
 };
 
+/// The guard `base + offset < limit`.
+struct Bound {
+  /// How far the other's index is beyond this one. Zero if that is not fixed, or could hide a wrap.
+  [[nodiscard]] Wide distance_to(const Bound& other) const {
+    const bool is_fixed = limit == other.limit && type == other.type && base == other.base;
+    return is_fixed && magnitude(other.offset - offset) < reach ? other.offset - offset : 0;
+  }
+
+  Id limit;
+  ir::Type type;
+  Polynomial base;
+  Wide offset, reach;
+};
+
 class CheckMerger {
  public:
-  explicit CheckMerger(ir::Builder& builder)
-      : builder_(builder), kernel_(builder.kernel()), survey_(kernel_), versions_(builder) {}
+  CheckMerger(ir::Builder& builder, const Survey& survey)
+      : builder_(builder), kernel_(builder.kernel()), survey_(survey), versions_(builder) {}
 
   void run() {
     for_each_region(kernel_, [&](const ir::Region& region) { find_runs(region); });
+    if (runs_.empty()) return;
     for_each_region(kernel_, [&](ir::Region& region) {
       std::size_t taken = 0;
       rebuild(builder_, region, [&](Id id) {
@@ -57,8 +72,7 @@ class CheckMerger {
       const bool merges = is_worthwhile(run);
       rest = rest.subspan(merges ? run.length : 1);
       if (!merges) continue;
-      std::ranges::copy_if(run.guards, std::back_inserter(run.tested),
-                           [&](Id guard) { return !lies_between_others(guard, run.guards); });
+      run.tested = outermost(run.guards);
       runs_.emplace(first, std::move(run));
     }
   }
@@ -74,9 +88,11 @@ class CheckMerger {
     return items.size() > 2 || (items.size() == 2 && items.begin()->first == items.rbegin()->first);
   }
 
-  /// The longest that ends with a guarded access.
-  [[nodiscard]] Run run_at(std::span<const Id> statements) const {
+  /// The longest that ends with a guarded access. A load that may read what the run has stored
+  /// cannot be issued early, so it starts another.
+  Run run_at(std::span<const Id> statements) {
     std::unordered_set<Id> loaded, derived;
+    std::unordered_map<Id, Id> last_stores;
     std::size_t length = 0, seen = 0, arithmetic = 0;
     bool needs_derived = false, holds_derived = false;
     for (std::size_t i = 0; i < statements.size() && seen < max_run_accesses; ++i) {
@@ -93,7 +109,12 @@ class CheckMerger {
         continue;
       }
       if (op != Op::Load && op != Op::Store && op != Op::Check) break;
-      if (op == Op::Load) loaded.insert(statements[i]);
+      if (op == Op::Store) last_stores[instruction.operands[0]] = statements[i];
+      if (op == Op::Load) {
+        const auto store = last_stores.find(instruction.operands[0]);
+        if (store != last_stores.end() && !are_neighbours(statements[i], store->second)) break;
+        loaded.insert(statements[i]);
+      }
       needs_derived |= reads(derived);
       const auto position = guard_position(kernel_, instruction);
       if (!position) continue;
@@ -161,47 +182,55 @@ class CheckMerger {
     });
   }
 
-  /// How far the index of `other` is beyond that of `guard`, if that is fixed and cannot hide a
-  /// wrap.
-  std::optional<Wide> distance(Id guard, Id other) {
-    const auto index_of = [&](Id less) {
-      const Id index = kernel_[less].operands[0];
-      const bool is_widened = kernel_[index].op == Op::Cast && integers_.can_follow(index) &&
-                              builder_.type(kernel_[index].operands[0]).size() == 4;
-      return is_widened ? kernel_[index].operands[0] : index;
-    };
-    const auto is_bound = [&](Id id) {
-      return kernel_[id].op == Op::Less && integers_.can_follow(id) &&
-             ir::is_unsigned(builder_.type(kernel_[id].operands[0]).scalar);
-    };
-    if (!is_bound(guard) || !is_bound(other) ||
-        kernel_[guard].operands[1] != kernel_[other].operands[1])
-      return std::nullopt;
-    const ir::Type type = builder_.type(index_of(guard));
-    if (type != builder_.type(index_of(other))) return std::nullopt;
-    const Wide quarter = Wide{1} << (8 * type.size() - 2);
-    const Polynomial apart =
-        integers_.unwrapped(index_of(other)) - integers_.unwrapped(index_of(guard));
-    const bool is_short =
-        integers_.interval(integers_.value(kernel_[guard].operands[1])).high <= 2 * quarter;
-    if (!is_short || !apart.is_constant() || magnitude(apart.leading()) >= quarter)
-      return std::nullopt;
-    return apart.leading();
+  /// Whether the indices of two accesses are a fixed distance apart.
+  bool are_neighbours(Id first, Id second) {
+    const auto index_of = [&](Id access) { return unwidened(kernel_[access].operands[1]); };
+    return (integers_.unwrapped(index_of(first)) - integers_.unwrapped(index_of(second)))
+        .is_constant();
   }
 
-  bool lies_between_others(Id guard, const std::vector<Id>& guards) {
-    bool has_lower = false, has_higher = false;
-    for (const Id other : guards) {
-      const Wide apart = distance(guard, other).value_or(0);
-      has_lower |= apart < 0;
-      has_higher |= apart > 0;
+  [[nodiscard]] Id unwidened(Id index) const {
+    const bool is_widened = kernel_[index].op == Op::Cast && integers_.can_follow(index) &&
+                            builder_.type(kernel_[index].operands[0]).size() == 4;
+    return is_widened ? kernel_[index].operands[0] : index;
+  }
+
+  /// None if the limit is so long that a distance between indices could hide a wrap.
+  std::optional<Bound> bound_of(Id guard) {
+    const ir::Instruction& less = kernel_[guard];
+    if (less.op != Op::Less || !integers_.can_follow(guard) ||
+        !ir::is_unsigned(builder_.type(less.operands[0]).scalar))
+      return std::nullopt;
+    const Id index = unwidened(less.operands[0]), limit = less.operands[1];
+    const ir::Type type = builder_.type(index);
+    const Wide quarter = Wide{1} << (8 * type.size() - 2);
+    if (integers_.interval(integers_.value(limit)).high > 2 * quarter) return std::nullopt;
+    const Polynomial& sum = integers_.unwrapped(index);
+    const Polynomial base = sum.without_constant();
+    return Bound{limit, type, base, (sum - base).leading(), quarter};
+  }
+
+  /// Leaves out each guard whose index lies between two others.
+  std::vector<Id> outermost(const std::vector<Id>& guards) {
+    std::vector<std::optional<Bound>> bounds;
+    for (const Id guard : guards) bounds.push_back(bound_of(guard));
+    std::vector<Id> kept;
+    for (std::size_t i = 0; i < guards.size(); ++i) {
+      const std::optional<Bound>& own = bounds[i];
+      bool has_lower = false, has_higher = false;
+      for (const std::optional<Bound>& other : bounds) {
+        const Wide apart = own && other ? own->distance_to(*other) : 0;
+        has_lower |= apart < 0;
+        has_higher |= apart > 0;
+      }
+      if (!has_lower || !has_higher) kept.push_back(guards[i]);
     }
-    return has_lower && has_higher;
+    return kept;
   }
 
   ir::Builder& builder_;
   ir::Kernel& kernel_;
-  Survey survey_;
+  const Survey& survey_;
   Integers integers_{kernel_, survey_};
   Versions versions_;
   /// By their first statements.
@@ -210,6 +239,8 @@ class CheckMerger {
 
 }  // namespace
 
-void merge_checks(ir::Builder& builder) { CheckMerger(builder).run(); }
+void merge_checks(ir::Builder& builder, const Survey& survey) {
+  CheckMerger(builder, survey).run();
+}
 
 }  // namespace cube::detail::optimize

@@ -1,7 +1,6 @@
 #include <algorithm>
-#include <map>
 #include <numeric>
-#include <tuple>
+#include <unordered_map>
 
 #include "optimize/passes.hpp"
 #include "optimize/rewriting.hpp"
@@ -33,17 +32,18 @@ class Deduplicator {
       if (instruction.op == Op::Loop)
         ir::walk(kernel_, instruction.body, [&](Id inner) { note_effect(inner); });
       note_effect(id);
-      merge_in(instruction.body);
-      merge_in(instruction.otherwise);
+      if (!instruction.body.empty()) merge_in(instruction.body);
+      if (!instruction.otherwise.empty()) merge_in(instruction.otherwise);
       if (!can_merge(id) || is_new(id)) kept.push_back(id);
     }
     region = std::move(kept);
-    for (; added_.size() > outer; added_.pop_back()) available_.erase(added_.back());
+    for (; added_.size() > outer; added_.pop_back())
+      available_.erase(available_.find(*added_.back()));
   }
 
  private:
-  /// The last number is the immediate of a pure op, the text of a check, or the epoch of a load.
-  using Key = std::tuple<Op, Scalar, std::uint16_t, std::vector<Id>, std::uint64_t>;
+  /// For its immediate, that of a check has the text, and that of a load the epoch.
+  using Key = ir::Builder::Key;
 
   void note_effect(Id id) {
     const Op op = kernel_[id].op;
@@ -66,7 +66,7 @@ class Deduplicator {
     if (made.op == Op::Less || made.op == Op::Load) {
       for (Id& operand : operands) operand = without_zero_extension(operand);
     }
-    return {made.op, made.type.scalar, made.type.lanes, std::move(operands), rest};
+    return {made.op, made.type, std::move(operands), rest};
   }
 
   [[nodiscard]] Id without_zero_extension(Id id) const {
@@ -85,7 +85,7 @@ class Deduplicator {
       originals_[id] = entry->second;
       return false;
     }
-    added_.push_back(entry);
+    added_.push_back(&entry->first);
     const auto arms = arms_of(instruction);
     if (!arms) return true;
     if (instruction.op == Op::Check) return false;
@@ -147,8 +147,8 @@ class Deduplicator {
   ir::Kernel& kernel_;
   Survey survey_;
   std::vector<Id> originals_;
-  std::map<Key, Id> available_;
-  std::vector<std::map<Key, Id>::iterator> added_;
+  std::unordered_map<Key, Id, ir::Builder::KeyHash> available_;
+  std::vector<const Key*> added_;
   /// Counts what may have changed memory.
   std::uint64_t epoch_ = 0;
 };

@@ -6,9 +6,8 @@
 
 namespace cube::detail::optimize {
 
-void narrow_checks(ir::Builder& builder) {
+void narrow_checks(ir::Builder& builder, const Survey& survey) {
   ir::Kernel& kernel = builder.kernel();
-  const Survey survey(kernel);
   Integers integers(kernel, survey);
   const auto int_behind = [&](Id id) {
     const bool widens = kernel[id].op == Op::Cast && survey.is_transparent(id) &&

@@ -17,16 +17,25 @@ void lighten_checks(ir::Builder& builder) {
     if (instruction.op == Op::Check) instruction.immediate = rank++;
   }
   if (rank == 0) return;
-  hoist_invariants(builder);
+  const bool has_loops =
+      std::ranges::count(kernel.instructions, Op::Loop, &ir::Instruction::op) != 0;
+  if (has_loops) hoist_invariants(builder);
   prove_checks(builder);
   ir::remove_dead_code(kernel);
-  for (const auto pass :
-       {test_loops_first, merge_checks, narrow_checks, restart_on_failure, defer_reports}) {
-    // These leave code dead only where they have written some.
+  std::optional<Survey> survey;
+  const auto run = [&](auto pass) {
+    // Until a pass adds code, none is dead and the survey holds.
     const ir::Id next = builder.next_id();
-    pass(builder);
-    if (builder.next_id() != next) ir::remove_dead_code(kernel);
-  }
+    pass(builder, survey ? *survey : survey.emplace(kernel));
+    if (builder.next_id() == next) return;
+    ir::remove_dead_code(kernel);
+    survey.reset();
+  };
+  if (has_loops) run(test_loops_first);
+  run(merge_checks);
+  run(narrow_checks);
+  if (has_loops) run(restart_on_failure);
+  if (has_loops) run(defer_reports);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "ir/builder.hpp"
 #include "optimize/optimize.hpp"
+#include "optimize/survey.hpp"
 
 namespace cube::detail::optimize {
 
@@ -34,23 +35,23 @@ void hoist_invariants(ir::Builder& builder);
 void prove_checks(ir::Builder& builder);
 
 /// Tests a loop's range once, and then runs either the loop as it was or a copy with fewer checks.
-void test_loops_first(ir::Builder& builder);
+void test_loops_first(ir::Builder& builder, const Survey& survey);
 
 /// Puts neighbouring accesses under one test, so that they are issued together and can be merged.
-void merge_checks(ir::Builder& builder);
+void merge_checks(ir::Builder& builder, const Survey& survey);
 
 /// Compares an `int` index in 32 bits where the length fits in those.
-void narrow_checks(ir::Builder& builder);
+void narrow_checks(ir::Builder& builder, const Survey& survey);
 
 /// Has a loop leave where a check would fail, and a copy of it go on from the start of that
 /// iteration.
 ///
 /// Beyond that exit nothing needs a guard. It suits loops that NVRTC would not unroll anyway.
-void restart_on_failure(ir::Builder& builder);
+void restart_on_failure(ir::Builder& builder, const Survey& survey);
 
 /// Has a small loop note its failures in variables, and report them once it has ended.
 ///
 /// A report is a branch and a store, which would keep the loads of unrolled iterations apart.
-void defer_reports(ir::Builder& builder);
+void defer_reports(ir::Builder& builder, const Survey& survey);
 
 }  // namespace cube::detail::optimize

@@ -11,12 +11,13 @@ namespace {
 
 class Restarter {
  public:
-  explicit Restarter(ir::Builder& builder)
-      : builder_(builder), kernel_(builder.kernel()), survey_(kernel_), versions_(builder) {}
+  Restarter(ir::Builder& builder, const Survey& survey)
+      : builder_(builder), kernel_(builder.kernel()), survey_(survey), versions_(builder) {}
 
   void run() {
     choose_in(kernel_.body);
     choose_in(kernel_.functions);
+    if (sites_.empty()) return;
     for_each_region(kernel_, [&](ir::Region& region) {
       rebuild(builder_, region,
               [&](Id id) { sites_.contains(id) ? append_versions(id) : region.push_back(id); });
@@ -151,7 +152,7 @@ class Restarter {
 
   ir::Builder& builder_;
   ir::Kernel& kernel_;
-  Survey survey_;
+  const Survey& survey_;
   Integers integers_{kernel_, survey_};
   Versions versions_;
   /// By loop.
@@ -160,6 +161,8 @@ class Restarter {
 
 }  // namespace
 
-void restart_on_failure(ir::Builder& builder) { Restarter(builder).run(); }
+void restart_on_failure(ir::Builder& builder, const Survey& survey) {
+  Restarter(builder, survey).run();
+}
 
 }  // namespace cube::detail::optimize

@@ -29,8 +29,8 @@ void Survey::number(const ir::Region& region, bool is_copy) {
     for (const Id read : instruction.operands | std::views::drop(assigns ? 1 : 0)) {
       if (!is_copy) notes_[read].first_use = std::min(notes_[read].first_use, here);
     }
-    number(instruction.body, is_copy || ir::is_seldom(instruction));
-    number(instruction.otherwise, is_copy);
+    if (!instruction.body.empty()) number(instruction.body, is_copy || ir::is_seldom(instruction));
+    if (!instruction.otherwise.empty()) number(instruction.otherwise, is_copy);
     notes_[id].end = static_cast<Position>(in_order_.size());
   }
 }
@@ -53,17 +53,17 @@ void Survey::date(Id id) {
   const ir::Instruction& instruction = kernel_[id];
   Notes& notes = notes_[id];
   notes.birth = notes.position;
-  if (const Carried* variable = carried(id)) {
+  if (ir::is_pure(instruction.op) && instruction.op != Op::Snapshot) {
+    Position latest = 0;
+    for (const Id operand : instruction.operands) latest = std::max(latest, birth(operand));
+    notes.is_transparent = latest != never;
+    if (notes.is_transparent) notes.birth = latest;
+  } else if (const Carried* variable = carried(id)) {
     notes.birth = position(variable->loop);
   } else if (const auto assigned = assignments_.find(id); assigned != assignments_.end()) {
     // A variable that joins paths is read only after all of them.
     const Position last = position(assigned->second.back());
     notes.birth = last < notes.first_use ? last : never;
-  } else if (ir::is_pure(instruction.op) && instruction.op != Op::Snapshot) {
-    Position latest = 0;
-    for (const Id operand : instruction.operands) latest = std::max(latest, birth(operand));
-    notes.is_transparent = latest != never;
-    if (notes.is_transparent) notes.birth = latest;
   }
 }
 
@@ -76,7 +76,7 @@ std::optional<Survey::Context> Survey::find_contexts(const ir::Region& region, C
     if (instruction.op == Op::Select || instruction.op == Op::If)
       mark_compared(instruction.operands[0]);
     if (instruction.op != Op::If) {
-      find_contexts(instruction.body, context);
+      if (!instruction.body.empty()) find_contexts(instruction.body, context);
       continue;
     }
     const Id test = instruction.operands[0];

@@ -17,8 +17,8 @@ constexpr std::size_t worthwhile_instructions = 150;
 
 class LoopTester {
  public:
-  explicit LoopTester(ir::Builder& builder)
-      : builder_(builder), kernel_(builder.kernel()), survey_(kernel_) {}
+  LoopTester(ir::Builder& builder, const Survey& survey)
+      : builder_(builder), kernel_(builder.kernel()), survey_(survey) {}
 
   void run() {
     plan(kernel_.body);
@@ -153,7 +153,7 @@ class LoopTester {
 
   ir::Builder& builder_;
   ir::Kernel& kernel_;
-  Survey survey_;
+  const Survey& survey_;
   Integers integers_{kernel_, survey_};
   Prover prover_{kernel_, survey_, integers_};
   std::map<Id, Plan> plans_;
@@ -163,6 +163,8 @@ class LoopTester {
 
 }  // namespace
 
-void test_loops_first(ir::Builder& builder) { LoopTester(builder).run(); }
+void test_loops_first(ir::Builder& builder, const Survey& survey) {
+  LoopTester(builder, survey).run();
+}
 
 }  // namespace cube::detail::optimize
