@@ -81,6 +81,7 @@ class Execution {
     Destination destination{
         std::move(epilogues),      writer_for(out), work.m, work.n, has_epilogues && is_transposed_,
         has_epilogues && is_ragged};
+    destination.is_partial = work.splits != 1;
     // Levels of a user's own may know nothing of relays.
     if (blueprint.relays && launcher_ == launch_product<T>) {
       const std::uint32_t units = blueprint.teams() * wgmma::group_units;

@@ -63,7 +63,8 @@ class BoxWriter final : public Writer {
                                             ? matrices_.at(slot, corner.column, corner.row)
                                             : matrices_.at(slot, corner.row, corner.column));
     };
-    outbox.send(team(), runs.len() / slab_runs, lay_out, start);
+    for (const std::size_t slab : unroll(runs.len() / slab_runs))
+      outbox.send_part(team(), slab, 1, lay_out, start);
   }
 
   void finish() const override { tiles::Outbox<T>::finish(team()); }

@@ -1,5 +1,6 @@
 // The parts that kernels are built from, and kernels in which one has been replaced.
 #include <cube/matmul/levels.hpp>
+#include <numeric>
 
 #include "support/device.hpp"
 
@@ -171,6 +172,33 @@ TEST(StridedStage, ChecksTheIndicesOfBuffersAndTiles) {
   EXPECT_EQ(reaching(1, 1), "no error");
   EXPECT_THAT(reaching(1U << 25, 0), HasSubstr("index 33554432 is out of range"));
   EXPECT_THAT(reaching(0, 2), HasSubstr("index 2 is out of range for length 2"));
+}
+
+/// One unit loads boxes of 32 numbers, and another notes the first of each.
+[[cube::kernel]] void pass_round(const cube::TensorMap<unsigned>& from, Array<unsigned>& firsts,
+                                 [[cube::comptime]] const Blueprint& blueprint) {
+  cube::SharedMemory<unsigned> boxes(std::size_t{32} * blueprint.stages, cube::AlignedTo{128});
+  BufferRing ring(blueprint);
+  for (unsigned i = 0; i < firsts.len(); ++i, ring.advance()) {
+    const std::size_t start = std::size_t{32} * ring.buffer();
+    if (cube::unit_pos() == 32) {
+      from.load(ring.acquire(128), boxes.slice_mut(start, start + 32), {32 * i});
+    } else if (cube::unit_pos() == 0) {
+      ring.wait_until_full();
+      firsts[i] = boxes[start];
+      ring.release(ring.buffer(), 0);
+    }
+  }
+}
+
+TEST(BufferRing, PassesItsBuffersRoundInOrder) {
+  const cube::Client hopper = cube::Client::open("cpu:sm_90");
+  Numbers numbers(256);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const cube::TensorMap<unsigned> from(cube::Tensor(hopper.create(numbers), {256}), {32});
+  const auto firsts = hopper.zeros<unsigned>(8);
+  cube::launch<pass_round>(hopper, 1, 64, from, firsts, Blueprint{.stages = 3});
+  EXPECT_THAT(hopper.read(firsts), ElementsAre(0, 32, 64, 96, 128, 160, 192, 224));
 }
 
 /// Adds up |a - b| and not a × b.

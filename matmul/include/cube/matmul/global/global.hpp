@@ -65,6 +65,8 @@ struct Destination {
   /// Whether blocks reach past the last row or column.
   [[cube::comptime]] bool is_ragged;
   tiles::Relay relay{};
+  /// Whether another kernel adds these sums up. Admitted early, its cubes would crowd together.
+  bool is_partial = false;
 
  private:
   void apply_epilogues(Run& run, std::uint32_t batch) const {

@@ -70,17 +70,18 @@ class SpecializedGlobal {
     }
     const Stages stages{Stage::allocate(blueprint, StageIdent::Lhs, lhs.order),
                         Stage::allocate(blueprint, StageIdent::Rhs, rhs.order)};
-    BufferRing ring(tiles::Ring(blueprint.stages, 1, blueprint.teams() * cluster_dim()));
+    const tiles::Ring barriers(blueprint.stages, 1, blueprint.teams() * cluster_dim());
     const auto multiply = [&](const tiles::Group& team) {
+      BufferRing ring(barriers);
       for (const Block block : blocks) {
         Stage stage(blueprint, team.index);
-        accumulate(stage, stages, ring, block.steps);
+        accumulate(stage, stages, ring, block.steps, blueprint.promotes ? 0 : 1);
         destination.write(stage.runs(block.row, block.column), block);
       }
-      admit_next_launch();
+      if (!destination.is_partial) admit_next_launch();
       destination.finish();
     };
-    crew_of(blueprint).run([&] { produce(lhs, rhs, stages, ring, blocks); }, multiply);
+    crew_of(blueprint).run([&] { produce(lhs, rhs, stages, barriers, blocks); }, multiply);
   }
 
  private:
@@ -97,27 +98,26 @@ class SpecializedGlobal {
   };
 
   template <class Blocks>
-  static void produce(const Operand& lhs, const Operand& rhs, const Stages& stages, BufferRing ring,
-                      const Blocks& blocks) {
+  static void produce(const Operand& lhs, const Operand& rhs, const Stages& stages,
+                      tiles::Ring ring, const Blocks& blocks) {
     library::drop_checks();
     const std::uint32_t lines =
         stages.lhs.config().buffer_lines() + stages.rhs.config().buffer_lines();
     for (const Block block : blocks) {
 #pragma unroll 1
       for (std::uint32_t i = 0; i < block.steps; ++i) {
-        Barrier& full = ring.acquire(lines * detail::line_bytes);
-        const std::uint32_t step = block.first_step + i;
-        lhs.load(full, stages.lhs.with_buffer_index(ring.buffer()), block.batch, block.row, step);
-        rhs.load(full, stages.rhs.with_buffer_index(ring.buffer()), block.batch, block.column,
-                 step);
-        ring.advance();
+        const std::uint32_t buffer = ring.reserve(), step = block.first_step + i;
+        Barrier& full = ring.fill();
+        full.expect_and_arrive(lines * detail::line_bytes);
+        lhs.load(full, stages.lhs.with_buffer_index(buffer), block.batch, block.row, step);
+        rhs.load(full, stages.rhs.with_buffer_index(buffer), block.batch, block.column, step);
       }
     }
   }
 
-  /// One step's products stay in flight while the next step's start.
-  static void accumulate(Stage& stage, const Stages& stages, BufferRing& ring,
-                         std::uint32_t steps) {
+  /// With `pending` of 1, one step's products stay in flight while the next step's start.
+  static void accumulate(Stage& stage, const Stages& stages, BufferRing& ring, std::uint32_t steps,
+                         [[cube::comptime]] std::uint32_t pending) {
     library::drop_checks();
     const std::uint32_t unit = unit_pos() % Tile::units;
     std::uint32_t previous = 0;
@@ -126,13 +126,13 @@ class SpecializedGlobal {
       ring.wait_until_full();
       stage.multiply(stages.lhs.with_buffer_index(ring.buffer()),
                      stages.rhs.with_buffer_index(ring.buffer()));
-      stage.wait(1);
-      if (step != 0) ring.release(previous, unit);
+      stage.wait(pending);
+      if (step >= pending) ring.release(pending == 0 ? ring.buffer() : previous, unit);
       previous = ring.buffer();
       ring.advance();
     }
     stage.wait(0);
-    ring.release(previous, unit);
+    if (pending != 0) ring.release(previous, unit);
   }
 };
 

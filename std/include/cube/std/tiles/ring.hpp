@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 #include "cube/gpu/barrier.hpp"
 #include "cube/gpu/cluster.hpp"
@@ -31,8 +31,8 @@ class Ring {
   /// Waits until the next stage to fill is empty, and gives its number. It may be called again.
   std::uint32_t reserve() {
     library::drop_checks();
-    empty_[head_.stage()].wait(head_.lap() + 1);
-    return head_.stage();
+    empty_[head_.stage].wait(head_.lap + 1);
+    return head_.stage;
   }
 
   /// Moves on from that stage, and gives the barrier at which to arrive once it is filled.
@@ -41,12 +41,12 @@ class Ring {
   /// Waits until the next stage to use is full, and gives its number.
   std::uint32_t take() {
     library::drop_checks();
-    full_[tail_.stage()].wait(tail_.lap());
+    full_[tail_.stage].wait(tail_.lap);
     return tail_.advance();
   }
 
   /// The stage that `take` will give.
-  [[nodiscard]] std::uint32_t next() const { return tail_.stage(); }
+  [[nodiscard]] std::uint32_t next() const { return tail_.stage; }
 
   /// Moves both ends on, and waits for nothing.
   void pass() {
@@ -56,7 +56,7 @@ class Ring {
 
   /// The stage that was taken last.
   [[nodiscard]] std::uint32_t taken() const {
-    return std::min((tail_.count - 1) % std::bit_ceil(stages()), stages() - 1);
+    return (tail_.stage == 0 ? stages() : tail_.stage) - 1;
   }
 
   /// The barrier at which to arrive once a stage has been used.
@@ -79,20 +79,17 @@ class Ring {
   }
 
  private:
-  /// Counts stages and laps in one number, with the lap above the stage's bits.
+  /// In one number, the two would take four more instructions before each wait.
   struct Cursor {
-    [[nodiscard]] std::uint32_t stage() const { return count % std::bit_ceil(stages); }
-    [[nodiscard]] std::uint32_t lap() const { return count / std::bit_ceil(stages); }
-
     /// Gives the stage that it leaves.
     std::uint32_t advance() {
-      const std::uint32_t left = stage();
-      count += left + 1 == stages ? std::bit_ceil(stages) - stages + 1 : 1;
-      return left;
+      const bool wraps = stage + 1 == stages;
+      lap ^= wraps ? 1 : 0;
+      return std::exchange(stage, wraps ? 0 : stage + 1);
     }
 
     [[cube::comptime]] std::uint32_t stages;
-    std::uint32_t count = 0;
+    std::uint32_t stage = 0, lap = 0;
   };
 
   static void arrive_as_plane(Barrier& barrier) {
