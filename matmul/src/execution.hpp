@@ -7,6 +7,20 @@
 
 namespace cube::matmul::detail {
 
+/// With the library's own levels.
+template <Element T>
+void launch_product(const Client& client, const Job<T>& job) {
+  if (job.blueprint.family == Family::Hopper) {
+    launch_levels<HopperLevels<T>>(client, job);
+  } else if (job.blueprint.family == Family::Ampere) {
+    launch_levels<AmpereLevels<T>>(client, job);
+  } else if (job.blueprint.family == Family::Host) {
+    launch_levels<HostLevels<T>>(client, job);
+  } else if constexpr (std::is_same_v<T, float>) {
+    launch_levels<RegisterLevels>(client, job);
+  }
+}
+
 inline bool has_mappable_batches(const Geometry& geometry, const Dims& batch_shape) {
   return BatchAxes(geometry, batch_shape).axes.len() + 2 <= max_tensor_map_rank;
 }

@@ -28,11 +28,6 @@ inline std::uint32_t element_bytes_of(const Output& out) {
   return with_items(out, []<class T>(const Array<T>& /*items*/) { return sizeof(T); });
 }
 
-// products.cpp
-
-template <Element T>
-void launch_product(const Client& client, const Job<T>& job);
-
 // copies.cpp
 
 /// A copy that is stored in `order`, with rows that are aligned, and padded with zeros.

@@ -21,19 +21,17 @@ class BufferRing {
   /// A barrier must follow.
   explicit BufferRing(const tiles::Ring& ring) : ring_(ring) {}
 
-  [[nodiscard]] std::uint32_t buffer() const { return ring_.next(); }
+  [[nodiscard]] std::uint32_t buffer() const { return buffer_; }
 
   /// Waits until every team of the cluster has released this buffer, and gives the barrier that
   /// `bytes` of loads then complete.
   Barrier& acquire(std::uint32_t bytes) {
-    tiles::Ring copy = ring_;
-    copy.reserve();
-    Barrier& full = copy.fill();
-    full.expect_and_arrive(bytes);
-    return full;
+    ring_.emptied(buffer_).wait(lap_ + 1);
+    ring_.filled(buffer_).expect_and_arrive(bytes);
+    return ring_.filled(buffer_);
   }
 
-  void wait_until_full() { tiles::Ring(ring_).take(); }
+  void wait_until_full() { ring_.filled(buffer_).wait(lap_); }
 
   /// A team calls it, with each unit's place in the team.
   void release(std::uint32_t buffer, std::uint32_t unit) {
@@ -41,10 +39,16 @@ class BufferRing {
     (cluster_dim() == 1 ? ring_.emptied(buffer) : in_cube(ring_.emptied(buffer), unit)).arrive();
   }
 
-  void advance() { ring_.pass(); }
+  void advance() {
+    const bool wraps = buffer_ + 1 == ring_.stages();
+    buffer_ = wraps ? 0 : buffer_ + 1;
+    lap_ ^= wraps ? 1 : 0;
+  }
 
  private:
   tiles::Ring ring_;
+  /// The ring's own count would take four more instructions before each wait.
+  std::uint32_t buffer_ = 0, lap_ = 0;
 };
 
 /// One unit loads through tensor maps, and the teams only multiply. Loads for the next block run
@@ -70,9 +74,8 @@ class SpecializedGlobal {
     }
     const Stages stages{Stage::allocate(blueprint, StageIdent::Lhs, lhs.order),
                         Stage::allocate(blueprint, StageIdent::Rhs, rhs.order)};
-    const tiles::Ring barriers(blueprint.stages, 1, blueprint.teams() * cluster_dim());
+    BufferRing ring(tiles::Ring(blueprint.stages, 1, blueprint.teams() * cluster_dim()));
     const auto multiply = [&](const tiles::Group& team) {
-      BufferRing ring(barriers);
       for (const Block block : blocks) {
         Stage stage(blueprint, team.index);
         accumulate(stage, stages, ring, block.steps, blueprint.promotes ? 0 : 1);
@@ -81,7 +84,7 @@ class SpecializedGlobal {
       if (!destination.is_partial) admit_next_launch();
       destination.finish();
     };
-    crew_of(blueprint).run([&] { produce(lhs, rhs, stages, barriers, blocks); }, multiply);
+    crew_of(blueprint).run([&] { produce(lhs, rhs, stages, ring, blocks); }, multiply);
   }
 
  private:
@@ -98,19 +101,19 @@ class SpecializedGlobal {
   };
 
   template <class Blocks>
-  static void produce(const Operand& lhs, const Operand& rhs, const Stages& stages,
-                      tiles::Ring ring, const Blocks& blocks) {
+  static void produce(const Operand& lhs, const Operand& rhs, const Stages& stages, BufferRing ring,
+                      const Blocks& blocks) {
     library::drop_checks();
     const std::uint32_t lines =
         stages.lhs.config().buffer_lines() + stages.rhs.config().buffer_lines();
     for (const Block block : blocks) {
 #pragma unroll 1
       for (std::uint32_t i = 0; i < block.steps; ++i) {
-        const std::uint32_t buffer = ring.reserve(), step = block.first_step + i;
-        Barrier& full = ring.fill();
-        full.expect_and_arrive(lines * detail::line_bytes);
+        const std::uint32_t buffer = ring.buffer(), step = block.first_step + i;
+        Barrier& full = ring.acquire(lines * detail::line_bytes);
         lhs.load(full, stages.lhs.with_buffer_index(buffer), block.batch, block.row, step);
         rhs.load(full, stages.rhs.with_buffer_index(buffer), block.batch, block.column, step);
+        ring.advance();
       }
     }
   }

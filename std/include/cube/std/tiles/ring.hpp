@@ -1,8 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <utility>
 
 #include "cube/gpu/barrier.hpp"
 #include "cube/gpu/cluster.hpp"
@@ -31,8 +31,8 @@ class Ring {
   /// Waits until the next stage to fill is empty, and gives its number. It may be called again.
   std::uint32_t reserve() {
     library::drop_checks();
-    empty_[head_.stage].wait(head_.lap + 1);
-    return head_.stage;
+    empty_[head_.stage()].wait(head_.lap() + 1);
+    return head_.stage();
   }
 
   /// Moves on from that stage, and gives the barrier at which to arrive once it is filled.
@@ -41,25 +41,20 @@ class Ring {
   /// Waits until the next stage to use is full, and gives its number.
   std::uint32_t take() {
     library::drop_checks();
-    full_[tail_.stage].wait(tail_.lap);
+    full_[tail_.stage()].wait(tail_.lap());
     return tail_.advance();
   }
 
   /// The stage that `take` will give.
-  [[nodiscard]] std::uint32_t next() const { return tail_.stage; }
-
-  /// Moves both ends on, and waits for nothing.
-  void pass() {
-    head_.advance();
-    tail_.advance();
-  }
+  [[nodiscard]] std::uint32_t next() const { return tail_.stage(); }
 
   /// The stage that was taken last.
   [[nodiscard]] std::uint32_t taken() const {
-    return (tail_.stage == 0 ? stages() : tail_.stage) - 1;
+    return std::min((tail_.count - 1) % std::bit_ceil(stages()), stages() - 1);
   }
 
-  /// The barrier at which to arrive once a stage has been used.
+  /// The barriers at which to arrive once a stage has been filled, and once it has been used.
+  Barrier& filled(std::uint32_t stage) { return full_[stage]; }
   Barrier& emptied(std::uint32_t stage) { return empty_[stage]; }
 
   /// These make one arrival for the whole plane, after all that its units have done.
@@ -79,17 +74,21 @@ class Ring {
   }
 
  private:
-  /// In one number, the two would take four more instructions before each wait.
+  /// Counts stages and laps in one number, with the lap above the stage's bits. That saves a
+  /// register at each end of each ring.
   struct Cursor {
+    [[nodiscard]] std::uint32_t stage() const { return count % std::bit_ceil(stages); }
+    [[nodiscard]] std::uint32_t lap() const { return count / std::bit_ceil(stages); }
+
     /// Gives the stage that it leaves.
     std::uint32_t advance() {
-      const bool wraps = stage + 1 == stages;
-      lap ^= wraps ? 1 : 0;
-      return std::exchange(stage, wraps ? 0 : stage + 1);
+      const std::uint32_t left = stage();
+      count += left + 1 == stages ? std::bit_ceil(stages) - stages + 1 : 1;
+      return left;
     }
 
     [[cube::comptime]] std::uint32_t stages;
-    std::uint32_t stage = 0, lap = 0;
+    std::uint32_t count = 0;
   };
 
   static void arrive_as_plane(Barrier& barrier) {
