@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 
@@ -180,6 +181,7 @@ double in_new_process(const std::string& task, const fs::path& cache) {
   return std::stod(output.substr(output.find('\n')));  // After the name of the GPU.
 }
 
+/// The least time of each: NVRTC takes up to twice as long in one process as in the next.
 void first_launches(Bench& bench, const std::string& kernel, bool also_warm) {
   std::vector<double> cold, warm, peer;
   const int rounds = positive_option(bench, "rounds", 15);
@@ -191,9 +193,10 @@ void first_launches(Bench& bench, const std::string& kernel, bool also_warm) {
     if (also_warm) warm.push_back(in_new_process(kernel, cache));
     fs::remove_all(cache);
   }
-  bench.record({"runtime/cold_" + kernel, "NVRTC alone", median(cold), median(peer)});
+  const auto least = [](const std::vector<double>& times) { return std::ranges::min(times); };
+  bench.record({"runtime/cold_" + kernel, "NVRTC alone", least(cold), least(peer)});
   if (also_warm)
-    bench.record({"runtime/warm_" + kernel, "a cold launch", median(warm), median(cold)});
+    bench.record({"runtime/warm_" + kernel, "a cold launch", least(warm), least(cold)});
 }
 
 void runtime(Bench& bench) {
