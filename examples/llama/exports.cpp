@@ -15,6 +15,7 @@ namespace {
 struct Run {
   Cache cache;
   Batch prompts;
+  std::vector<int> prompt_lengths;
   /// One token of each sequence.
   Batch step;
   Sampling sampling;
@@ -109,8 +110,10 @@ Tensor<float> advance(const Batch& batch) {
 [[cube::export]] void start_run(const std::vector<std::vector<int>>& prompts, std::size_t room,
                                 const Sampling& sampling) {
   const Client& client = model.value().client;
-  run = {cache_for(prompts, room),
+  const Cache cache = cache_for(prompts, room);
+  run = {cache,
          batch_of(prompts),
+         client.read(cache.lengths),
          batch_of({prompts.size(), std::vector{0}}),
          sampling,
          {}};
@@ -123,9 +126,11 @@ Tensor<float> advance(const Batch& batch) {
   client.sync();
 }
 
-/// Runs the prompts, and gives the logits after each.
+/// Runs the prompts, and gives the logits after each. It forgets any tokens that followed them.
 [[cube::export]] void prefill(std::span<float> logits) {
-  std::ranges::copy(model.value().client.read(advance(run.value().prompts)), logits.begin());
+  const Client& client = model.value().client;
+  client.write(run.value().cache.lengths, run->prompt_lengths);
+  std::ranges::copy(client.read(advance(run->prompts)), logits.begin());
 }
 
 /// Queues so many steps of decoding.

@@ -24,6 +24,8 @@ def test_smollm2_gives_the_logits_and_tokens_of_transformers():
     assert batch == [one["ids"] for one in prompts]
     model = llama.Llama(checkpoint, "host")
     model.start(batch, 4)
+    model.prefill()
+    model.decode(3)  # The next prefill must forget these.
     for logits, one in zip(model.prefill(), prompts, strict=True):
         assert_allclose(logits[one["tokens"]], one["logits"], rtol=0, atol=2 * one["bf16_error"])
     for written, one in zip(np.transpose(list(model.generate())).tolist(), prompts, strict=True):
