@@ -51,7 +51,7 @@ void FunctionTable::define(const Twin& twin, Lines body, const std::vector<Code>
   text.splice(text.end(), with_shallow_lambdas(std::move(body)));
   text.emplace_back("}");
   entry = concat("{", source_info(unit_, function), ", ", twin.name, "_body, ", comma_list(members),
-                 "},");
+                 ", nullptr, nullptr},");
 }
 
 void FunctionTable::finish_round() {

@@ -35,9 +35,7 @@ bool inherit(Twin& caller, const Twin& callee, bool calls_it) {
 
 /// Whether code that holds a reference to this class may reach the object that it is a base of.
 bool leads_to_derived(const Unit& unit, const CXXRecordDecl* record) {
-  return record->isPolymorphic() ||
-         llvm::any_of(unit.downcast_targets,
-                      [&](const CXXRecordDecl* target) { return target->isDerivedFrom(record); });
+  return record->isPolymorphic() || unit.bases_of_downcasts.contains(record->getCanonicalDecl());
 }
 
 Code native_parameter(Unit& unit, QualType type, StringRef passing, unsigned traits) {

@@ -119,13 +119,12 @@ Code source_info(Unit& unit, const FunctionDecl* function, const Code& name) {
   const bool is_skipped = is_library(function) || !function->hasBody() || function->isImplicit();
   SmallString<256> file(start.isValid() ? start.getFilename() : "<built-in>");
   unit.context.getLangOpts().remapPathPrefix(file);
-  Code rest = is_skipped ? ", true" : "";
-  if (const FloatRules floats = float_rules_of(function); floats != FloatRules{}) {
-    rest = concat(is_skipped ? ", true, {" : ", false, {", floats.allowed, ", ", floats.forbidden,
-                  floats.are_callers ? ", true}" : "}");
-  }
+  // No member is left to its default: in a table, clang's time for each grows with the table.
+  const FloatRules floats = float_rules_of(function);
   return concat("{", name.empty() ? quote(describe(function)) : name, ", ", unit.file_name(file),
-                ", ", start.isValid() ? start.getLine() : 0, rest, "}");
+                ", ", start.isValid() ? start.getLine() : 0,
+                is_skipped ? ", true, {" : ", false, {", floats.allowed, ", ", floats.forbidden,
+                floats.are_callers ? ", true}}" : ", false}}");
 }
 
 Lines define_struct(Unit& unit, const CXXRecordDecl* record, const ExpandStruct& expand) {

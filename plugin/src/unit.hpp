@@ -113,8 +113,8 @@ class Unit {
   Writes writes;
   FunctionTable table;
   NameSet global_names;
-  /// The classes that some twin casts down to.
-  std::vector<const CXXRecordDecl*> downcast_targets;
+  /// The bases of the classes that some twin casts down to.
+  llvm::DenseSet<const CXXRecordDecl*> bases_of_downcasts;
 
   /// The parts of the text, in order. Each may refer to the parts before it.
   Lines type_declarations, declarations, constants, definitions, type_definitions, entries;

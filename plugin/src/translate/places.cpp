@@ -174,7 +174,12 @@ Code Places::adjust_to_class(const CastExpr* conversion, const Code& pointer) {
   const bool may_be_null = derived->isPointerType();
   const CXXRecordDecl* record =
       may_be_null ? derived->getPointeeCXXRecordDecl() : derived->getAsCXXRecordDecl();
-  if (to_derived) unit_.downcast_targets.push_back(record);
+  if (to_derived) {
+    record->forallBases([&](const CXXRecordDecl* base) {
+      unit_.bases_of_downcasts.insert(base->getCanonicalDecl());
+      return true;
+    });
+  }
   std::int64_t offset = 0;
   const CXXRecordDecl* virtual_base = nullptr;
   for (const CXXBaseSpecifier* step : conversion->path()) {
