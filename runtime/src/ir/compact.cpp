@@ -27,17 +27,16 @@ class Compactor {
     for (Id id = 0; id < used.size(); ++id) {
       if (used[id] && info(old_[id].op).effect == Effect::Leaf) move(id);
     }
-    new_.body = move(old_.body);
-    new_.functions = move(old_.functions);
+    new_.body = move(std::move(old_.body));
+    new_.functions = move(std::move(old_.functions));
   }
 
  private:
   static constexpr Id unmoved = ~Id{0};
 
-  Region move(const Region& region) {
-    Region moved;
-    for (const Id id : region) moved.push_back(move(id));
-    return moved;
+  Region move(Region region) {
+    for (Id& id : region) id = move(id);
+    return region;
   }
 
   Id move(Id id) {
@@ -52,8 +51,8 @@ class Compactor {
     } else if (moved.op == Op::Block || moved.op == Op::Loop || moved.op == Op::Exit) {
       moved.immediate = labels_.try_emplace(moved.immediate, labels_.size()).first->second;
     }
-    for (Id& inner : moved.body) inner = move(inner);
-    for (Id& inner : moved.otherwise) inner = move(inner);
+    moved.body = move(std::move(moved.body));
+    moved.otherwise = move(std::move(moved.otherwise));
     return ids_[id];
   }
 

@@ -118,9 +118,10 @@ Interval Integers::interval_by_op(Id id) {
     return all;
   const ScopedValue deeper(depth_, depth_ + 1);
   const Interval b = interval(value(number.operands.back()));
-  // What is divided does not matter, and may be a long chain.
-  if (number.op == Op::Rem && all.low == 0) return b.low <= 0 ? all : Interval{0, b.high - 1};
-  const Interval a = interval(value(number.operands[number.op == Op::Select ? 1 : 0]));
+  // Only the sign of a remainder's dividend matters, and following it may take long.
+  const Interval a = number.op == Op::Rem && all.low == 0
+                         ? all
+                         : interval(value(number.operands[number.op == Op::Select ? 1 : 0]));
   switch (number.op) {
     case Op::Select: return {std::min(a.low, b.low), std::max(a.high, b.high)};
     case Op::And:

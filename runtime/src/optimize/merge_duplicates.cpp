@@ -42,7 +42,7 @@ class Deduplicator {
   }
 
  private:
-  /// For its immediate, that of a check has the text, and that of a load the epoch.
+  /// The last number is the immediate of a pure op, the text of a check, or the epoch of a load.
   using Key = ir::Builder::Key;
 
   void note_effect(Id id) {
