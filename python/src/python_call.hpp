@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "client/inline_vector.hpp"
 #include "client/queue.hpp"
+#include "inline_vector.hpp"
 #include "libraries.hpp"
 
 namespace cube::detail::python {

@@ -85,10 +85,10 @@ TEST_F(HopperProduct, IsCaughtWithoutAnyOneOfItsWaits) {
     const auto goes = [&](ir::Id id) {
       return is_wait(whole[id].op) && whole[id].location.line == line;
     };
-    std::erase_if(kernel.body, goes);
+    kernel.body.erase_if(goes);
     for (ir::Instruction& instruction : kernel.instructions) {
-      std::erase_if(instruction.body, goes);
-      std::erase_if(instruction.otherwise, goes);
+      instruction.body.erase_if(goes);
+      instruction.otherwise.erase_if(goes);
     }
     ir::compact(kernel);
     EXPECT_THAT(report_on(kernel), HasSubstr("built_in_matmul.hpp:")) << "without line " << line;

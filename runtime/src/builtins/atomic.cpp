@@ -55,7 +55,7 @@ Value shared_access(Scope& scope, Op op, Scalar scalar, const Place& place,
   return access(scope, place, size, op == Op::AtomicLoad ? Intent::Read : Intent::Write,
                 [&](const Target& target) {
                   if (!target.memory) return known(scalar, 0);
-                  std::vector<ir::Id> ids = access_operands(scope, *target.memory, size);
+                  ir::Ids ids = access_operands(scope, *target.memory, size);
                   for (const Value operand : operands) ids.push_back(to_ir(scope, operand));
                   if (op != Op::AtomicStore) return perform(scope, op, {scalar}, std::move(ids));
                   perform(scope, op, ir::no_type, std::move(ids));

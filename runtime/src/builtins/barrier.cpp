@@ -31,7 +31,7 @@ Value __expand_barrier_op(Scope& scope, Value op_number, Value state, Value numb
   const Footprint footprint{"a Barrier", ir::Space::Shared, 8, 8, only_arrives};
   const Value count_fits = check_count(scope, op, number);
   return branch_on_place(scope, state, [&](const Place& place) {
-    std::vector<ir::Id> operands = byte_access(scope, place, footprint, count_fits);
+    ir::Ids operands = byte_access(scope, place, footprint, count_fits);
     if (ir::info(op).signature.starts_with("mibi")) operands.push_back(to_ir(scope, number));
     if (op == Op::BarrierTest) return perform(scope, op, {Scalar::Bool}, std::move(operands));
     perform(scope, op, ir::no_type, std::move(operands));

@@ -21,8 +21,7 @@ Value starts_aligned(Scope& scope, const Place& place, ir::Id memory) {
 }
 
 /// Checks the matrix at the start of a slice, and gives the operands of an access to it.
-std::vector<ir::Id> matrix_operands(Scope& scope, FragmentForm form, const Place& place,
-                                    Value stride) {
+ir::Ids matrix_operands(Scope& scope, FragmentForm form, const Place& place, Value stride) {
   const std::optional<ir::Id> memory = scope.roots[place.root].memory;
   const ir::Space space = memory ? scope.kernel.memory(*memory).space : ir::Space::Local;
   if (space != ir::Space::Global && space != ir::Space::Shared) {
@@ -44,7 +43,7 @@ std::vector<ir::Id> matrix_operands(Scope& scope, FragmentForm form, const Place
   valid = both(scope, valid,
                guard(scope, is_multiple(scope, pitch_bytes, stride_alignment),
                      "a stride of {} items is no multiple of 16 bytes", stride));
-  std::vector<ir::Id> operands = access_operands(scope, {*memory, place, valid}, place.stride);
+  ir::Ids operands = access_operands(scope, {*memory, place, valid}, place.stride);
   operands.push_back(to_ir(scope, stride));
   return operands;
 }
@@ -73,7 +72,7 @@ Value fragment_load(Scope& scope, FragmentForm form, Value source, Value stride)
 void fragment_store(Scope& scope, FragmentForm form, Value target, Value stride, Value fragment) {
   require_tensor_cores(scope, "a tensor-core fragment");
   branch_on_place(scope, target, [&](const Place& place) {
-    std::vector<ir::Id> operands = matrix_operands(scope, form, place, stride);
+    ir::Ids operands = matrix_operands(scope, form, place, stride);
     operands.push_back(fragment_operand(scope, form, form.role, fragment));
     return perform(scope, Op::FragmentStore, ir::no_type, std::move(operands), ir::pack(form));
   });
@@ -81,9 +80,9 @@ void fragment_store(Scope& scope, FragmentForm form, Value target, Value stride,
 
 Value fragment_product(Scope& scope, FragmentForm form, Value a, Value b, Value c) {
   require_tensor_cores(scope, "a tensor-core fragment");
-  std::vector<ir::Id> operands{fragment_operand(scope, form, cmma::Role::A, a),
-                               fragment_operand(scope, form, cmma::Role::B, b),
-                               fragment_operand(scope, form, cmma::Role::Accumulator, c)};
+  ir::Ids operands{fragment_operand(scope, form, cmma::Role::A, a),
+                   fragment_operand(scope, form, cmma::Role::B, b),
+                   fragment_operand(scope, form, cmma::Role::Accumulator, c)};
   const ir::Type type = scope.builder.type(operands.back());
   return perform(scope, Op::FragmentMma, type, std::move(operands), ir::pack(form));
 }

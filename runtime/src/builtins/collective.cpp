@@ -109,7 +109,7 @@ Value shuffle_plane(Scope& scope, Partner partner, Value value, Value number) {
 }
 
 Value among_units(Scope& scope, Op op, Scalar result, Elements operands) {
-  std::vector<ir::Id> ids;
+  ir::Ids ids;
   for (const Value operand : operands) ids.push_back(to_ir(scope, operand));
   const int bits = op == Op::MatchAmong ? std::bit_width(scope.builder.upper_bound(ids[0])) : 0;
   if (op != Op::SyncAmong) return perform(scope, op, {result}, std::move(ids), bits);

@@ -21,12 +21,12 @@ void copy_item(Scope& scope, const Place& target, const Place& source, std::uint
   const Value width = lit(unsigned{target.width});
   const Value bytes = multiply(scope, select(scope, less(scope, lanes, width), lanes, width),
                                known(Scalar::U32, lane_size));
-  std::vector<ir::Id> operands =
+  ir::Ids operands =
       byte_access(scope, target, {"the target of copy_async", ir::Space::Shared, size, size});
   const Value readable =
       check_footprint(scope, source, {"the source of copy_async", ir::Space::Global, size, size},
                       negate(scope, equal(scope, lanes, lit(0U))));
-  append_all(operands, byte_operands(scope, source, readable));
+  operands.append(byte_operands(scope, source, readable));
   operands.push_back(to_ir(scope, bytes));
   perform(scope, Op::CopyAsync, ir::no_type, std::move(operands), size);
 }

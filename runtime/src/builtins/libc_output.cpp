@@ -80,7 +80,7 @@ class Print {
   Scope& scope_;
   std::span<const Value> rest_;
   std::string format_;
-  std::vector<ir::Id> operands_;
+  ir::Ids operands_;
 };
 
 }  // namespace

@@ -32,7 +32,7 @@ std::uint64_t check_matrices(Scope& scope, Scalar lane, std::uint64_t bytes, Val
 }
 
 /// The units past the last matrix name no row, so theirs is not checked.
-std::vector<ir::Id> row_operands(Scope& scope, const Place& row, std::uint64_t bytes) {
+ir::Ids row_operands(Scope& scope, const Place& row, std::uint64_t bytes) {
   const Value names_row =
       less(scope, __expand_unit_pos_plane(scope), known(Scalar::U32, 2 * bytes));
   return byte_operands(scope, row, check_footprint(scope, row, matrix_row, names_row));
@@ -63,7 +63,7 @@ void matrices_store(Scope& scope, Value row, Value lanes, Value transposed) {
   const std::uint64_t bytes = type_of(scope, lanes).size();
   const std::uint64_t transposes = check_matrices(scope, lanes.scalar, bytes, transposed);
   branch_on_place(scope, row, [&](const Place& place) {
-    std::vector<ir::Id> operands = row_operands(scope, place, bytes);
+    ir::Ids operands = row_operands(scope, place, bytes);
     operands.push_back(to_ir(scope, lanes));
     return perform(scope, Op::MatrixStore, ir::no_type, std::move(operands), transposes);
   });

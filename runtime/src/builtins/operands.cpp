@@ -118,17 +118,15 @@ Value check_footprint(Scope& scope, const Place& place, const Footprint& footpri
                      fmt::format("{} does not start at a multiple of {} bytes", what, alignment)));
 }
 
-std::vector<ir::Id> byte_operands(Scope& scope, const Place& place, Value guard) {
+ir::Ids byte_operands(Scope& scope, const Place& place, Value guard) {
   return access_operands(scope, {scope.roots[place.root].memory.value(), place, guard}, 1);
 }
 
-std::vector<ir::Id> byte_access(Scope& scope, const Place& place, const Footprint& footprint,
-                                Value also) {
+ir::Ids byte_access(Scope& scope, const Place& place, const Footprint& footprint, Value also) {
   return byte_operands(scope, place, both(scope, check_footprint(scope, place, footprint), also));
 }
 
-Value perform(Scope& scope, Op op, ir::Type type, std::vector<ir::Id> operands,
-              std::uint64_t immediate) {
+Value perform(Scope& scope, Op op, ir::Type type, ir::Ids operands, std::uint64_t immediate) {
   const ir::Id id = scope.builder.append(
       {.op = op, .type = type, .operands = std::move(operands), .immediate = immediate});
   return type == ir::no_type ? Value{} : from_ir(scope, id);

@@ -41,18 +41,14 @@ Value check_footprint(Scope& scope, const Place& place, const Footprint& footpri
                       Value needed = lit(true));
 
 /// The memory, byte and guard of an access that goes ahead if its checks pass and `also` holds.
-std::vector<ir::Id> byte_access(Scope& scope, const Place& place, const Footprint& footprint,
-                                Value also = lit(true));
+ir::Ids byte_access(Scope& scope, const Place& place, const Footprint& footprint,
+                    Value also = lit(true));
 
 /// The same with a guard that is already complete.
-std::vector<ir::Id> byte_operands(Scope& scope, const Place& place, Value guard);
-
-inline void append_all(std::vector<ir::Id>& operands, const std::vector<ir::Id>& more) {
-  operands.insert(operands.end(), more.begin(), more.end());
-}
+ir::Ids byte_operands(Scope& scope, const Place& place, Value guard);
 
 /// Appends an instruction, and gives its result if it has one.
-Value perform(Scope& scope, Op op, ir::Type type = ir::no_type, std::vector<ir::Id> operands = {},
+Value perform(Scope& scope, Op op, ir::Type type = ir::no_type, ir::Ids operands = {},
               std::uint64_t immediate = 0);
 
 /// Appends a wait that leaves a comptime number of groups pending.

@@ -15,7 +15,7 @@ Value address_in_space(Scope& scope, const Place& place) {
     return pointer_to_integer(scope, pointer_to(scope, {{place}}));
   }
   memory_of(scope, place, {"what is not global and is passed to PTX", ir::Space::Shared, 0, 1});
-  const std::vector<ir::Id> access = byte_operands(scope, place, lit(true));
+  const ir::Ids access = byte_operands(scope, place, lit(true));
   return add(scope, perform(scope, Op::SharedAddress, {Scalar::U32}, {access[0]}),
              twin::cast(scope, from_ir(scope, access[1]), Scalar::U32));
 }

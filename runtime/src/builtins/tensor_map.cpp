@@ -85,8 +85,7 @@ Map read_map(Scope& scope, Value fields) {
 
   const Pointer bytes = places_of(scope, field(offsetof(TensorMapFields, bytes), type::pointer));
   require_from_host(bytes.places.size() == 1);
-  std::vector<ir::Id> operands{
-      memory_of(scope, bytes.places[0], {"a mapped tensor", ir::Space::Global, 0, 1})};
+  ir::Ids operands{memory_of(scope, bytes.places[0], {"a mapped tensor", ir::Space::Global, 0, 1})};
   const auto add_parameter = [&](std::size_t offset, unsigned axis) {
     operands.push_back(to_ir(scope, field(offset, type::u64, axis)));
     require_from_host(scope.kernel[operands.back()].op == Op::Parameter);
@@ -113,7 +112,7 @@ void for_each_map(Scope& scope, Value fields, FunctionRef<void(const Map&)> use)
 }
 
 struct Coordinates {
-  std::vector<ir::Id> ids;
+  ir::Ids ids;
   Value valid = lit(true);
 };
 
@@ -188,10 +187,10 @@ void __expand_tensor_load(Scope& scope, Value fields, Value barrier, Value share
     const Value valid = both(scope, coordinates.valid, check_cubes(scope, cubes));
     branch_on_place(scope, shared, [&](const Place& box) {
       return branch_on_place(scope, barrier, [&](const Place& state) {
-        std::vector<ir::Id> operands = byte_access(scope, box, map.box(), valid);
-        append_all(operands, byte_access(scope, state, {"a Barrier", ir::Space::Shared, 8, 8}));
-        append_all(operands, {map.id, to_ir(scope, cubes)});
-        append_all(operands, coordinates.ids);
+        ir::Ids operands = byte_access(scope, box, map.box(), valid);
+        operands.append(byte_access(scope, state, {"a Barrier", ir::Space::Shared, 8, 8}));
+        operands.append(ir::Ids{map.id, to_ir(scope, cubes)});
+        operands.append(coordinates.ids);
         return perform(scope, Op::TensorLoad, ir::no_type, std::move(operands));
       });
     });
@@ -208,9 +207,9 @@ void __expand_tensor_store(Scope& scope, Value op, Value fields, Value shared, V
   for_each_map(scope, fields, [&](const Map& map) {
     const Coordinates coordinates = read_position(scope, map, position, rank, true);
     branch_on_place(scope, shared, [&](const Place& box) {
-      std::vector<ir::Id> operands = byte_access(scope, box, map.box(), coordinates.valid);
+      ir::Ids operands = byte_access(scope, box, map.box(), coordinates.valid);
       operands.push_back(map.id);
-      append_all(operands, coordinates.ids);
+      operands.append(coordinates.ids);
       return perform(scope, static_cast<Op>(op.bits), ir::no_type, std::move(operands));
     });
   });

@@ -55,7 +55,7 @@ class TileOperand {
   }
 
   /// Expands `use` with the memory, byte and guard of the operand's start.
-  Value with_access(FunctionRef<Value(const std::vector<ir::Id>&)> use) const {
+  Value with_access(FunctionRef<Value(const ir::Ids&)> use) const {
     return branch_on_place(
         scope_, field(offsetof(GroupOperand, tile), type::pointer), [&](Place tile) {
           const Value valid = both(scope_, valid_, check_footprint(scope_, tile, footprint_));
@@ -126,11 +126,11 @@ Value group_product(Scope& scope, Scalar a_type, Scalar b_type, Value a, Value b
                     Value accumulate) {
   const ir::Type type = type_of(scope, sums);
   const TileOperand right(scope, "B", b_type, b, 2U * type.lanes);
-  const auto multiply_by = [&](ir::TileForm left, const std::vector<ir::Id>& left_operands) {
-    return right.with_access([&](const std::vector<ir::Id>& access) {
-      std::vector<ir::Id> operands = access;
-      append_all(operands, {to_ir(scope, sums), to_ir(scope, accumulate)});
-      append_all(operands, left_operands);
+  const auto multiply_by = [&](ir::TileForm left, const ir::Ids& left_operands) {
+    return right.with_access([&](const ir::Ids& access) {
+      ir::Ids operands = access;
+      operands.append(ir::Ids{to_ir(scope, sums), to_ir(scope, accumulate)});
+      operands.append(left_operands);
       return perform(scope, Op::GroupMma, type, std::move(operands),
                      ir::pack(ir::GroupForm{left, right.form}));
     });
@@ -138,7 +138,7 @@ Value group_product(Scope& scope, Scalar a_type, Scalar b_type, Value a, Value b
   if (is_pointer(a)) {
     const TileOperand left(scope, "A", a_type, a, wgmma::rows);
     return left.with_access(
-        [&](const std::vector<ir::Id>& operands) { return multiply_by(left.form, operands); });
+        [&](const ir::Ids& operands) { return multiply_by(left.form, operands); });
   }
   const unsigned width = 16 / ir::size_of(a_type);
   if (type_of(scope, a).lanes != width) {

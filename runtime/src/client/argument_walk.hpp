@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "client/inline_vector.hpp"
 #include "cube/data/box.hpp"
 #include "cube/detail/buffer.hpp"
 #include "expand/host_inputs.hpp"
 #include "expand/types.hpp"
+#include "inline_vector.hpp"
 
 namespace cube::detail {
 

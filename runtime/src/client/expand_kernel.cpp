@@ -27,7 +27,7 @@ class Binder {
 
   std::vector<Value> bind(const KernelInfo& kernel, HostArguments arguments) {
     ArgumentWalk walk(kernel, *this);
-    first_parameter_ = kernel.parameters.data();
+    first_parameter_ = kernel.parameters.begin();
     for (const ParameterInfo& parameter : kernel.parameters) {
       const auto* bytes = static_cast<const std::byte*>(arguments.begin()[bound_.size()]);
       const TypeInfo& type = *parameter.type;
@@ -71,7 +71,7 @@ class Binder {
   Value sequence(Value place, const TypeInfo& type, std::size_t len) {
     const Value items = lasting_array(scope_, *type.item_types[0], known_index(len));
     store(scope_, member(place, type.fields[0].offset), type::pointer, items);
-    for (const FieldInfo& length : type.fields.subspan(1)) {
+    for (const FieldInfo& length : std::span(type.fields).subspan(1)) {
       store(scope_, member(place, length.offset), type::u64, known_index(len));
     }
     return pointer_to(places_of(scope_, items).places[0].root);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "client/device.hpp"
-#include "client/inline_vector.hpp"
 #include "client/journal.hpp"
 #include "cube/client/launch.hpp"
+#include "inline_vector.hpp"
 #include "optimize/optimize.hpp"
 
 namespace cube::detail {

@@ -6,10 +6,10 @@
 #include <mutex>
 #include <numeric>
 
-#include "client/inline_vector.hpp"
 #include "cube/detail/versions.hpp"
 #include "cuda/cubin.hpp"
 #include "cuda/image.hpp"
+#include "inline_vector.hpp"
 #include "ir/passes.hpp"
 
 namespace cube::detail::cuda {

@@ -297,7 +297,10 @@ class Emitter : Emission {
     for (std::size_t i = 0; i < region.size(); ++i) {
       const ir::Id id = region[i];
       const ir::Instruction& instruction = kernel[id];
-      for (const ir::Id hoisted : placement.declared_before[id]) declare(hoisted);
+      if (const auto found = placement.declared_before.find(id);
+          found != placement.declared_before.end()) {
+        for (const ir::Id hoisted : found->second) declare(hoisted);
+      }
       switch (instruction.op) {
         case Op::Variable:
           if (!placement.is_hoisted[id] && emit_variable(id, region.subspan(i + 1))) ++i;

@@ -24,7 +24,7 @@ Functions::Functions(const ir::Kernel& kernel, Prelude& prelude, Names& names)
   }
 }
 
-const std::vector<ir::Id>& Functions::results(std::size_t index) const {
+const ir::Ids& Functions::results(std::size_t index) const {
   return ir::results_of(kernel_, kernel_[kernel_.functions[index]]);
 }
 

@@ -42,7 +42,7 @@ class Functions {
   [[nodiscard]] static std::string return_statement(std::span<const Text> results);
 
  private:
-  [[nodiscard]] const std::vector<ir::Id>& results(std::size_t index) const;
+  [[nodiscard]] const ir::Ids& results(std::size_t index) const;
 
   const ir::Kernel& kernel_;
   Prelude& prelude_;

@@ -57,7 +57,7 @@ Value branch(Scope& scope, Value condition, Expression then, Expression otherwis
   if (edges.size() == 2 && is_cheap(scope, instruction.body) &&
       is_cheap(scope, instruction.otherwise) && can_select(edges)) {
     for (const ir::Region* arm : {&instruction.body, &instruction.otherwise}) {
-      builder.region().insert(builder.region().end(), arm->begin(), arm->end());
+      builder.region().append(*arm);
     }
     return select_edge(scope, edges, std::array{condition.id});
   }

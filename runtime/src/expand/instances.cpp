@@ -49,7 +49,7 @@ class InstancePass {
     const Value result = run_body(own.arguments);
     if (!can_stand_in_function(scope_.kernel, body))
       refuse("use tensor cores, barrier objects or PTX");
-    std::vector<ir::Id> returned = finish(result);
+    ir::Ids returned = finish(result);
     builder_.append({.op = Op::Return, .operands = std::move(returned)});
     if (family_.widest->outputs.size() < outputs_.size()) family_.widest->outputs = outputs_;
     return family_.in_memory.empty() &&
@@ -192,9 +192,9 @@ class InstancePass {
     return to_ir(scope_, broadcast(scope_, address_of(scope_, value), type.lanes));
   }
 
-  std::vector<ir::Id> finish(Value result) {
+  ir::Ids finish(Value result) {
     for (const Change& change : changes()) add_output(change);
-    std::vector<ir::Id> returned;
+    ir::Ids returned;
     for (const Output& output : outputs_) {
       const auto cells = std::span(scope_.roots[objects_[output.object]].cells)
                              .subspan(output.byte, output.end() - output.byte);
@@ -239,7 +239,7 @@ void expand_instance(Scope& scope, const FunctionInfo& callee, Family& family,
   // Those within it go too, since they may call it.
   const auto drop = [&] {
     scope.functions.instances.resize(index);
-    scope.kernel.functions.resize(index);
+    scope.kernel.functions.truncate(index);
   };
 
   Checkpoint checkpoint(scope);

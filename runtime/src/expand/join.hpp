@@ -38,7 +38,7 @@ class Join {
   [[nodiscard]] bool reshaped() const { return reshaped_; }
 
  private:
-  using Values = std::vector<Value>;
+  using Values = InlineVector<Value, 2>;
   struct Group;
 
   [[nodiscard]] std::vector<CellAddress> changed_addresses() const;

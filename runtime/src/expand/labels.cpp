@@ -42,14 +42,14 @@ std::optional<std::vector<ir::Id>> flatten_returns(Scope& scope, const ir::Regio
         &scope.kernel[arm.back()].body != frame.edges[edge].region) {
       return std::nullopt;
     }
-    flat.insert(flat.end(), arm.begin(), arm.end() - 1);
+    flat.append(arm.data(), arm.size() - 1);
     branches.push_back(&branch);
   }
   if (branches.size() + 1 != frame.edges.size() || !is_cheap(scope, flat) ||
       !can_select(frame.edges)) {
     return std::nullopt;
   }
-  scope.builder.region().insert(scope.builder.region().end(), flat.begin(), flat.end());
+  scope.builder.region().append(flat);
   std::vector<ir::Id> conditions;
   for (const ir::Instruction* branch : branches) {
     const Value condition = from_ir(scope, branch->operands[0]);
@@ -123,7 +123,7 @@ UndoneFrame undo_frame(Scope& scope) {
   scope.builder.forget(frame.lessons);
   ir::Region& region = scope.builder.region();
   ir::Region code(region.begin() + static_cast<std::ptrdiff_t>(frame.start), region.end());
-  region.resize(frame.start);
+  region.truncate(frame.start);
   return {std::move(frame), std::move(code)};
 }
 

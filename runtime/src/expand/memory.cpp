@@ -100,7 +100,7 @@ void store_unset(Scope& scope, RootId root, std::uint64_t byte, std::span<const 
 
 }  // namespace
 
-std::vector<ir::Id> access_operands(Scope& scope, const MemoryAccess& access, std::uint64_t size) {
+ir::Ids access_operands(Scope& scope, const MemoryAccess& access, std::uint64_t size) {
   if (scope.shared.is_freed(access.memory))
     twin::refuse(scope, "this shared memory has been freed");
   if (scope.kernel.memory(access.memory).space == ir::Space::Anywhere) {
@@ -145,7 +145,7 @@ void store_memory(Scope& scope, const MemoryAccess& access, Value value) {
     }
     return;
   }
-  std::vector<ir::Id> operands = access_operands(scope, access, type.size());
+  ir::Ids operands = access_operands(scope, access, type.size());
   if (is_atomic(access, type)) {
     const Value bits = reinterpret(scope, from_ir(scope, stored), ir::unsigned_of(type.size()));
     operands.push_back(to_ir(scope, bits));

@@ -26,7 +26,7 @@ struct MemoryAccess {
 };
 
 /// The memory, index and guard that the instruction for an access of `size` bytes starts with.
-std::vector<ir::Id> access_operands(Scope& scope, const MemoryAccess& access, std::uint64_t size);
+ir::Ids access_operands(Scope& scope, const MemoryAccess& access, std::uint64_t size);
 
 Value load_memory(Scope& scope, const MemoryAccess& access, ir::Type type);
 void store_memory(Scope& scope, const MemoryAccess& access, Value value);

@@ -30,8 +30,7 @@ Value apply_once(Scope& scope, Op op, Scalar result, Operands operands) {
     folded.comptime = std::ranges::any_of(operands, &Value::comptime);
     return folded;
   }
-  std::vector<ir::Id> ids;
-  ids.reserve(operands.size());
+  ir::Ids ids;
   for (const Value operand : operands) ids.push_back(to_ir(scope, operand));
   return from_ir(scope, scope.builder.pure(op, {result}, std::move(ids)));
 }
@@ -78,7 +77,7 @@ Value apply_to_lanes(Scope& scope, Op op, std::array<Value, Count> operands) {
 
 /// What would make the number known, to judge by the device values that it is computed from.
 std::string_view remedy_for(const Scope& scope, Value number) {
-  std::vector<ir::Id> sources;
+  ir::Ids sources;
   if (number.kind == ValueKind::Device) sources.push_back(number.id);
   bool is_from_loop = false;
   for (std::size_t i = 0; i < sources.size(); ++i) {
@@ -166,8 +165,8 @@ Value lane_of(Scope& scope, Value line, unsigned lane) {
 
 Value line_of(Scope& scope, unsigned width, FunctionRef<Value(unsigned)> lane) {
   if (width == 1) return lane(0);
-  std::vector<ir::Id> lanes(width);
-  for (unsigned i = 0; i < width; ++i) lanes[i] = to_ir(scope, lane(i));
+  ir::Ids lanes;
+  for (unsigned i = 0; i < width; ++i) lanes.push_back(to_ir(scope, lane(i)));
   const ir::Type type{scope.builder.type(lanes[0]).scalar, static_cast<std::uint16_t>(width)};
   return from_ir(scope, scope.builder.pure(Op::Pack, type, std::move(lanes)));
 }

@@ -169,7 +169,7 @@ class OutlinedCall {
     instance.has_recursed |= instance.is_open;
     if (instance.is_open) check_depth();
     const Specialisation& callee = instance.specialisation;
-    std::vector<ir::Id> operands{to_ir(scope_, add(scope_, functions_.depth, lit(1U)))};
+    ir::Ids operands{to_ir(scope_, add(scope_, functions_.depth, lit(1U)))};
     for (std::size_t i = 0; i < pattern.numbers.size(); ++i) {
       if (!callee.constants[i]) operands.push_back(to_ir(scope_, pattern.numbers[i]));
     }

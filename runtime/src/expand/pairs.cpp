@@ -35,7 +35,7 @@ std::optional<Value> apply_to_pairs(Scope& scope, Op op, Scalar result, unsigned
   Value pair;
   return line_of(scope, width, [&](unsigned lane) {
     if (lane % 2 == 0) {
-      std::vector<ir::Id> pairs;
+      ir::Ids pairs;
       for (const Value line : operands) {
         pairs.push_back(
             line_of(scope, 2, [&](unsigned i) { return lane_of(scope, line, lane + i); }).id);

@@ -208,7 +208,7 @@ class Access {
 }  // namespace
 
 Term pointer_for(Gang& gang, ir::Id id, std::size_t operand, std::uint64_t item_size) {
-  const std::vector<ir::Id>& operands = gang.kernel[id].operands;
+  const ir::Ids& operands = gang.kernel[id].operands;
   const bool is_signed = ir::is_signed(gang.kernel[operands[operand + 1]].type.scalar);
   const Term index = gang.code.resize(gang.number(id, operand + 1), "i64", is_signed);
   if (gang.kernel.memory(operands[operand]).space == ir::Space::Anywhere)

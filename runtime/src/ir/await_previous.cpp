@@ -34,12 +34,14 @@ bool awaits_previous_kernel(const Kernel& kernel) {
 
 void await_previous_kernel(Kernel& kernel) {
   if (awaits_previous_kernel(kernel)) return;
-  const auto first = std::ranges::find_if(kernel.body, [&](Id statement) {
+  const Id* first = std::ranges::find_if(kernel.body, [&](Id statement) {
     bool found = false;
     walk(kernel, {statement}, [&](Id id) { found |= must_follow_previous(kernel, kernel[id]); });
     return found;
   });
-  kernel.body.insert(first, static_cast<Id>(kernel.instructions.size()));
+  const std::ptrdiff_t position = first - kernel.body.begin();
+  kernel.body.push_back(static_cast<Id>(kernel.instructions.size()));
+  std::rotate(kernel.body.begin() + position, kernel.body.end() - 1, kernel.body.end());
   kernel.instructions.push_back({Op::AwaitPrevious});
 }
 

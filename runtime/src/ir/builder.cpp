@@ -16,20 +16,12 @@ std::uint64_t largest_positive(Scalar scalar) {
 
 }  // namespace
 
-std::size_t Builder::KeyHash::operator()(const Key& key) const {
-  constexpr std::size_t multiplier = 0x9e3779b97f4a7c15;
-  std::size_t hash = key.immediate * multiplier + (static_cast<std::size_t>(key.op) << 8) +
-                     static_cast<std::size_t>(key.type.scalar);
-  for (const Id operand : key.operands) hash = hash * multiplier + operand;
-  return hash;
-}
-
 Builder::Builder(Kernel& kernel) : kernel_(kernel), region_(&kernel.body) {
   for (StringId id = 0; id < kernel.strings.size(); ++id) strings_.emplace(kernel.strings[id], id);
   for (Id id = 0; id < next_id(); ++id) {
     const Instruction& made = kernel[id];
     const std::uint64_t least = made.op == Op::Constant ? made.immediate : 0;
-    if (made.op == Op::Constant) leaves_.emplace(Key{made.op, made.type, {}, made.immediate}, id);
+    if (made.op == Op::Constant) leaves_.find_or_add({made.op, made.type, {}, made.immediate}, id);
     ranges_.push_back({least, std::min(made.bound, mask_of(made.type.scalar))});
     zero_bits_.push_back(0);
   }
@@ -41,7 +33,7 @@ StringId Builder::intern(std::string_view text) {
   return entry->second;
 }
 
-Id Builder::create(Instruction instruction, Range range) {
+Id Builder::create(Instruction&& instruction, Range range) {
   zero_bits_.push_back(static_cast<std::uint8_t>(std::min(count_zero_bits(instruction), 64U)));
   kernel_.instructions.push_back(std::move(instruction));
   ranges_.push_back(range);
@@ -49,11 +41,11 @@ Id Builder::create(Instruction instruction, Range range) {
 }
 
 Id Builder::shared_leaf(const Key& key, Range range) {
-  const auto [entry, added] = leaves_.try_emplace(key, next_id());
-  if (added)
+  const Id id = leaves_.find_or_add(key, next_id());
+  if (id == next_id())
     create({.op = key.op, .type = key.type, .immediate = key.immediate, .bound = range.high},
            range);
-  return entry->second;
+  return id;
 }
 
 Id Builder::constant(Scalar scalar, std::uint64_t bits) {
@@ -78,24 +70,20 @@ Id Builder::append(Instruction instruction) {
   return region_->back();
 }
 
-Id Builder::reuse_or_append(Key key) {
-  const auto [entry, added] = available_.try_emplace(std::move(key), next_id());
-  if (added) {
-    const Key& made = entry->first;
-    append(
-        {.op = made.op, .type = made.type, .operands = made.operands, .immediate = made.immediate});
-    lessons_.push_back({&made, entry->second, {}});
-  }
-  return entry->second;
+Id Builder::reuse_or_append(const Key& key) {
+  const Id id = available_.find_or_add(key, next_id());
+  if (id == next_id())
+    append({.op = key.op, .type = key.type, .operands = key.operands, .immediate = key.immediate});
+  return id;
 }
 
-Id Builder::pure(Op op, Type type, std::vector<Id> operands, std::uint64_t immediate) {
+Id Builder::pure(Op op, Type type, Ids operands, std::uint64_t immediate) {
   if (const auto simpler = simplify(*this, op, type, operands, immediate)) return *simpler;
-  Key key{op, type, std::move(operands), immediate};
+  const Key key{op, type, std::move(operands), immediate};
   const Range range = range_of(key);
   if (range.low == range.high) return constant(type.scalar, range.low);
   const Id first_new = next_id();
-  const Id id = reuse_or_append(std::move(key));
+  const Id id = reuse_or_append(key);
   if (id == first_new) ranges_[id] = range;
   // Only conditions: were integers to fold here, what is comptime would depend on the branch.
   const auto value = type == Type{Scalar::Bool} ? constant_value(id) : std::nullopt;
@@ -184,7 +172,7 @@ unsigned Builder::count_zero_bits(const Instruction& value) const {
 
 void Builder::narrow(Id id, Range range) {
   if (kernel_[id].op == Op::Constant) return;
-  lessons_.push_back({nullptr, id, ranges_[id]});
+  lessons_.push_back({id, ranges_[id]});
   ranges_[id] = {std::max(range.low, ranges_[id].low), std::min(range.high, ranges_[id].high)};
 }
 
@@ -203,37 +191,32 @@ void Builder::assume(Id condition, bool holds) {
 }
 
 void Builder::forget(Mark mark) {
-  for (; lessons_.size() > mark; lessons_.pop_back()) {
-    const Lesson& lesson = lessons_.back();
-    if (lesson.key != nullptr) {
-      available_.erase(available_.find(*lesson.key));
-    } else {
-      ranges_[lesson.id] = lesson.range;
-    }
-  }
+  available_.truncate(mark.values);
+  for (; lessons_.size() > mark.lessons; lessons_.pop_back())
+    ranges_[lessons_.back().id] = lessons_.back().range;
 }
 
 Builder::Isolated::Isolated(Builder& builder, Region& body)
     : builder_(builder),
       outer_(std::exchange(builder.region_, &body)),
       location_(builder.location_) {
-  available_.swap(builder.available_);
+  std::swap(available_, builder.available_);
   lessons_.swap(builder.lessons_);
   std::for_each(lessons_.rbegin(), lessons_.rend(),
                 [&](Lesson& lesson) { exchange_range(lesson); });
 }
 
 Builder::Isolated::~Isolated() {
-  builder_.forget(0);
+  builder_.forget({});
   for (Lesson& lesson : lessons_) exchange_range(lesson);
-  available_.swap(builder_.available_);
+  std::swap(available_, builder_.available_);
   lessons_.swap(builder_.lessons_);
   builder_.region_ = outer_;
   builder_.location_ = location_;
 }
 
 void Builder::Isolated::exchange_range(Lesson& lesson) const {
-  if (lesson.key == nullptr) std::swap(lesson.range, builder_.ranges_[lesson.id]);
+  std::swap(lesson.range, builder_.ranges_[lesson.id]);
 }
 
 Id Builder::divide_exactly(Id id, std::uint64_t divisor) {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "ir/ir.hpp"
+#include "ir/value_table.hpp"
 
 namespace cube::detail::ir {
 
@@ -28,7 +28,7 @@ class Builder {
   Id leaf(Op op, Scalar scalar, std::uint64_t immediate, std::uint64_t bound);
   Id memory(Memory memory, std::string_view name);
   /// A pure op, simplified where it can be.
-  Id pure(Op op, Type type, std::vector<Id> operands, std::uint64_t immediate = 0);
+  Id pure(Op op, Type type, Ids operands, std::uint64_t immediate = 0);
   /// Appends a check, unless it is proven or has been made already.
   void check(Id condition, Id first, Id second, std::string_view message);
   /// Appends an instruction as it is.
@@ -45,8 +45,10 @@ class Builder {
   void assume(Id condition, bool holds);
 
   /// A point to which everything learnt about values can be forgotten.
-  using Mark = std::size_t;
-  [[nodiscard]] Mark mark() const { return lessons_.size(); }
+  struct Mark {
+    std::size_t values, lessons;
+  };
+  [[nodiscard]] Mark mark() const { return {available_.size(), lessons_.size()}; }
   void forget(Mark mark);
 
   /// Where the builder stands. Going back to that drops the code since, and what it taught.
@@ -58,7 +60,7 @@ class Builder {
   };
   [[nodiscard]] State save() const { return {region_, region_->size(), mark(), location_}; }
   void restore(const State& state) {
-    region_->resize(state.length);
+    region_->truncate(state.length);
     forget(state.lessons);
     location_ = state.location;
   }
@@ -85,32 +87,20 @@ class Builder {
 
   class Isolated;
 
-  /// Equal keys give equal values.
-  struct Key {
-    Op op;
-    Type type;
-    std::vector<Id> operands;
-    std::uint64_t immediate;
-    bool operator==(const Key&) const = default;
-  };
-  struct KeyHash {
-    std::size_t operator()(const Key& key) const;
-  };
-
  private:
+  using Key = ValueTable::Key;
   struct Range {
     std::uint64_t low, high;
   };
-  /// Either an entry of `available_`, or the range that `id` had before an assumption.
+  /// The range that `id` had before an assumption.
   struct Lesson {
-    const Key* key;
     Id id;
     Range range;
   };
 
-  Id create(Instruction instruction, Range range);
+  Id create(Instruction&& instruction, Range range);
   Id shared_leaf(const Key& key, Range range);
-  Id reuse_or_append(Key key);
+  Id reuse_or_append(const Key& key);
   void narrow(Id id, Range range);
   [[nodiscard]] Range range_of(const Key& key) const;
   [[nodiscard]] unsigned count_zero_bits(const Instruction& value) const;
@@ -119,7 +109,7 @@ class Builder {
   Region* region_;
   Location location_;
   std::unordered_map<std::string, StringId> strings_{{"", 0}};
-  std::unordered_map<Key, Id, KeyHash> leaves_, available_;
+  ValueTable leaves_, available_;
   std::vector<Range> ranges_;
   std::vector<std::uint8_t> zero_bits_;
   std::vector<Lesson> lessons_;
@@ -139,7 +129,7 @@ class Builder::Isolated {
   Builder& builder_;
   Region* outer_;
   Location location_;
-  decltype(Builder::available_) available_;
+  ValueTable available_;
   std::vector<Lesson> lessons_;
 };
 

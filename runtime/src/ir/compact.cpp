@@ -41,7 +41,7 @@ class Compactor {
 
   Id move(Id id) {
     ids_[id] = static_cast<Id>(new_.instructions.size());
-    Instruction& moved = new_.instructions.emplace_back(std::move(old_[id]));
+    Instruction& moved = new_.instructions.push_back(std::move(old_[id]));
     for (Id& operand : moved.operands) operand = ids_[operand];
     moved.text = string(moved.text);
     moved.location.file = string(moved.location.file);

@@ -17,9 +17,9 @@ bool is_needed_for_itself(Op op) {
   }
 }
 
-void keep_live(std::vector<Id>& items, const std::vector<bool>& is_live) {
+void keep_live(Ids& items, const std::vector<bool>& is_live) {
   std::size_t position = 0;
-  std::erase_if(items, [&](Id /*item*/) { return !is_live[position++]; });
+  items.erase_if([&](Id /*item*/) { return !is_live[position++]; });
 }
 
 class Liveness {
@@ -112,7 +112,7 @@ class Liveness {
       keep_live(kernel_[call].operands, is_live);
       kernel_[call].immediate = index;
     }
-    std::vector<Id>& returned = kernel_[function.body.back()].operands;
+    Ids& returned = kernel_[function.body.back()].operands;
     is_live.assign(returned.size(), false);
     for (const Id result : uses.results) {
       if (live_[result]) is_live[kernel_[result].immediate] = true;
@@ -126,7 +126,7 @@ class Liveness {
   }
 
   void sweep(Region& region) {
-    std::erase_if(region, [&](Id id) { return !live_[id]; });
+    region.erase_if([&](Id id) { return !live_[id]; });
     for (const Id id : region) {
       Instruction& owner = kernel_[id];
       if (!owner.body.empty()) sweep(owner.body);
@@ -140,7 +140,7 @@ class Liveness {
   std::vector<Id> pending_, entered_;
   std::vector<Uses> functions_;
   /// What gives a variable, an argument or a result its value.
-  std::unordered_map<Id, std::vector<Id>> feeds_;
+  std::unordered_map<Id, Ids> feeds_;
 };
 
 }  // namespace

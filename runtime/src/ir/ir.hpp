@@ -7,14 +7,15 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cube/data/scalar.hpp"
+#include "inline_vector.hpp"
 #include "ir/ops.hpp"
+#include "stable_vector.hpp"
 
 namespace cube::detail::ir {
 
@@ -58,7 +59,9 @@ std::string name_of(Type type);
 
 /// Indexes `Kernel::instructions`.
 using Id = std::uint32_t;
-using Region = std::vector<Id>;
+/// Few ops have more operands than this holds in place.
+using Ids = InlineVector<Id, 4>;
+using Region = InlineVector<Id, 2>;
 /// Indexes `Kernel::strings`; zero is the empty string.
 using StringId = std::uint32_t;
 
@@ -78,7 +81,7 @@ struct Location {
 struct Instruction {
   Op op = Op::Constant;
   Type type = no_type;
-  std::vector<Id> operands = {};
+  Ids operands = {};
   std::uint64_t immediate = 0;
   /// The name of a value, the message of a check, or the format of a print.
   StringId text = 0;
@@ -127,8 +130,8 @@ struct Kernel {
   /// How many cubes must fit on one multiprocessor. Zero leaves that to the compiler.
   std::uint32_t resident_cubes = 0;
   std::uint64_t shared_bytes = 0;
-  /// A deque, so that a region stays put while instructions are added.
-  std::deque<Instruction> instructions;
+  /// A region stays put while instructions are added.
+  StableVector<Instruction> instructions;
   std::vector<Memory> memories;
   std::vector<std::string> strings{""};
   Region body;
@@ -161,7 +164,7 @@ void walk(const Kernel& kernel, const Region& region, const Visit& visit) {
 std::span<const Id> arguments_of(const Kernel& kernel, const Instruction& function);
 
 /// What a function returns.
-inline const std::vector<Id>& results_of(const Kernel& kernel, const Instruction& function) {
+inline const Ids& results_of(const Kernel& kernel, const Instruction& function) {
   return kernel[function.body.back()].operands;
 }
 

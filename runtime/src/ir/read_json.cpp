@@ -56,10 +56,11 @@ const Stored::array_t& read_tuple(const Stored& object, const char* key, std::si
   return items;
 }
 
-template <class T>
-std::vector<T> read_numbers(const Stored& object, const char* key) {
-  std::vector<T> numbers;
-  for (const Stored& item : read_list(object, key)) numbers.push_back(read_number<T>(item, key));
+template <class List>
+List read_numbers(const Stored& object, const char* key) {
+  List numbers;
+  for (const Stored& item : read_list(object, key))
+    numbers.push_back(read_number<typename List::value_type>(item, key));
   return numbers;
 }
 
@@ -113,18 +114,18 @@ Instruction read_instruction(const Stored& json) {
     return read_member<StringId>(object, key);
   };
   take("type", read.type, read_type);
-  take("operands", read.operands, read_numbers<Id>);
+  take("operands", read.operands, read_numbers<Ids>);
   take("immediate", read.immediate, number);
   take("text", read.text, index);
   take("location", read.location, read_location);
-  take("body", read.body, read_numbers<Id>);
-  take("else", read.otherwise, read_numbers<Id>);
+  take("body", read.body, read_numbers<Region>);
+  take("else", read.otherwise, read_numbers<Region>);
   require_stored(known == json.size(), "a {} has an unknown member", name_of(read.op));
   return read;
 }
 
 Memory read_memory(const Stored& json) {
-  const auto data = read_numbers<std::uint8_t>(json, "data");
+  const auto data = read_numbers<std::vector<std::uint8_t>>(json, "data");
   return {.space = read_name(json.at("space"), Space::Anywhere),
           .item = read_type(json, "item"),
           .size = read_member<std::uint64_t>(json, "size", most_bytes),
@@ -145,8 +146,8 @@ Kernel read_kernel(const Stored& json) {
                 .resident_cubes = read_member<std::uint32_t>(json, "resident_cubes", most_cubes),
                 .shared_bytes = read_member<std::uint64_t>(json, "shared_bytes", most_bytes),
                 .strings = json.at("strings").get<std::vector<std::string>>(),
-                .body = read_numbers<Id>(json, "body")};
-  if (version >= 2) kernel.functions = read_numbers<Id>(json, "functions");
+                .body = read_numbers<Region>(json, "body")};
+  if (version >= 2) kernel.functions = read_numbers<Region>(json, "functions");
   require_stored(!kernel.strings.empty() && kernel.strings[0].empty(),
                  "'strings' must start with an empty one");
   for (const Stored& memory : read_list(json, "memories")) {

@@ -11,7 +11,7 @@ namespace {
 using Simpler = std::optional<Id>;
 constexpr Type boolean{Scalar::Bool};
 
-Simpler fold(Builder& builder, Op op, Type type, const std::vector<Id>& operands) {
+Simpler fold(Builder& builder, Op op, Type type, const Ids& operands) {
   std::array<std::uint64_t, 3> bits{};
   if (type.lanes != 1 || operands.size() > bits.size()) return std::nullopt;
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -210,7 +210,7 @@ Simpler simplify_cast(Builder& builder, Op op, Type type, Id id) {
   return std::nullopt;
 }
 
-Simpler simplify_pack(Builder& builder, Type type, const std::vector<Id>& lanes) {
+Simpler simplify_pack(Builder& builder, Type type, const Ids& lanes) {
   if (lanes.size() == 1) return lanes[0];
   const Kernel& kernel = builder.kernel();
   for (std::size_t i = 0; i < lanes.size(); ++i) {
@@ -231,8 +231,7 @@ bool commutes(Op op) {
 
 }  // namespace
 
-Simpler simplify(Builder& builder, Op op, Type type, std::vector<Id>& operands,
-                 std::uint64_t immediate) {
+Simpler simplify(Builder& builder, Op op, Type type, Ids& operands, std::uint64_t immediate) {
   if (const Simpler constant = fold(builder, op, type, operands)) return constant;
   const Instruction& first = builder.kernel()[operands[0]];
   switch (op) {

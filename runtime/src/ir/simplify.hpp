@@ -8,7 +8,7 @@ namespace cube::detail::ir {
 ///
 /// Every rule is exact, for floats too. Integer comparisons become `Less` or `Equal`, perhaps under
 /// `Not`, so that `if (i >= n) return;` and a later bounds check share one condition.
-std::optional<Id> simplify(Builder& builder, Op op, Type type, std::vector<Id>& operands,
+std::optional<Id> simplify(Builder& builder, Op op, Type type, Ids& operands,
                            std::uint64_t immediate);
 
 }  // namespace cube::detail::ir

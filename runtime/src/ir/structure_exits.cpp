@@ -32,8 +32,10 @@ class Structurer {
       lift_exit_bodies(kernel_[id].otherwise);
     }
     if (region.empty() || kernel_[region.back()].op != Op::Exit) return;
-    const Region lifted = std::exchange(kernel_[region.back()].body, {});
-    region.insert(region.end() - 1, lifted.begin(), lifted.end());
+    const Id exit = region.back();
+    region.pop_back();
+    region.append(std::exchange(kernel_[exit].body, {}));
+    region.push_back(exit);
   }
 
   [[nodiscard]] bool ends_by_exit_to(const Region& region, const Labels& labels) const {
@@ -53,9 +55,8 @@ class Structurer {
     if (!body_leaves && !ends_by_exit_to(branch.otherwise, at_end)) return false;
     Region& staying = body_leaves ? branch.otherwise : branch.body;
     if (!staying.empty() && kernel_[staying.back()].op == Op::Exit) return false;
-    const auto rest = region.begin() + static_cast<std::ptrdiff_t>(position) + 1;
-    staying.insert(staying.end(), rest, region.end());
-    region.erase(rest, region.end());
+    staying.append(std::span(region).subspan(position + 1));
+    region.truncate(position + 1);
     return true;
   }
 
@@ -86,7 +87,7 @@ class Structurer {
       dissolve_unused_blocks(instruction.body);
       dissolve_unused_blocks(instruction.otherwise);
       if (instruction.op == Op::Block && !exits_.contains(instruction.immediate)) {
-        flat.insert(flat.end(), instruction.body.begin(), instruction.body.end());
+        flat.append(instruction.body);
       } else {
         flat.push_back(id);
       }

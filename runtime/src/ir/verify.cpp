@@ -93,7 +93,7 @@ class Verifier {
               "does not pass what its function takes");
     } else if (instruction.op == Op::Result) {
       const Id function = kernel_.functions[kernel_[instruction.operands[0]].immediate];
-      const std::vector<Id>& results = results_of(kernel_, kernel_[function]);
+      const Ids& results = results_of(kernel_, kernel_[function]);
       require(instruction.immediate < results.size() &&
                   type(results[instruction.immediate]) == instruction.type,
               id, "is nothing that its function returns");

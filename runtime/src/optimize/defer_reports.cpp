@@ -44,7 +44,7 @@ class Deferral {
 
  private:
   /// Appends what a check needs once the loop has ended, and gives its operands.
-  using Conclude = std::function<std::vector<Id>()>;
+  using Conclude = std::function<ir::Ids()>;
   struct Report {
     Id check;
     Conclude conclude;
@@ -101,7 +101,7 @@ class Deferral {
   }
 
   /// Without the builder's simplifications, which take a variable to keep its value.
-  Id apply(Op op, ir::Type type, std::vector<Id> operands) {
+  Id apply(Op op, ir::Type type, ir::Ids operands) {
     return builder_.append({.op = op, .type = type, .operands = std::move(operands)});
   }
   Id cast(Id number, ir::Type type) {
@@ -168,7 +168,7 @@ class Deferral {
       const Id first = shown == index
                            ? largest
                            : cast(cast(largest, builder_.type(source)), builder_.type(shown));
-      return std::vector{holds, first, cast(*second, last)};
+      return ir::Ids{holds, first, cast(*second, last)};
     };
   }
 
@@ -189,8 +189,8 @@ class Deferral {
     const Id has_held = keep(builder_.constant(Scalar::U32, 1), builder_.constant(Scalar::U32, 0));
     const std::array kept{keep_number(check.operands[1]), keep_number(check.operands[2])};
     return [=, this, numbers = check.operands] {
-      return std::vector{cast(has_held, boolean), cast(kept[0], builder_.type(numbers[1])),
-                         cast(kept[1], builder_.type(numbers[2]))};
+      return ir::Ids{cast(has_held, boolean), cast(kept[0], builder_.type(numbers[1])),
+                     cast(kept[1], builder_.type(numbers[2]))};
     };
   }
 
@@ -246,10 +246,12 @@ void defer_in(ir::Builder& builder, ir::Region& region, const Survey& survey, Id
 
 }  // namespace
 
-void defer_reports(ir::Builder& builder, const Survey& survey) {
-  const Id first_made = builder.next_id();
-  defer_in(builder, builder.kernel().body, survey, first_made);
-  defer_in(builder, builder.kernel().functions, survey, first_made);
+bool defer_reports(Draft& draft) {
+  const Survey& survey = draft.survey();
+  const Id first_made = draft.builder.next_id();
+  defer_in(draft.builder, draft.kernel.body, survey, first_made);
+  defer_in(draft.builder, draft.kernel.functions, survey, first_made);
+  return draft.builder.next_id() != first_made;
 }
 
 }  // namespace cube::detail::optimize

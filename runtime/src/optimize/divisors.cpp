@@ -58,14 +58,14 @@ class Divisions {
   Divisions(ir::Builder& builder, std::uint64_t first_slot)
       : builder_(builder), kernel_(builder.kernel()), first_slot_(first_slot) {}
 
-  void replace_in(ir::Region& region) {
-    rebuild(builder_, region, [&](Id id) {
-      if (can_replace(kernel_[id])) replace(kernel_[id]);
-      region.push_back(id);
+  std::vector<ComputedSlot> run() {
+    const auto is_chosen = [&](Id id) { return can_replace(kernel_[id]); };
+    rewrite_each(builder_, is_chosen, [&](Id id) {
+      replace(kernel_[id]);
+      builder_.region().push_back(id);
     });
+    return std::move(slots_);
   }
-
-  std::vector<ComputedSlot> take_slots() { return std::move(slots_); }
 
  private:
   struct Numbers {
@@ -166,9 +166,7 @@ class Divisions {
 }  // namespace
 
 std::vector<ComputedSlot> multiply_by_reciprocals(ir::Builder& builder, std::uint64_t first_slot) {
-  Divisions divisions(builder, first_slot);
-  for_each_region(builder.kernel(), [&](ir::Region& region) { divisions.replace_in(region); });
-  return divisions.take_slots();
+  return Divisions(builder, first_slot).run();
 }
 
 }  // namespace cube::detail::optimize

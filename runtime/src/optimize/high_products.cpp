@@ -1,10 +1,13 @@
+#include <algorithm>
+
 #include "optimize/passes.hpp"
 #include "optimize/rewriting.hpp"
 
 namespace cube::detail::optimize {
 
-void take_high_products(ir::Builder& builder) {
-  ir::Kernel& kernel = builder.kernel();
+bool take_high_products(Draft& draft) {
+  ir::Builder& builder = draft.builder;
+  ir::Kernel& kernel = draft.kernel;
   const auto is = [&](Id id, Op op, Scalar scalar) {
     return kernel[id].op == op && kernel[id].type == ir::Type{scalar};
   };
@@ -19,21 +22,20 @@ void take_high_products(ir::Builder& builder) {
     if (kernel[source].op != Op::Variable) return source;
     return builder.append({.op = Op::Cast, .type = {Scalar::U32}, .operands = {id}});
   };
-  const auto take = [&](Id id) {
-    if (!is(id, Op::Cast, Scalar::U32) || !is(kernel[id].operands[0], Op::Shr, Scalar::U64)) return;
-    const std::vector<Id>& shift = kernel[kernel[id].operands[0]].operands;
-    if (!is(shift[0], Op::Mul, Scalar::U64) || builder.constant_value(shift[1]) != 32U) return;
-    const std::vector<Id>& factors = kernel[shift[0]].operands;
-    if (!is_narrow(factors[0]) || !is_narrow(factors[1])) return;
+  const auto first_operand = [&](Id id) { return kernel[id].operands[0]; };
+  const auto is_high_half = [&](Id id) {
+    if (!is(id, Op::Cast, Scalar::U32) || !is(first_operand(id), Op::Shr, Scalar::U64))
+      return false;
+    const ir::Ids& shift = kernel[first_operand(id)].operands;
+    return is(shift[0], Op::Mul, Scalar::U64) && builder.constant_value(shift[1]) == 32U &&
+           std::ranges::all_of(kernel[shift[0]].operands, is_narrow);
+  };
+  return rewrite_each(builder, is_high_half, [&](Id id) {
+    const ir::Ids& factors = kernel[first_operand(first_operand(id))].operands;
     builder.set_location(kernel[id].location);
     kernel[id].operands = {narrowed(factors[0]), narrowed(factors[1])};
     kernel[id].op = Op::MulHigh;
-  };
-  for_each_region(kernel, [&](ir::Region& region) {
-    rebuild(builder, region, [&](Id id) {
-      take(id);
-      region.push_back(id);
-    });
+    builder.region().push_back(id);
   });
 }
 

@@ -17,13 +17,12 @@ bool may_overlap(const ir::Kernel& kernel, Id a, Id b) {
          !first.is_exclusive && !second.is_exclusive;
 }
 
-/// What a loop may change.
+/// What a loop may change, as far as the statements that it starts with can see.
 class Changes {
  public:
   Changes(const ir::Kernel& kernel, const ir::Region& body) : kernel_(kernel) {
     ir::walk(kernel, body, [&](Id id) {
       const ir::Instruction& instruction = kernel[id];
-      values_.insert(id);
       if (instruction.op == Op::Assign) {
         values_.insert(instruction.operands[0]);
       } else if (instruction.op == Op::Store) {
@@ -35,20 +34,18 @@ class Changes {
     });
   }
 
-  /// If so, its value is no longer among the changes.
+  /// Takes those statements in their order, since one that stays is a change for the next.
   bool can_hoist(Id id) {
     const ir::Instruction& instruction = kernel_[id];
+    const auto changes = [&](Id operand) { return values_.contains(operand); };
     const auto overlaps = [&](Id memory) {
       return may_overlap(kernel_, memory, instruction.operands[0]);
     };
-    if (std::ranges::any_of(instruction.operands,
-                            [&](Id operand) { return values_.contains(operand); }))
-      return false;
-    if (instruction.op == Op::Load &&
-        (may_change_any_memory_ || std::ranges::any_of(memories_, overlaps)))
-      return false;
-    values_.erase(id);
-    return true;
+    const bool stays = std::ranges::any_of(instruction.operands, changes) ||
+                       (instruction.op == Op::Load &&
+                        (may_change_any_memory_ || std::ranges::any_of(memories_, overlaps)));
+    if (stays) values_.insert(id);
+    return !stays;
   }
 
  private:
@@ -59,27 +56,31 @@ class Changes {
 
 /// What comes before the first branch runs at least once, so nothing is done that was not before.
 void hoist_from(ir::Kernel& kernel, ir::Region& body, ir::Region& in_front) {
-  const auto start = std::ranges::find_if_not(body, [&](Id id) {
+  const Id* start = std::ranges::find_if_not(body, [&](Id id) {
     return ir::is_pure(kernel[id].op) || kernel[id].op == Op::Load || kernel[id].op == Op::Check;
   });
-  if (std::none_of(body.begin(), start, [&](Id id) { return kernel[id].op == Op::Load; })) return;
+  if (std::none_of(std::cbegin(body), start, [&](Id id) { return kernel[id].op == Op::Load; }))
+    return;
   Changes changes(kernel, body);
   ir::Region kept;
-  for (auto at = body.begin(); at != body.end(); ++at)
+  for (const Id* at = body.begin(); at != body.end(); ++at)
     (at < start && changes.can_hoist(*at) ? in_front : kept).push_back(*at);
   body = std::move(kept);
 }
 
 }  // namespace
 
-void hoist_invariants(ir::Builder& builder) {
-  ir::Kernel& kernel = builder.kernel();
-  for_each_region(kernel, [&](ir::Region& region) {
-    rebuild(builder, region, [&](Id id) {
-      if (kernel[id].op == Op::Loop) hoist_from(kernel, kernel[id].body, region);
-      region.push_back(id);
-    });
+bool hoist_invariants(Draft& draft) {
+  bool has_hoisted = false;
+  const auto is_loop = [&](Id id) { return draft.kernel[id].op == Op::Loop; };
+  rewrite_each(draft.builder, is_loop, [&](Id loop) {
+    ir::Region& in_front = draft.builder.region();
+    const std::size_t length = in_front.size();
+    hoist_from(draft.kernel, draft.kernel[loop].body, in_front);
+    has_hoisted |= in_front.size() != length;
+    in_front.push_back(loop);
   });
+  return has_hoisted;
 }
 
 }  // namespace cube::detail::optimize

@@ -46,9 +46,9 @@ class CheckMerger {
   CheckMerger(ir::Builder& builder, const Survey& survey)
       : builder_(builder), kernel_(builder.kernel()), survey_(survey), versions_(builder) {}
 
-  void run() {
+  bool run() {
     for_each_region(kernel_, [&](const ir::Region& region) { find_runs(region); });
-    if (runs_.empty()) return;
+    if (runs_.empty()) return false;
     for_each_region(kernel_, [&](ir::Region& region) {
       std::size_t taken = 0;
       rebuild(builder_, region, [&](Id id) {
@@ -61,6 +61,7 @@ class CheckMerger {
       });
     });
     versions_.join();
+    return true;
   }
 
  private:
@@ -150,9 +151,9 @@ class CheckMerger {
 
   void append_versions(const Run& run) {
     ir::Region& region = builder_.region();
-    region.insert(region.end(), run.before.begin(), run.before.end());
+    region.append(run.before);
     builder_.set_location(kernel_[run.accesses.front()].location);
-    const auto logic = [&](Op op, std::vector<Id> operands) {
+    const auto logic = [&](Op op, ir::Ids operands) {
       return builder_.append({.op = op, .type = {Scalar::Bool}, .operands = std::move(operands)});
     };
     Id test = run.tested.front();
@@ -166,17 +167,17 @@ class CheckMerger {
         kernel_[versions_.append_choice(logic(Op::Not, {test}), std::move(code))];
     drop_sure(builder_, branch.otherwise, [](Id /*part*/, Id /*site*/) { return true; });
     if (has_one_guard) drop_accesses(branch);
-    region.insert(region.end(), run.after.begin(), run.after.end());
+    region.append(run.after);
   }
 
   /// Of the version that runs where their guard is false.
   void drop_accesses(ir::Instruction& branch) {
     branch.immediate = 0;
-    std::erase_if(branch.body, [&](Id id) {
+    branch.body.erase_if([&](Id id) {
       ir::Instruction& access = kernel_[id];
       if (!guard_position(kernel_, access)) return false;
       if (access.op == Op::Store) return true;
-      access.operands.assign(access.type.lanes, builder_.constant(access.type.scalar, 0));
+      access.operands = ir::Ids(access.type.lanes, builder_.constant(access.type.scalar, 0));
       access.op = access.type.lanes == 1 ? Op::Snapshot : Op::Pack;
       return false;
     });
@@ -239,8 +240,6 @@ class CheckMerger {
 
 }  // namespace
 
-void merge_checks(ir::Builder& builder, const Survey& survey) {
-  CheckMerger(builder, survey).run();
-}
+bool merge_checks(Draft& draft) { return CheckMerger(draft.builder, draft.survey()).run(); }
 
 }  // namespace cube::detail::optimize

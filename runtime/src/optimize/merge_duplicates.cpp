@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <numeric>
-#include <unordered_map>
+#include <ranges>
 
 #include "optimize/passes.hpp"
 #include "optimize/rewriting.hpp"
@@ -14,13 +14,23 @@ constexpr std::size_t max_declaration_distance = 64;
 
 class Deduplicator {
  public:
-  explicit Deduplicator(ir::Kernel& kernel)
-      : kernel_(kernel), survey_(kernel), originals_(kernel.instructions.size()) {
+  Deduplicator(ir::Kernel& kernel, const Survey& survey)
+      : kernel_(kernel), survey_(survey), originals_(kernel.instructions.size()) {
     std::iota(originals_.begin(), originals_.end(), 0);
   }
 
+  bool run() {
+    merge_in(kernel_.body);
+    merge_in(kernel_.functions);
+    return has_changed_;
+  }
+
+ private:
+  /// The last number is the immediate of a pure op, the text of a check, or the epoch of a load.
+  using Key = ir::ValueTable::Key;
+
   void merge_in(ir::Region& region) {
-    const std::size_t outer = added_.size();
+    const std::size_t outer = available_.size();
     ir::Region kept;
     for (const Id id : region) {
       ir::Instruction& instruction = kernel_[id];
@@ -36,14 +46,10 @@ class Deduplicator {
       if (!instruction.otherwise.empty()) merge_in(instruction.otherwise);
       if (!can_merge(id) || is_new(id)) kept.push_back(id);
     }
+    has_changed_ |= kept.size() != region.size();
     region = std::move(kept);
-    for (; added_.size() > outer; added_.pop_back())
-      available_.erase(available_.find(*added_.back()));
+    available_.truncate(outer);
   }
-
- private:
-  /// The last number is the immediate of a pure op, the text of a check, or the epoch of a load.
-  using Key = ir::Builder::Key;
 
   void note_effect(Id id) {
     const Op op = kernel_[id].op;
@@ -58,7 +64,7 @@ class Deduplicator {
                                [&](Id operand) { return survey_.is_steady(operand); });
   }
 
-  [[nodiscard]] Key key_of(const ir::Instruction& made, std::vector<Id> operands) const {
+  [[nodiscard]] Key key_of(const ir::Instruction& made, ir::Ids operands) const {
     const std::uint64_t rest = made.op == Op::Load    ? epoch_
                                : made.op == Op::Check ? made.text
                                                       : made.immediate;
@@ -79,18 +85,14 @@ class Deduplicator {
 
   bool is_new(Id id) {
     ir::Instruction& instruction = kernel_[id];
-    const auto [entry, added] =
-        available_.try_emplace(key_of(instruction, instruction.operands), id);
-    if (!added) {
-      originals_[id] = entry->second;
-      return false;
-    }
-    added_.push_back(&entry->first);
+    originals_[id] = available_.find_or_add(key_of(instruction, instruction.operands), id);
+    if (originals_[id] != id) return false;
     const auto arms = arms_of(instruction);
     if (!arms) return true;
     if (instruction.op == Op::Check) return false;
+    has_changed_ = true;
     instruction.op = Op::Select;
-    instruction.operands.assign(arms->begin(), arms->end());
+    instruction.operands = {arms->begin(), arms->end()};
     instruction.immediate = 0;
     return true;
   }
@@ -104,14 +106,14 @@ class Deduplicator {
     std::array<Id, 3> arms{kernel_[*choice].operands[0]};
     if (!survey_.is_steady(arms[0])) return std::nullopt;
     for (const std::size_t arm : {1, 2}) {
-      std::vector<Id> operands = made.operands;
+      ir::Ids operands = made.operands;
       for (Id& operand : operands) {
         const ir::Instruction& value = kernel_[operand];
         if (value.op == Op::Select && value.operands[0] == arms[0]) operand = value.operands[arm];
       }
       const auto found = available_.find(key_of(made, std::move(operands)));
-      if (found == available_.end()) return std::nullopt;
-      arms[arm] = found->second;
+      if (!found) return std::nullopt;
+      arms[arm] = *found;
     }
     return arms;
   }
@@ -136,8 +138,9 @@ class Deduplicator {
     };
     for (std::size_t i = 0; i < branch.body.size(); ++i) {
       const Id id = kernel_[branch.body[i]].operands[0];
-      const auto declared = std::find(in_front.rbegin(), in_front.rend(), id);
-      std::rotate(in_front.rbegin(), declared, declared + 1);
+      const auto latest_first = std::views::reverse(in_front);
+      const auto declared = std::ranges::find(latest_first, id);
+      std::rotate(latest_first.begin(), declared, declared + 1);
       kernel_[id].op = Op::Select;
       kernel_[id].operands = {branch.operands[0], assigned(branch.body[i]),
                               assigned(branch.otherwise[i])};
@@ -145,20 +148,16 @@ class Deduplicator {
   }
 
   ir::Kernel& kernel_;
-  Survey survey_;
+  const Survey& survey_;
   std::vector<Id> originals_;
-  std::unordered_map<Key, Id, ir::Builder::KeyHash> available_;
-  std::vector<const Key*> added_;
+  ir::ValueTable available_;
   /// Counts what may have changed memory.
   std::uint64_t epoch_ = 0;
+  bool has_changed_ = false;
 };
 
 }  // namespace
 
-void merge_duplicates(ir::Kernel& kernel) {
-  Deduplicator deduplicator(kernel);
-  deduplicator.merge_in(kernel.body);
-  deduplicator.merge_in(kernel.functions);
-}
+bool merge_duplicates(Draft& draft) { return Deduplicator(draft.kernel, draft.survey()).run(); }
 
 }  // namespace cube::detail::optimize

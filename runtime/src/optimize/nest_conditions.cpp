@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "optimize/passes.hpp"
@@ -18,10 +19,17 @@ class Nester {
     for (const ir::Instruction& instruction : kernel_.instructions) count_reads(instruction);
   }
 
-  void nest_in(ir::Region& region) {
-    rebuild(builder_, region, [&](Id id) {
-      if (kernel_[id].op != Op::If || !try_to_nest(id, region)) region.push_back(id);
+  bool run() {
+    bool has_nested = false;
+    const auto may_nest = [&](Id id) { return tests_joined_condition(kernel_[id]); };
+    rewrite_each(builder_, may_nest, [&](Id id) {
+      if (try_to_nest(id, builder_.region())) {
+        has_nested = true;
+      } else {
+        builder_.region().push_back(id);
+      }
     });
+    return has_nested;
   }
 
  private:
@@ -52,18 +60,26 @@ class Nester {
            });
   }
 
+  [[nodiscard]] Id without_not(Id test) const {
+    return kernel_[test].op == Op::Not ? kernel_[test].operands[0] : test;
+  }
+
+  /// Whether it branches on a variable that nothing else reads.
+  [[nodiscard]] bool tests_joined_condition(const ir::Instruction& branch) const {
+    if (branch.op != Op::If) return false;
+    const Id test = branch.operands[0], variable = without_not(test);
+    return kernel_[variable].op == Op::Variable && reads_[variable] == 1 && reads_[test] == 1;
+  }
+
   bool try_to_nest(Id id, ir::Region& in_front) {
     ir::Instruction& branch = kernel_[id];
-    const Id test = branch.operands[0];
-    const bool negates = kernel_[test].op == Op::Not;
-    const Id variable = negates ? kernel_[test].operands[0] : test;
-    if (kernel_[variable].op != Op::Variable || reads_[variable] != 1 || reads_[test] != 1)
-      return false;
-    const auto before = std::find_if(in_front.rbegin(), in_front.rend(), [&](Id other) {
-      return other != test && kernel_[other].op != Op::Variable;
-    });
+    const Id test = branch.operands[0], variable = without_not(test);
+    const bool negates = variable != test;
+    const auto latest_first = std::views::reverse(in_front);
+    const auto before = std::ranges::find_if(
+        latest_first, [&](Id other) { return other != test && kernel_[other].op != Op::Variable; });
     std::vector<ir::Region*> paths;
-    if (before == in_front.rend() || !find_paths(kernel_[*before], variable, paths, 0))
+    if (before == latest_first.end() || !find_paths(kernel_[*before], variable, paths, 0))
       return false;
 
     const auto assigned = [&](const ir::Region* path) { return kernel_[path->back()].operands[1]; };
@@ -80,14 +96,14 @@ class Nester {
     }
     branch.operands[0] = assigned(open);
     if (negates) std::swap(branch.body, branch.otherwise);
-    open->back() = id;
+    open->pop_back();
     if (const ir::Instruction& value = kernel_[branch.operands[0]]; value.op == Op::Constant) {
-      open->pop_back();
-      const ir::Region arm = std::move(value.immediate != 0 ? branch.body : branch.otherwise);
-      open->insert(open->end(), arm.begin(), arm.end());
+      open->append(value.immediate != 0 ? branch.body : branch.otherwise);
+    } else {
+      open->push_back(id);
     }
     // What is declared for the second branch must now come before the first.
-    std::rotate(in_front.rbegin(), before, before + 1);
+    std::rotate(latest_first.begin(), before, before + 1);
     return true;
   }
 
@@ -104,9 +120,6 @@ class Nester {
 
 }  // namespace
 
-void nest_conditions(ir::Builder& builder) {
-  Nester nester(builder);
-  for_each_region(builder.kernel(), [&](ir::Region& region) { nester.nest_in(region); });
-}
+bool nest_conditions(Draft& draft) { return Nester(draft.builder).run(); }
 
 }  // namespace cube::detail::optimize

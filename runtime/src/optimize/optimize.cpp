@@ -10,32 +10,21 @@
 namespace cube::detail::optimize {
 namespace {
 
-void lighten_checks(ir::Builder& builder) {
-  ir::Kernel& kernel = builder.kernel();
+void lighten_checks(Draft& draft) {
   std::uint64_t rank = 0;
-  for (ir::Instruction& instruction : kernel.instructions) {
+  bool has_loops = false;
+  for (ir::Instruction& instruction : draft.kernel.instructions) {
     if (instruction.op == Op::Check) instruction.immediate = rank++;
+    has_loops |= instruction.op == Op::Loop;
   }
   if (rank == 0) return;
-  const bool has_loops =
-      std::ranges::count(kernel.instructions, Op::Loop, &ir::Instruction::op) != 0;
-  if (has_loops) hoist_invariants(builder);
-  prove_checks(builder);
-  ir::remove_dead_code(kernel);
-  std::optional<Survey> survey;
-  const auto run = [&](auto pass) {
-    // Until a pass adds code, none is dead and the survey holds.
-    const ir::Id next = builder.next_id();
-    pass(builder, survey ? *survey : survey.emplace(kernel));
-    if (builder.next_id() == next) return;
-    ir::remove_dead_code(kernel);
-    survey.reset();
-  };
-  if (has_loops) run(test_loops_first);
-  run(merge_checks);
-  run(narrow_checks);
-  if (has_loops) run(restart_on_failure);
-  if (has_loops) run(defer_reports);
+  if (has_loops) draft.run(hoist_invariants);
+  draft.run(prove_checks);
+  if (has_loops) draft.run(test_loops_first);
+  draft.run(merge_checks);
+  draft.run(narrow_checks);
+  if (has_loops) draft.run(restart_on_failure);
+  if (has_loops) draft.run(defer_reports);
 }
 
 }  // namespace
@@ -49,15 +38,14 @@ bool is_tuned_by_hand(const ir::Kernel& kernel) {
 Optimized optimized(ir::Kernel kernel, ArrayTraits arrays, std::optional<std::uint64_t> slots) {
   if (is_tuned_by_hand(kernel)) return {std::move(kernel), {}};
   describe_arrays(kernel, arrays);
-  ir::Builder builder(kernel);
-  take_high_products(builder);
-  nest_conditions(builder);
-  ir::remove_dead_code(kernel);
-  merge_duplicates(kernel);
-  lighten_checks(builder);
+  Draft draft(kernel);
+  draft.run(take_high_products);
+  draft.run(nest_conditions);
+  draft.run(merge_duplicates);
+  lighten_checks(draft);
   std::vector<ComputedSlot> computed;
-  if (slots) computed = multiply_by_reciprocals(builder, *slots);
-  ir::remove_dead_code(kernel);
+  if (slots) computed = multiply_by_reciprocals(draft.builder, *slots);
+  if (!computed.empty()) ir::remove_dead_code(kernel);
   ir::compact(kernel);
   try {
     ir::verify(kernel);

@@ -1,9 +1,8 @@
-// The steps of `optimized`, in their order.
+// The steps of `optimized`, in their order. Each `bool` says whether the code has changed.
 #pragma once
 
-#include "ir/builder.hpp"
+#include "optimize/draft.hpp"
 #include "optimize/optimize.hpp"
-#include "optimize/survey.hpp"
 
 namespace cube::detail::optimize {
 
@@ -11,47 +10,47 @@ namespace cube::detail::optimize {
 void describe_arrays(ir::Kernel& kernel, ArrayTraits arrays);
 
 /// Takes the high half of the product of two `u32` in one instruction, which NVRTC often does not.
-void take_high_products(ir::Builder& builder);
+bool take_high_products(Draft& draft);
 
 /// Moves the branch on `a && b` into the arm that computes `b`, where it then has both to go by.
 ///
 /// Expansion joins the two in a variable, which hides from NVRTC too what `b` has loaded.
-void nest_conditions(ir::Builder& builder);
+bool nest_conditions(Draft& draft);
 
 /// Gives one id to equal values and loads, and takes a chosen item from where it has been loaded.
 ///
 /// Expansion merges only what is built in one arm, and reads `std::min(a[i], a[j])` a third time.
-void merge_duplicates(ir::Kernel& kernel);
+bool merge_duplicates(Draft& draft);
 
 /// Moves what a loop starts with, and never changes, in front of it.
 ///
 /// NVRTC would do so too, but the passes below need to see that a bound such as `rows[r + 1]`
 /// stays.
-void hoist_invariants(ir::Builder& builder);
+bool hoist_invariants(Draft& draft);
 
 /// Drops the checks that are sure to hold, by ranges and by relations such as `j <= i < 6`.
 ///
 /// NVRTC could once it has unrolled the loops, but it does not unroll what checks have made large.
-void prove_checks(ir::Builder& builder);
+bool prove_checks(Draft& draft);
 
 /// Tests a loop's range once, and then runs either the loop as it was or a copy with fewer checks.
-void test_loops_first(ir::Builder& builder, const Survey& survey);
+bool test_loops_first(Draft& draft);
 
 /// Puts neighbouring accesses under one test, so that they are issued together and can be merged.
-void merge_checks(ir::Builder& builder, const Survey& survey);
+bool merge_checks(Draft& draft);
 
 /// Compares an `int` index in 32 bits where the length fits in those.
-void narrow_checks(ir::Builder& builder, const Survey& survey);
+bool narrow_checks(Draft& draft);
 
 /// Has a loop leave where a check would fail, and a copy of it go on from the start of that
 /// iteration.
 ///
 /// Beyond that exit nothing needs a guard. It suits loops that NVRTC would not unroll anyway.
-void restart_on_failure(ir::Builder& builder, const Survey& survey);
+bool restart_on_failure(Draft& draft);
 
 /// Has a small loop note its failures in variables, and report them once it has ended.
 ///
 /// A report is a branch and a store, which would keep the loads of unrolled iterations apart.
-void defer_reports(ir::Builder& builder, const Survey& survey);
+bool defer_reports(Draft& draft);
 
 }  // namespace cube::detail::optimize

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 
 #include "optimize/passes.hpp"
@@ -6,9 +7,9 @@
 
 namespace cube::detail::optimize {
 
-void prove_checks(ir::Builder& builder) {
-  ir::Kernel& kernel = builder.kernel();
-  const Survey survey(kernel);
+bool prove_checks(Draft& draft) {
+  ir::Kernel& kernel = draft.kernel;
+  const Survey& survey = draft.survey();
   Integers integers(kernel, survey);
   Prover prover(kernel, survey, integers);
   // The code must stay as it was surveyed until all has been proven.
@@ -23,10 +24,12 @@ void prove_checks(ir::Builder& builder) {
       }
     }
   });
+  if (std::ranges::none_of(proven, [](const auto& entry) { return entry.second; })) return false;
   for (ir::Region* region : {&kernel.body, &kernel.functions}) {
-    drop_sure(builder, *region,
+    drop_sure(draft.builder, *region,
               [&](Id part, Id site) { return proven[{part, survey.context(site)}]; });
   }
+  return true;
 }
 
 }  // namespace cube::detail::optimize

@@ -155,7 +155,7 @@ Polynomial Prover::rounded(const Polynomial& bound, Atom atom, const Situation& 
 bool Prover::by_cases(const Polynomial& goal, Atom atom, Situation& here) {
   const Id id = Integers::id_of(atom);
   if (kernel_[id].op != Op::Select || !integers_.can_follow(id)) return false;
-  const std::vector<Id>& operands = kernel_[id].operands;
+  const ir::Ids& operands = kernel_[id].operands;
   const auto holds_in_arm = [&](bool holds) {
     Situation arm = here;
     survey_.for_each_part(operands[0], holds, [&](Id part, bool part_holds) {

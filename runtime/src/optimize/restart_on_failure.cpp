@@ -14,15 +14,14 @@ class Restarter {
   Restarter(ir::Builder& builder, const Survey& survey)
       : builder_(builder), kernel_(builder.kernel()), survey_(survey), versions_(builder) {}
 
-  void run() {
+  bool run() {
     choose_in(kernel_.body);
     choose_in(kernel_.functions);
-    if (sites_.empty()) return;
-    for_each_region(kernel_, [&](ir::Region& region) {
-      rebuild(builder_, region,
-              [&](Id id) { sites_.contains(id) ? append_versions(id) : region.push_back(id); });
-    });
+    if (sites_.empty()) return false;
+    rewrite_each(
+        builder_, [&](Id id) { return sites_.contains(id); }, [&](Id id) { append_versions(id); });
     versions_.join();
+    return true;
   }
 
  private:
@@ -140,7 +139,7 @@ class Restarter {
           branch = &kernel_[builder_.append(
               {.op = Op::If, .operands = {fails}, .immediate = ir::seldom})];
         }
-        branch->body.clear();
+        branch->body = {};
         const ir::Builder::Nested in_branch(builder_, branch->body);
         leave();
       }
@@ -161,8 +160,6 @@ class Restarter {
 
 }  // namespace
 
-void restart_on_failure(ir::Builder& builder, const Survey& survey) {
-  Restarter(builder, survey).run();
-}
+bool restart_on_failure(Draft& draft) { return Restarter(draft.builder, draft.survey()).run(); }
 
 }  // namespace cube::detail::optimize

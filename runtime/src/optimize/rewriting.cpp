@@ -25,7 +25,7 @@ class Dropper {
       : kernel_(builder.kernel()), true_(builder.constant(Scalar::Bool, 1)), is_sure_(is_sure) {}
 
   void drop_in(ir::Region& region) {
-    std::vector<Id> learnt;
+    ir::Ids learnt;
     ir::Region kept;
     for (const Id id : region) {
       ir::Instruction& instruction = kernel_[id];
@@ -41,7 +41,7 @@ class Dropper {
       drop_in(instruction.body);
       drop_in(instruction.otherwise);
       if (const ir::Region* arm = sure_arm(instruction)) {
-        kept.insert(kept.end(), arm->begin(), arm->end());
+        kept.append(*arm);
       } else if (instruction.op != Op::Check || instruction.operands[0] != true_) {
         kept.push_back(id);
       }
@@ -96,8 +96,8 @@ std::optional<std::size_t> guard_position(const ir::Kernel& kernel, const ir::In
   return guard.op == Op::Constant && guard.immediate != 0 ? std::nullopt : std::optional(position);
 }
 
-std::vector<Id> conjuncts(const ir::Kernel& kernel, Id condition) {
-  std::vector<Id> parts{condition};
+ir::Ids conjuncts(const ir::Kernel& kernel, Id condition) {
+  ir::Ids parts{condition};
   for (std::size_t i = 0; i < parts.size() && parts.size() < max_conjuncts;) {
     const ir::Instruction& part = kernel[parts[i]];
     if (part.op == Op::And) {

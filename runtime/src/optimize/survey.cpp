@@ -6,6 +6,7 @@
 namespace cube::detail::optimize {
 
 Survey::Survey(const ir::Kernel& kernel) : kernel_(kernel), notes_(kernel.instructions.size()) {
+  in_order_.reserve(notes_.size());
   number(kernel.body, false);
   number(kernel.functions, false);
   for (const Id id : in_order_) {
@@ -41,7 +42,7 @@ void Survey::find_carried(Id loop) {
     const Id variable = kernel_[id].operands[0];
     const auto assigned = assignments_.find(variable);
     if (assigned == assignments_.end()) continue;
-    const std::vector<Id>& all = assigned->second;
+    const ir::Ids& all = assigned->second;
     if (all.size() == 2 && all[1] == id && position(all[0]) < position(loop) &&
         position(loop) < notes_[variable].first_use) {
       carried_[variable] = {loop, kernel_[all[0]].operands[1], kernel_[id].operands[1]};
@@ -58,7 +59,9 @@ void Survey::date(Id id) {
     for (const Id operand : instruction.operands) latest = std::max(latest, birth(operand));
     notes.is_transparent = latest != never;
     if (notes.is_transparent) notes.birth = latest;
-  } else if (const Carried* variable = carried(id)) {
+  }
+  if (instruction.op != Op::Variable) return;
+  if (const Carried* variable = carried(id)) {
     notes.birth = position(variable->loop);
   } else if (const auto assigned = assignments_.find(id); assigned != assignments_.end()) {
     // A variable that joins paths is read only after all of them.

@@ -98,7 +98,7 @@ class Survey {
   std::vector<Notes> notes_;
   std::vector<Id> in_order_;
   std::vector<Condition> conditions_{{}};
-  std::unordered_map<Id, std::vector<Id>> assignments_;
+  std::unordered_map<Id, ir::Ids> assignments_;
   std::unordered_map<Id, Carried> carried_;
 };
 

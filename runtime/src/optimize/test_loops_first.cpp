@@ -20,14 +20,15 @@ class LoopTester {
   LoopTester(ir::Builder& builder, const Survey& survey)
       : builder_(builder), kernel_(builder.kernel()), survey_(survey) {}
 
-  void run() {
+  bool run() {
     plan(kernel_.body);
     plan(kernel_.functions);
-    if (plans_.empty()) return;
+    if (plans_.empty()) return false;
     Versions versions(builder_);
     split(kernel_.body, versions);
     split(kernel_.functions, versions);
     versions.join();
+    return true;
   }
 
  private:
@@ -142,7 +143,7 @@ class LoopTester {
 
   void append_versions(Id loop, const Plan& plan, Versions& versions) {
     ir::Region& region = builder_.region();
-    region.insert(region.end(), plan.test_code.begin(), plan.test_code.end());
+    region.append(plan.test_code);
     builder_.set_location(kernel_[loop].location);
     ir::Instruction& branch = kernel_[versions.append_choice(plan.fails, {loop})];
     keep_small(builder_, branch.body);
@@ -163,8 +164,6 @@ class LoopTester {
 
 }  // namespace
 
-void test_loops_first(ir::Builder& builder, const Survey& survey) {
-  LoopTester(builder, survey).run();
-}
+bool test_loops_first(Draft& draft) { return LoopTester(draft.builder, draft.survey()).run(); }
 
 }  // namespace cube::detail::optimize

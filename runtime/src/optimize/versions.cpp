@@ -97,7 +97,7 @@ void Versions::join() {
 void Versions::join_in(ir::Region& region) {
   rebuild(builder_, region, [&](Id id) {
     if (const auto declared = declared_before_.find(id); declared != declared_before_.end())
-      region.insert(region.end(), declared->second.begin(), declared->second.end());
+      region.append(declared->second);
     ir::Instruction& instruction = kernel_[id];
     for (Id& operand : instruction.operands) {
       const auto joined = variables_.find(operand);
