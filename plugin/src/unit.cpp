@@ -197,10 +197,11 @@ Lines Unit::take_text() {
   declarations.splice(declarations.end(), constants);
   if (const Code name = std::exchange(dynamic_types_name_, ""); !name.empty()) {
     const std::vector<Code> types(dynamic_types_.begin(), dynamic_types_.end());
-    declarations.push_back(concat("constexpr std::array<const TypeInfo*, ", types.size(), "> ",
-                                  name, "_list{", comma_list(types), "};"));
-    declarations.push_back(
-        concat("constexpr std::span<const TypeInfo* const> ", name, " = ", name, "_list;"));
+    // No array may be empty.
+    declarations.push_back(concat("constexpr const TypeInfo* ", name, "_list[]{",
+                                  comma_list({comma_list(types), "nullptr"}), "};"));
+    declarations.push_back(concat("constexpr Borrowed<const TypeInfo*> ", name, "(", name,
+                                  "_list, ", types.size(), ");"));
   }
   declarations.splice(declarations.end(), definitions);
 

@@ -107,9 +107,7 @@ class Client {
   /// A copy of `items`, which may be freed as soon as this returns.
   template <class T, std::size_t Extent>
   [[nodiscard]] Array<std::remove_const_t<T>> create(std::span<T, Extent> items) const {
-    auto array = empty<std::remove_const_t<T>>(items.size());
-    write_bytes(array.__cube_view(), sizeof(T), items.data(), items.size());
-    return array;
+    return copy_of<std::remove_const_t<T>>(items.data(), items.size());
   }
 
   template <class T>
@@ -118,7 +116,7 @@ class Client {
       const std::vector<unsigned char> bytes(items.begin(), items.end());
       return {{}, Slice<T>(create(bytes).__cube_view())};
     } else {
-      return create(std::span(items));
+      return copy_of<T>(items.data(), items.size());
     }
   }
 
@@ -246,6 +244,13 @@ class Client {
   [[nodiscard]] View adopt(const void* items, std::size_t len, std::size_t item_size,
                            std::shared_ptr<const void> owner) const;
   [[nodiscard]] void* expose(const View& view, std::size_t lane_size) const;
+  template <class T>
+  [[nodiscard]] Array<T> copy_of(const T* items, std::size_t count) const {
+    Array<T> array = empty<T>(count);
+    write_bytes(array.__cube_view(), sizeof(T), items, count);
+    return array;
+  }
+
   void write_bytes(const View& target, std::size_t lane_size, const void* lanes,
                    std::size_t count) const;
   void read_bytes(const View& source, void* bytes, std::size_t size) const;

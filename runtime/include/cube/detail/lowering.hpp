@@ -10,20 +10,7 @@
 
 namespace cube::detail {
 
-/// A borrowed run of values.
-struct Elements {
-  Elements(std::initializer_list<ExpandElement> items) : Elements(items.begin(), items.size()) {}
-  Elements(const ExpandElement* first, std::size_t count) : first_(first), count_(count) {}
-
-  [[nodiscard]] const ExpandElement* begin() const { return first_; }
-  [[nodiscard]] const ExpandElement* end() const { return first_ + count_; }
-  [[nodiscard]] std::size_t size() const { return count_; }
-
- private:
-  const ExpandElement* first_;
-  std::size_t count_;
-};
-
+using Elements = Borrowed<ExpandElement>;
 using Expression = FunctionRef<ExpandElement()>;
 
 // Numbers.
@@ -202,7 +189,7 @@ struct NativeParameter {
 struct NativeCall {
   /// Null if it cannot or must not run natively.
   void (*thunk)(void* result, void* const* arguments);
-  std::span<const NativeParameter> parameters = {};
+  Borrowed<NativeParameter> parameters = {};
   /// Of a number or pointer that is returned.
   const TypeInfo* result = nullptr;
   /// Calls `function_pointer` for each function whose address it may take.

@@ -5,6 +5,7 @@
 #include <span>
 #include <type_traits>
 
+#include "cube/detail/borrowed.hpp"
 #include "cube/detail/float_rules.hpp"
 #include "cube/detail/plugin.hpp"
 #include "cube/detail/value.hpp"
@@ -95,12 +96,12 @@ struct TypeInfo {
   bool trivially_copyable = true;
   /// Whether a reference to this type may refer to a derived one with other overriders.
   bool overridable = false;
-  std::span<const FieldInfo> fields = {};
-  std::span<const OverriderInfo> overriders = {};
+  Borrowed<FieldInfo> fields = {};
+  Borrowed<OverriderInfo> overriders = {};
   /// What its first vptr is in a device's memory, in every file and process.
   std::uint64_t identity = 0;
   Items items = Items::None;
-  std::span<const TypeInfo* const> item_types = {};
+  Borrowed<const TypeInfo*> item_types = {};
   void (*visit_items)(const void* object, ItemVisitor&) = nullptr;
   /// Of a vector or a string: the items that it has room for. Of a span: its items.
   std::span<const std::byte> (*storage)(const void* object) = nullptr;
@@ -173,10 +174,10 @@ struct SourceInfo {
 
 struct KernelInfo {
   SourceInfo source;
-  std::span<const ParameterInfo> parameters;
+  Borrowed<ParameterInfo> parameters;
   ErasedTwin twin;
   /// The classes with a vptr that the kernels of its file build, and so may have left in memory.
-  std::span<const TypeInfo* const> dynamic_types = {};
+  Borrowed<const TypeInfo*> dynamic_types = {};
 };
 
 // Instantiating a tag asks the plugin to define its friend at the end of the file.
