@@ -153,6 +153,15 @@ TEST(Ampere, TakesEitherOrderOfEachOperandAndRaggedEdges) {
                 with({Types::Bf16ToF32, 65, 34, 67, {.offset = 1}}, ampere(16))});
 }
 
+TEST(Ampere, SpreadsCopiesOverALongStep) {
+  SKIP_WITHOUT(TensorCores);
+  const Plan long_steps{{Family::Ampere, {16, 16, 16}, {4, 1, 2}, 1, 2, 3}};
+  Plan split = long_steps;
+  split.splits = 2;
+  expect_right({with({Types::Bf16, 72, 40, 136}, long_steps),
+                with({Types::F16, 72, 40, 200, flipped, flipped}, split)});
+}
+
 TEST(Ampere, MultipliesTf32AndFp8) {
   SKIP_WITHOUT(TensorCores);
   Case tf32{Types::F32, 70, 40, 72};

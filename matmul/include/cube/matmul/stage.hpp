@@ -31,8 +31,9 @@ class PartitionedStage {
     for ([[maybe_unused]] const auto i : unroll(size_.m * size_.n)) sums_.push(tile_.zeros());
   }
 
-  /// Starts to add the product of the two stages' current buffers.
-  void multiply(const Memory& lhs, const Memory& rhs) {
+  /// Starts to add the product of the two stages' current buffers, in equal parts. If there is an
+  /// `after`, `after(part, parts)` follows each.
+  void multiply(const Memory& lhs, const Memory& rhs, const auto&... after) {
     library::drop_checks();
     tile_.begin();
     for (const std::uint32_t step : unroll(size_.k)) {
@@ -46,6 +47,7 @@ class PartitionedStage {
         for (const std::uint32_t j : unroll(size_.n)) {
           tile_.execute(left, right[j], sums_[i * size_.n + j]);
         }
+        (after(step * size_.m + i, size_.k * size_.m), ...);
       }
     }
     tile_.commit();

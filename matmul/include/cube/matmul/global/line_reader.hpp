@@ -51,17 +51,28 @@ class LineReader {
   [[nodiscard]] Sequence<Line<T>> fetch(std::uint32_t step, bool wanted,
                                         std::uint32_t buffer) const {
     Sequence<Line<T>> held;
-    for (const std::uint32_t turn : unroll(detail::divide_up(lines_, cube_dim()))) {
-      const Coords3d pos = position(turn, step);
-      if (source_.is_copied) {
-        if (has_line()) copy(pos, wanted, turn, buffer);
-      } else {
-        Line<T> line = Line<T>::filled(width_, T{});
-        if (has_line() && wanted) line = source_.view.read_checked(pos);
-        held.push(line);
-      }
+    if (source_.is_copied) copy(step, wanted, buffer, 0, 1);
+    for (const std::uint32_t turn : unroll(source_.is_copied ? 0 : turns())) {
+      Line<T> line = Line<T>::filled(width_, T{});
+      if (has_line() && wanted) line = source_.view.read_checked(position(turn, step));
+      held.push(line);
     }
     return held;
+  }
+
+  /// One of `parts` equal parts of `fetch`, for a source that `is_copied`.
+  void copy(std::uint32_t step, bool wanted, std::uint32_t buffer, std::uint32_t part,
+            std::uint32_t parts) const {
+    library::drop_checks();
+    // No operand reaches so far, which spares each line a test.
+    if (!wanted) step = (1U << 31) / stage_.config().columns();
+    for (const std::uint32_t turn : unroll(turns())) {
+      if (turn * parts / turns() != part || !has_line()) continue;
+      const Coords3d pos = position(turn, step);
+      copy_async_or_zero(target(buffer, width_, turn * cube_dim(), unit_pos()),
+                         source_.memory[source_.layout.to_source_pos(pos)],
+                         source_.layout.is_in_bounds(pos));
+    }
   }
 
   /// Writes what `fetch` kept in registers to the same buffer.
@@ -71,7 +82,7 @@ class LineReader {
     const std::uint32_t widest = stage_.config().line_width;
     const std::uint32_t width = width_ < widest ? width_ : widest;
     const std::uint32_t parts = width_ / width;
-    for (const std::uint32_t turn : unroll(detail::divide_up(lines_, cube_dim()))) {
+    for (const std::uint32_t turn : unroll(turns())) {
       for (const std::uint32_t part : unroll(parts)) {
         target(buffer, width, turn * cube_dim() * parts, unit_pos() * parts + part) =
             mma::part(held[turn], part * width, width);
@@ -80,6 +91,7 @@ class LineReader {
   }
 
  private:
+  [[nodiscard]] std::uint32_t turns() const { return detail::divide_up(lines_, cube_dim()); }
   [[nodiscard]] bool has_line() const { return lines_ >= cube_dim() || unit_pos() < lines_; }
 
   /// The units take the buffer's lines in order, one each turn.
@@ -92,13 +104,6 @@ class LineReader {
     const std::size_t across = (by_k ? first_row_ : first_k) + unit_pos() / per_row;
     const std::size_t along = (by_k ? first_k : first_row_) + unit_pos() % per_row * width_;
     return {batch_, across + passed / per_row, along + passed % per_row * width_};
-  }
-
-  void copy(const Coords3d& pos, bool wanted, std::uint32_t turn, std::uint32_t buffer) const {
-    library::drop_checks();
-    copy_async_or_zero(target(buffer, width_, turn * cube_dim(), unit_pos()),
-                       source_.memory[source_.layout.to_source_pos(pos)],
-                       wanted && source_.layout.is_in_bounds(pos));
   }
 
   /// Line `passed + own` of a buffer. Whole periods of `passed` are left out of the swizzle.
