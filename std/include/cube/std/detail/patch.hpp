@@ -12,6 +12,7 @@ namespace cube::detail {
 /// The (batch, row, column) of its first number. Neighbouring cubes write side by side, which
 /// memory rewards more than reading so.
 inline Coords3d own_patch(const Patches& patches) {
+  drop_checks();
   const std::uint32_t row_of_patches = cube_pos_x() / patches.across;
   return {row_of_patches / patches.down, std::size_t{row_of_patches % patches.down} * patches.rows,
           std::size_t{cube_pos_x() % patches.across} * patches.columns};
@@ -20,22 +21,23 @@ inline Coords3d own_patch(const Patches& patches) {
 /// This unit's lines of the patch, or of its transpose.
 struct PatchLines {
   PatchLines(const Patches& patches, bool is_transposed, std::uint32_t line_width)
-      : rows(is_transposed ? patches.columns : patches.rows),
+      : units(patches.units),
+        rows(is_transposed ? patches.columns : patches.rows),
         columns(is_transposed ? patches.rows : patches.columns),
         width(line_width) {}
 
-  [[nodiscard]] std::uint32_t turns() const { return rows * columns / width / Patches::units; }
+  [[nodiscard]] std::uint32_t turns() const { return rows * columns / width / units; }
   [[nodiscard]] std::uint32_t row(std::uint32_t turn) const {
-    return turn * Patches::units * width / columns + unit_pos() * width / columns;
+    return turn * units * width / columns + unit_pos() * width / columns;
   }
   [[nodiscard]] std::uint32_t column(std::uint32_t turn) const {
-    return turn * Patches::units * width % columns + unit_pos() * width % columns;
+    return turn * units * width % columns + unit_pos() * width % columns;
   }
   [[nodiscard]] Coords3d position(const Coords3d& origin, std::uint32_t turn) const {
     return {origin[0], origin[1] + row(turn), origin[2] + column(turn)};
   }
 
-  [[cube::comptime]] std::uint32_t rows, columns, width;
+  [[cube::comptime]] std::uint32_t units, rows, columns, width;
 };
 
 /// It can be read after a barrier.

@@ -49,13 +49,13 @@ void require_output_shape(const Dims& output, const Dims& result);
 
 /// How the matrices that a copy or a map writes are cut. A cube takes a patch.
 struct Patches {
-  static constexpr std::uint32_t units = 256, side = 64;
+  static constexpr std::uint32_t side = 64;
 
   /// A thin matrix that is transposed gets a thin patch.
   Patches(std::size_t all_rows, std::size_t all_columns, std::uint32_t widest_line,
           bool transposes);
 
-  [[cube::comptime]] std::uint32_t rows, columns;
+  [[cube::comptime]] std::uint32_t units, rows, columns;
   std::uint32_t down, across;
 };
 
