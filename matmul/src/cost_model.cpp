@@ -169,7 +169,8 @@ class CostModel {
     const bool transposes = problem_.out.order != MatrixOrder::RowMajor;
     const bool in_numbers = transposes || (splits_ == 1 && problem_.out.line_width == 1);
     if (delivery_of(problem_, blueprint_) == Delivery::Lines || (transposes && splits_ != 1))
-      return costs_.start_of_writing + sums() / (in_numbers ? number_write_rate : line_write_rate);
+      return costs_.start_of_writing +
+             lhs_.rows * rhs_.rows / (in_numbers ? number_write_rate : line_write_rate);
     const double columns =
         transposes ? transposed_box_rows(blueprint_) : std::gcd(blueprint_.tile.n, 64U);
     const double slabs =

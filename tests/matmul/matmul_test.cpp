@@ -368,6 +368,18 @@ TEST(Selection, SplitsALongSumOverAFewBlocks) {
   EXPECT_GT(matmul::plans_for(problem, device)[0].splits, 16U);
 }
 
+TEST(Selection, GivesAVectorTheNarrowestTile) {
+  const matmul::Storage aligned{.alignment = 128, .line_width = 8};
+  matmul::Problem problem{cube::Scalar::BF16, 2, 2, 1, 1, 0, 2048, aligned, aligned, aligned};
+  problem.rhs.order = matmul::MatrixOrder::ColumnMajor;
+  cube::DeviceProperties device = cube::Client::open("cpu:sm_90").properties();
+  device.multiprocessors = 132;
+  for (const std::size_t n : {2048, 6144, 11'008, 16'384}) {
+    problem.n = n;
+    EXPECT_EQ(matmul::plans_for(problem, device)[0].blueprint.tile.n, 8U) << n;
+  }
+}
+
 std::string refusal(const cube::Dims& a, const cube::Dims& b, const cube::Dims& out,
                     const matmul::Options& options = {}) {
   const auto tensor = [](const cube::Dims& shape) { return client().empty_tensor<float>(shape); };
