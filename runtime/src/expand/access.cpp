@@ -38,7 +38,7 @@ std::optional<std::string> known_bytes(const Root& root, Extent extent) {
 
 bool is_wild(const Root& root, const Place& place, std::uint64_t size) {
   return root.kind == Root::Kind::Host && root.size == 0 &&
-         !HostMemory::is_mapped(root.host + (place.is_fixed() ? place.fixed_byte() : 0), size);
+         !HostMemory::is_mapped(root.on_host(place.is_fixed() ? place.fixed_byte() : 0), size);
 }
 
 bool may_hold_handles(const Root& root, Extent extent) {
@@ -171,7 +171,7 @@ Value read_host(Scope& scope, const Target& source, std::uint64_t byte, const Ty
       type.kind != TypeKind::Reference) {
     twin::refuse(scope, fmt::format("a comptime object cannot hold a {}", type.name));
   }
-  return scope.host.read(root.host + byte, type, root.owner, source.comptime);
+  return scope.host.read(root.on_host(byte), type, root.owner, source.comptime);
 }
 
 /// The cells may be those of a union, which holds a number on the paths that read it as one.
@@ -240,13 +240,13 @@ void write_host(Scope& scope, const Root& root, std::uint64_t byte, std::span<co
     forbid(scope, "a kernel cannot change its comptime arguments, or a constant of the host");
   }
   if (is_contested(scope, root.owner)) forbid_contested(scope, root.owner);
-  scope.evaluation.before_writing(root.owner, {root.host + byte, cells.size()});
+  scope.evaluation.before_writing(root.owner, {root.on_host(byte), cells.size()});
   for_each_value(scope, cells, [&](std::size_t offset, Value value) {
     const auto address = is_pointer(value) ? host_address(scope, value) : std::nullopt;
     const std::uint64_t bits =
         address ? *address : require_known(scope, value, "what is stored in a comptime object");
     if (address) escape(scope, value);
-    std::memcpy(root.host + byte + offset, &bits, size_of(value));
+    std::memcpy(root.on_host(byte + offset), &bits, size_of(value));
   });
 }
 

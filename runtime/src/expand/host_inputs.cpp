@@ -35,12 +35,12 @@ void assume(Scope& scope, const std::byte* address, std::size_t size) {
 
 void pass(Scope& scope, Passed::Kind kind, const Root& root, std::uint64_t byte, std::size_t size) {
   HostInputs& inputs = scope.host_reads.inputs;
-  inputs.passed.push_back({kind, root.host + byte, size, inputs.slots, root.name});
+  inputs.passed.push_back({kind, root.on_host(byte), size, inputs.slots, root.name});
 }
 
 Value read_passed(Scope& scope, Root& root, std::uint64_t byte, const TypeInfo& type) {
   if (type.kind == TypeKind::Buffer) {
-    const auto& view = *reinterpret_cast<const BufferView*>(root.host + byte);
+    const auto& view = *reinterpret_cast<const BufferView*>(root.on_host(byte));
     assume(scope, reinterpret_cast<const std::byte*>(&view.width), sizeof(view.width));
     pass(scope, Passed::Kind::Array, root, byte, type.item_size);
     return array_parameter(scope, type, view.width, false, root.name);
@@ -158,7 +158,7 @@ ir::Id passed_table(Scope& scope, Root& root) {
 Value read_watched(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& type,
                    bool comptime) {
   Root& root = scope.roots[id];
-  const std::byte* address = root.host + byte;
+  const std::byte* address = root.on_host(byte);
   const bool points = type.kind == TypeKind::Pointer || type.kind == TypeKind::Reference;
   if (type.kind != TypeKind::Number && type.kind != TypeKind::Buffer && !points) {
     twin::refuse(

@@ -84,6 +84,11 @@ struct Root {
   std::vector<Extent> raw_storage = {};
   /// Equal for the roots that one declaration makes each time that a loop is expanded.
   std::uint64_t route = 0;
+
+  /// Where its size is unknown, `byte` may have wrapped round to lie before it.
+  [[nodiscard]] std::byte* on_host(std::uint64_t byte) const {
+    return host + static_cast<std::ptrdiff_t>(byte);
+  }
 };
 
 struct CellAddress {
