@@ -55,6 +55,13 @@ class InlineVector {
     return std::ranges::equal(*this, other, [](T a, T b) { return a == b; });
   }
 
+  /// Adds items with no value yet, and gives the first.
+  T* grow(std::size_t count) {
+    if (count > capacity_ - size_) [[unlikely]] {
+      make_room(count);
+    }
+    return data() + std::exchange(size_, size_ + count);
+  }
   void push_back(T item) { *grow(1) = item; }
   T& emplace_back() { return *grow(1) = T{}; }
   void pop_back() { --size_; }
@@ -68,14 +75,8 @@ class InlineVector {
  private:
   [[nodiscard]] bool is_inline() const { return capacity_ == Inline; }
 
-  T* grow(std::size_t count) {
-    if (count > capacity_ - size_) [[unlikely]] {
-      move_to_heap(2 * (size_ + count));
-    }
-    return data() + std::exchange(size_, size_ + count);
-  }
-
-  [[gnu::noinline]] void move_to_heap(std::size_t capacity) {
+  [[gnu::noinline, gnu::cold]] void make_room(std::size_t count) {
+    const std::size_t capacity = 2 * (size_ + count);
     if (!std::in_range<std::uint32_t>(capacity)) throw std::length_error("too many items");
     T* larger = std::allocator<T>().allocate(capacity);
     std::copy(begin(), end(), larger);

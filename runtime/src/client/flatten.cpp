@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
-#include <algorithm>
 #include "client/argument_walk.hpp"
 #include "cube/client/error.hpp"
 
@@ -83,7 +83,8 @@ class Flattener {
     flat_.add_to_key(len < narrow_limit);
   }
 
-  void buffer(Place /*place*/, const TypeInfo& type, const BufferView& view) {
+  [[gnu::always_inline]] void buffer(Place /*place*/, const TypeInfo& type,
+                                     const BufferView& view) {
     if (device_ != nullptr && view.allocation != nullptr && view.allocation->device() != device_) {
       refuse(type, "belongs to another client");
     }

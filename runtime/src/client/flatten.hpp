@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstring>
+
 #include "client/device.hpp"
 #include "client/journal.hpp"
 #include "cube/client/launch.hpp"
@@ -13,8 +15,12 @@ struct FlatArguments {
   InlineVector<std::uint64_t, 256> slots;
   /// Those that have an allocation.
   InlineVector<const BufferView*, 32> arrays;
-  /// Those that are read-only, by the slot that has the address of each.
-  std::vector<std::pair<std::uint64_t, const BufferView*>> read_only;
+  struct ReadOnly {
+    /// The one that has its address.
+    std::uint64_t slot;
+    const BufferView* array;
+  };
+  InlineVector<ReadOnly, 4> read_only;
   /// Equal for two launches only if one compiled kernel serves both.
   InlineVector<char, 1024> key;
   optimize::ArrayTraits traits;
@@ -23,12 +29,12 @@ struct FlatArguments {
 
   void add_allocation(const BufferView& view, std::uint64_t slot) {
     arrays.push_back(&view);
-    if (view.allocation->is_read_only()) read_only.emplace_back(slot, &view);
+    if (view.allocation->is_read_only()) read_only.push_back({slot, &view});
   }
 
   template <class T>
   void add_to_key(const T& value) {
-    key.append(reinterpret_cast<const char*>(&value), sizeof(T));
+    std::memcpy(key.grow(sizeof(T)), &value, sizeof(T));
   }
 };
 

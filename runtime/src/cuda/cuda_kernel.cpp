@@ -104,11 +104,12 @@ std::string CudaKernel::describe(std::size_t check, const FailureRecord& record)
 void CudaKernel::launch(Stream stream, const Launch& launch, FailureRecord* records) const {
   // Each number is in the low bytes of its slot.
   InlineVector<void*, 256> parameters;
-  for (const std::uint64_t slot : source_.slots) {
-    parameters.push_back(const_cast<std::uint64_t*>(&launch.slots[slot]));
-  }
-  thread_local std::vector<EncodedTensorMap> maps;
+  std::ranges::transform(source_.slots, parameters.grow(source_.slots.size()),
+                         [slots = const_cast<std::uint64_t*>(launch.slots.data())](auto slot) {
+                           return slots + slot;
+                         });
   if (!source_.tensor_maps.empty()) {
+    thread_local std::vector<EncodedTensorMap> maps;
     maps.clear();
     for (const TensorMapParameter& map : source_.tensor_maps)
       maps.push_back(encode(map, launch.slots));
