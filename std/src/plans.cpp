@@ -70,11 +70,10 @@ MapPlan::MapPlan(std::size_t count, std::size_t group_width, std::size_t element
 
 CubeCount MapPlan::cubes() const { return divide_up(groups, units * steps); }
 
-Patches::Patches(std::size_t all_rows, std::size_t all_columns, std::uint32_t widest_line,
-                 bool transposes)
-    // Memory does best with about 64 KiB of patches in flight for each multiprocessor, so wide
-    // numbers, whose lines are short, get fewer and larger cubes.
-    : units(transposes && widest_line <= 4 ? 512 : 256) {
+Patches::Patches(const DeviceProperties& device, std::size_t all_rows, std::size_t all_columns,
+                 std::uint32_t widest_line, bool transposes)
+    // A GPU's memory does best with few patches in flight, so short lines get larger cubes there.
+    : units(transposes && widest_line <= 4 && !device.is_host() ? 512 : 256) {
   const std::size_t area = std::max(side * side, widest_line * std::max(widest_line, units));
   const auto covering = [&](std::size_t extent, std::size_t most) {
     return std::max<std::uint32_t>(power_covering(extent, most), widest_line);

@@ -141,7 +141,7 @@ bool map_transposing(const Client& client, const Tensor<Out>& output, const Func
     return {lines, true};
   };
   [&](const PatchSource<In>&... sources) {
-    const PatchPlan plan{{first->rows, first->columns, widest, true},
+    const PatchPlan plan{{client.properties(), first->rows, first->columns, widest, true},
                          first->rows,
                          first->columns,
                          results.vector_size()};

@@ -52,8 +52,8 @@ struct Patches {
   static constexpr std::uint32_t side = 64;
 
   /// A thin matrix that is transposed gets a thin patch.
-  Patches(std::size_t all_rows, std::size_t all_columns, std::uint32_t widest_line,
-          bool transposes);
+  Patches(const DeviceProperties& device, std::size_t all_rows, std::size_t all_columns,
+          std::uint32_t widest_line, bool transposes);
 
   [[cube::comptime]] std::uint32_t units, rows, columns;
   std::uint32_t down, across;

@@ -56,7 +56,8 @@ template <class Out, class In>
 void copy_matrices(const Client& client, const ViewMut<Line<Out>, Coords3d>& target,
                    const View<Line<In>, Coords3d>& source, const Copying& how) {
   const auto [batches, rows, columns] = target.shape();
-  const detail::Patches patches(rows, columns, std::max(target.vector_size(), source.vector_size()),
+  const detail::Patches patches(client.properties(), rows, columns,
+                                std::max(target.vector_size(), source.vector_size()),
                                 how.transposes);
   const CubeCount count(batches * patches.down * patches.across);
   launch_checked_if<detail::copy_patches<Out, In>>(how.checked, client, count, patches.units,
