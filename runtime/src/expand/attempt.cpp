@@ -41,7 +41,7 @@ RootId sole_result(Scope& scope, const KnownCall& call) {
   const RootId result = places_of(scope, *call.arguments.begin()).places[0].root;
   Reach others(scope);
   for (std::size_t i = 1; i < parameters.size(); ++i) {
-    others.add(call.arguments.begin()[i], parameters[i].type);
+    others.add(call.arguments[i], parameters[i].type);
   }
   const bool is_shared = std::ranges::count(others.ranges(), result, &CellRange::root) != 0 ||
                          std::ranges::count(others.heap_owners(), result) != 0;

@@ -131,7 +131,7 @@ void set_dynamic_type(Scope& scope, Value object, const TypeInfo& type) {
 
 Value call_virtual(Scope& scope, const char* signature, const NativeCall& native, std::size_t self,
                    Elements arguments) {
-  const Value object = arguments.begin()[self];
+  const Value object = arguments[self];
   return branch_on_place(scope, load(scope, object, type::pointer), [&](const Place& vptr) {
     const auto expand = [&] {
       return with_overrider(scope, vptr, object, signature,

@@ -57,13 +57,13 @@ class PipelinedGlobal {
           const std::uint32_t next = step + ahead;
           lhs_reader.copy(block.first_step + next, next < block.steps, filling, part, parts);
           rhs_reader.copy(block.first_step + next, next < block.steps, filling, part, parts);
-          if (part + 1 == parts) commit_copies();
         };
         constexpr bool has_parts = requires { stage.multiply(left, right, copy_part); };
         if (!has_parts || !spreads_copies) {
           load_around(step + ahead, filling, [&] { stage.multiply(left, right); });
         } else if constexpr (has_parts) {
           stage.multiply(left, right, copy_part);
+          commit_copies();
         }
         stage.wait(0);
         filling = reading;
