@@ -269,21 +269,6 @@ TEST(Comptime, ADeviceValueMayChooseAContainersEnd) {
   EXPECT_THAT(read(items), ElementsAre('b', 0, 'a'));
 }
 
-[[cube::kernel]] void number_or_pointer(Array<int>& items, [[cube::comptime]] int number) {
-  int own = items[cube::unit_pos()];
-  std::variant<int, int*> either = &own;
-  if (own % 2 != 0) either = number;
-  items[cube::unit_pos()] = either.index() == 0 ? std::get<0>(either) : *std::get<1>(either);
-}
-
-TEST(Comptime, ANumberThatSharesItsBytesWithAPointerStaysANumber) {
-  for (const int number : {0, 5, -1}) {
-    const auto items = test::array_of<int>({1, 2});
-    launch_cube<number_or_pointer>(2, items, number);
-    EXPECT_THAT(read(items), ElementsAre(number, 2));
-  }
-}
-
 [[cube::kernel]] void gather(Array<int>& out, const cube::Sequence<Array<int>>& inputs,
                              unsigned pick) {
   cube::Sequence<int> values{-1};

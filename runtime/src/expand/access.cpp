@@ -38,7 +38,7 @@ std::optional<std::string> known_bytes(const Root& root, Extent extent) {
 
 bool is_wild(const Root& root, const Place& place, std::uint64_t size) {
   return root.kind == Root::Kind::Host && root.size == 0 &&
-         !HostMemory::is_mapped(root.on_host(place.is_fixed() ? place.fixed_byte() : 0), size);
+         !HostMemory::is_readable(root.on_host(place.is_fixed() ? place.fixed_byte() : 0), size);
 }
 
 bool may_hold_handles(const Root& root, Extent extent) {
@@ -187,7 +187,7 @@ Value read_number_over_pointer(Scope& scope, std::span<const Cell> cells, Scalar
     }
     const Value number = number_in(scope, cell.value);
     Value holds_number = compare_pointers(scope, Op::Equal, cell.value, null_pointer());
-    // A comptime number may as well be an address, so it has been kept as both.
+    // Plain comptime bytes may be a number or an address, so they have been kept as both.
     if (!is_unset(number)) {
       holds_number = either(scope, holds_number, less(scope, known_index(0), number));
     }

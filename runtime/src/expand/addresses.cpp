@@ -118,7 +118,7 @@ Value as_pointer(Scope& scope, Value value) {
 Value address_of(Scope& scope, Value pointer) {
   if (!is_pointer(pointer)) return pointer;
   const Value number = number_in(scope, pointer);
-  // A comptime number that shares its bytes with a pointer has been kept as a host address too.
+  // Plain comptime bytes that have joined a pointer have been kept as a host address too.
   const auto is_host_address = [&](const Place& place) {
     const Root& root = scope.roots[place.root];
     return !is_unset(number) && root.kind == Root::Kind::Host && root.size == 0;

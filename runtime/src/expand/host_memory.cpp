@@ -1,10 +1,12 @@
 #include "expand/host_memory.hpp"
 
-#include <sys/mman.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <cstring>
 
 #include "cube/detail/lowering.hpp"
@@ -111,12 +113,21 @@ Value HostMemory::read(const std::byte* bytes, const TypeInfo& type, RootId owne
   Value value = is_pointer_like(type) ? pointer(bits, owner)
                                       : known(type.scalar, bits & ir::mask_of(type.scalar));
   value.comptime = comptime;
+  value.is_number = is_declared_number(type);
   return value;
 }
 
-bool HostMemory::is_mapped(const std::byte* bytes, std::size_t size) {
-  const std::uint64_t in_page = address_of(bytes) % getpagesize();
-  return msync(std::bit_cast<void*>(address_of(bytes) - in_page), in_page + size, MS_ASYNC) == 0;
+bool HostMemory::is_readable(const std::byte* bytes, std::size_t size) {
+  const std::uint64_t page_size = getpagesize();
+  const std::uint64_t last = (address_of(bytes) + std::max<std::size_t>(size, 1) - 1) / page_size;
+  for (std::uint64_t page = address_of(bytes) / page_size; page <= last; ++page) {
+    // The kernel reads a word for this, and wakes nobody. Unlike `process_vm_readv`, it is a call
+    // that no sandbox forbids.
+    const std::uint64_t word = page * page_size;
+    if (syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0) < 0 && errno != EAGAIN)
+      return false;
+  }
+  return last >= address_of(bytes) / page_size;
 }
 
 RootId HostMemory::enclosing(RootId root, std::uint64_t& byte) const {

@@ -42,9 +42,9 @@ class HostMemory {
   /// The number or pointer at an address.
   Value read(const std::byte* bytes, const TypeInfo& type, RootId owner, bool comptime);
 
-  /// Whether these bytes can be read. A pointer that a device value chooses may be a container's
-  /// `end()` on one path, and what is read through that is no address.
-  static bool is_mapped(const std::byte* bytes, std::size_t size);
+  /// A pointer that a device value chooses may be a container's `end()` on one path, and what is
+  /// read through that is no address.
+  static bool is_readable(const std::byte* bytes, std::size_t size);
 
   /// The root with known bounds that a host root lies in, if any, and `byte` relative to that.
   RootId enclosing(RootId root, std::uint64_t& byte) const;

@@ -125,6 +125,7 @@ Value load(Scope& scope, Value place, const TypeInfo& type) {
 
 Value store(Scope& scope, Value place, const TypeInfo& type, Value value) {
   if (!is_one_cell(type)) return copy(scope, place, value, type);
+  value.is_number |= is_declared_number(type);
   branch_on_place(scope, place, [&](const Place& one) {
     return access(scope, one, size_at(one, type), Intent::Write, [&](Target target) {
       trust_type(scope, target, one.bits != 0 ? type::u8 : type);

@@ -1,12 +1,16 @@
 #include "expand/types.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "expand/scope.hpp"
 
 namespace cube::detail {
 namespace {
+
+/// Copies, so that their addresses tell them from the program's own integers.
+constexpr std::array words{type::u8, type::u16, type::u32, type::u64};
 
 const FieldInfo* field_at(const TypeInfo& type, std::size_t offset) {
   const auto field = std::ranges::find_if(type.fields, [&](const FieldInfo& candidate) {
@@ -37,9 +41,14 @@ void for_each_part(const TypeInfo& type, PartVisitor visit) {
 void for_each_word(std::size_t size, std::size_t alignment, PartVisitor visit) {
   for (std::size_t at = 0; at < size;) {
     const std::size_t word = std::bit_floor(std::min({size - at, alignment, std::size_t{8}}));
-    visit(at, type_of(ir::unsigned_of(word)));
+    visit(at, words[std::countr_zero(word)]);
     at += word;
   }
+}
+
+bool is_declared_number(const TypeInfo& type) {
+  return type.kind == TypeKind::Number && type.size > 1 &&
+         &type != &words[std::countr_zero(type.size)];
 }
 
 void for_each_leaf(const TypeInfo& type, PartVisitor visit) {

@@ -39,6 +39,9 @@ void for_each_leaf(const TypeInfo& type, PartVisitor visit);
 /// `size` bytes as the widest integers that `alignment` allows.
 void for_each_word(std::size_t size, std::size_t alignment, PartVisitor visit);
 
+/// False of bytes and of those words, which may be the storage of anything.
+bool is_declared_number(const TypeInfo& type);
+
 /// The items of a host container.
 void for_each_item(
     const std::byte* object, const TypeInfo& type,

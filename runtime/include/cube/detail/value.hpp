@@ -36,9 +36,11 @@ struct Value {
   Scalar scalar = Scalar::U8;
   /// The number, or whatever the pointer leads to, comes from something marked comptime.
   bool comptime = false;
-  /// With padding here, clang's fast instruction selector would give up on every twin.
-  std::uint8_t unused = 0;
+  /// Its type says that it is a number, and not the bytes of a host pointer.
+  bool is_number = false;
 };
+// With padding, clang's fast instruction selector would give up on every twin.
+static_assert(__has_unique_object_representations(Value));
 
 constexpr Value known(Scalar scalar, std::uint64_t bits) {
   return {.bits = bits, .kind = ValueKind::Known, .scalar = scalar};
