@@ -73,6 +73,42 @@ TEST(ComptimeUnions, ANumberIsNoPointerThoughItEqualsAnAddress) {
   }
 }
 
+[[cube::kernel]] void choose_and_add(Array<std::size_t>& out,
+                                     [[cube::comptime]] std::size_t number) {
+  std::size_t own[]{7, 8};
+  const std::variant<std::size_t, std::size_t*> choices[]{number, own};
+  const auto& chosen = choices[cube::unit_pos()];
+  out[cube::unit_pos()] =
+      chosen.index() == 0 ? std::get<0>(chosen) : std::get<1>(chosen)[cube::unit_pos()] += 5;
+}
+
+TEST(ComptimeUnions, ADeviceValueMayChooseTheItemThatHoldsANumber) {
+  const auto page = page_with(PROT_READ);
+  const auto number = std::bit_cast<std::size_t>(page.get());
+  const auto out = test::zeros<std::size_t>(2);
+  launch_cube<choose_and_add>(2, out, number);
+  EXPECT_THAT(read(out), ElementsAre(number, 13));
+}
+
+using SizeOrFunction = std::variant<std::size_t, unsigned char, std::size_t (*)(std::size_t)>;
+
+template <class Other>
+[[cube::kernel]] void call_in_even_units(Array<std::size_t>& out, [[cube::comptime]] Other other) {
+  SizeOrFunction either = twice;
+  if (cube::unit_pos() % 2 != 0) either = other;
+  out[cube::unit_pos()] = either.index() == 0   ? std::get<0>(either)
+                          : either.index() == 1 ? std::get<1>(either)
+                                                : std::get<2>(either)(21);
+}
+
+TEST(ComptimeUnions, ANumberIsNoFunction) {
+  const auto out = test::zeros<std::size_t>(2);
+  launch_cube<call_in_even_units<unsigned char>>(2, out, 5);
+  EXPECT_THAT(read(out), ElementsAre(42, 5));
+  launch_cube<call_in_even_units<SizeOrFunction>>(2, out, std::size_t{6});
+  EXPECT_THAT(read(out), ElementsAre(42, 6));
+}
+
 using SizeOrText = std::variant<std::size_t, std::string_view>;
 
 [[cube::kernel]] void replace_in_odd_units(Array<std::size_t>& out,

@@ -228,8 +228,9 @@ Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& ty
     return read_number_over_pointer(scope, cells, scalar);
   }
   const Value value = assemble(scope, cells, scalar);
-  // A union that native code filled holds its pointers as plain bytes.
-  const bool is_address = is_pointer_like(type) && is_known(value) && value.comptime;
+  // Under a device's branch, a read of a number as a pointer may be one that never runs.
+  const bool is_address = is_pointer_like(type) && is_known(value) && value.comptime &&
+                          !(holds_number(scope.roots[id], byte, cells) && is_contested(scope, id));
   if (is_address) return scope.host.pointer(value.bits, id);
   return is_pointer_like(type) && type.kind != TypeKind::Buffer ? as_pointer(scope, value) : value;
 }

@@ -162,6 +162,8 @@ Value call_pointer(Scope& scope, Value pointer, std::uint64_t signature, Element
     const Root& callee = scope.roots[place.root];
     if (callee.kind == Root::Kind::Function) return callee.twin(scope, arguments.begin());
     if (place.root == no_root) return fail(scope, "call through a null function pointer");
+    if (callee.kind == Root::Kind::Host && !HostMemory::is_readable(callee.host, 1))
+      return fail(scope, "call through a pointer that leads to no function");
     if (callee.kind == Root::Kind::Anywhere) {
       return dispatch(
           scope, place,

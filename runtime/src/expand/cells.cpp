@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "expand/numbers.hpp"
+#include "expand/types.hpp"
 
 namespace cube::detail {
 namespace {
@@ -70,6 +71,13 @@ Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
     at += length;
   }
   return reinterpret(scope, bits, scalar);
+}
+
+bool holds_number(const Root& object, std::size_t byte, std::span<const Cell> cells) {
+  const auto is_plain_byte = [](const Cell& cell) {
+    return is_known(cell.value) && !cell.value.is_number;
+  };
+  return !std::ranges::all_of(cells, is_plain_byte) && !is_plain_pointer(*object.type, byte);
 }
 
 void split(Value value, std::span<Cell> cells) {

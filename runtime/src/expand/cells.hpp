@@ -20,6 +20,10 @@ bool starts_whole(std::span<const Cell> cells);
 /// The value that the cells make up. It is unset only if all of them are.
 Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar);
 
+/// A union that native code filled holds its pointers as plain bytes. This says that the cells at
+/// a byte of the object are no such pointer, since a number was put there.
+bool holds_number(const Root& object, std::size_t byte, std::span<const Cell> cells);
+
 /// Fills the cells with the bytes of the value.
 void split(Value value, std::span<Cell> cells);
 

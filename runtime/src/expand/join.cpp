@@ -112,14 +112,12 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
       return join_in_memory(addresses, size, joined);
   }
   const Root& object = scope_.roots[root];
-  const auto is_number = [&](const Cell& cell) {
-    return cell.value.is_number && !is_plain_pointer(*object.type, byte);
-  };
   Values values;
   for (std::size_t e = 0; e < edges_.size(); ++e) {
     const ir::Builder::Nested on_edge(scope_.builder, *edges_[e].region);
     values.push_back(assemble(scope_, bytes_on(e), form.scalar));
-    if (is_pointer(form)) values[e].is_number = std::ranges::any_of(bytes_on(e), is_number);
+    if (is_pointer(form) && is_known(values[e]))
+      values[e].is_number = holds_number(object, byte, bytes_on(e));
   }
   const std::string name = *object.name == '\0' ? "" : path_to(object.name, *object.type, byte);
   if (kind_ == Kind::Branches && scope_.hindsight.tracks_unset)
@@ -217,7 +215,6 @@ Value Join::join_numbers(const Values& values, const char* name) {
 /// Files each place of the pointer in a group, and gives the pointer's selector among the groups.
 Value Join::add_to_groups(std::vector<Group>& groups, std::size_t edge, Value pointer) {
   const ir::Builder::Nested on_edge(scope_.builder, *edges_[edge].region);
-  // A union that native code filled holds its pointers as plain bytes.
   if (is_known(pointer) && pointer.comptime && !pointer.is_number)
     pointer = scope_.host.pointer(pointer.bits, no_root);
   const auto [places, old_selector, no_number] =
