@@ -57,10 +57,10 @@ class InlineVector {
 
   /// Adds items with no value yet, and gives the first.
   T* grow(std::size_t count) {
-    if (count > capacity_ - size_) [[unlikely]] {
-      make_room(count);
+    if (!is_inline() || size_ + count > Inline) [[unlikely]] {
+      return grow_on_heap(count);
     }
-    return data() + std::exchange(size_, size_ + count);
+    return items_.here.data() + std::exchange(size_, size_ + count);
   }
   void push_back(T item) { *grow(1) = item; }
   T& emplace_back() { return *grow(1) = T{}; }
@@ -75,7 +75,12 @@ class InlineVector {
  private:
   [[nodiscard]] bool is_inline() const { return capacity_ == Inline; }
 
-  [[gnu::noinline, gnu::cold]] void make_room(std::size_t count) {
+  [[gnu::noinline]] T* grow_on_heap(std::size_t count) {
+    if (count > capacity_ - size_) make_room(count);
+    return data() + std::exchange(size_, size_ + count);
+  }
+
+  void make_room(std::size_t count) {
     const std::size_t capacity = 2 * (size_ + count);
     if (!std::in_range<std::uint32_t>(capacity)) throw std::length_error("too many items");
     T* larger = std::allocator<T>().allocate(capacity);
@@ -92,7 +97,9 @@ class InlineVector {
   }
 
   void release() {
-    if (!is_inline()) std::allocator<T>().deallocate(items_.heap, capacity_);
+    if (!is_inline()) [[unlikely]] {
+      std::allocator<T>().deallocate(items_.heap, capacity_);
+    }
   }
 
   std::uint32_t size_ = 0, capacity_ = Inline;

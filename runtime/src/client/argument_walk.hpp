@@ -55,26 +55,31 @@ class ArgumentWalk {
 
   void walk_argument(const ParameterInfo& parameter, Place place, const std::byte* bytes) {
     parameter_ = &parameter;
-    if (!is_plain_) add_object(*parameter.type, bytes, true, place, place);
-    if (!walk_plain(place, *parameter.type, bytes)) walk(place, *parameter.type, bytes);
+    if (is_plain_) {
+      walk_plain(place, *parameter.type, bytes);
+    } else {
+      walk_object(place, *parameter.type, bytes);
+    }
   }
 
   /// Each object has been given a copy of its own. Those that overlap on the host must share one.
   void find_aliases() {
-    for (const Object& object : objects()) {
-      const Object* whole = &object;
-      for (const Object& other : objects()) {
-        const bool is_larger = other.end - other.begin > whole->end - whole->begin;
-        const bool contains = other.begin <= whole->begin && whole->end <= other.end;
-        if (contains && (is_larger || other.number < whole->number) && may_share(object, other)) {
-          whole = &other;
-        }
-      }
-      if (whole != &object) sink_.alias(object, *whole, object.begin - whole->begin);
-    }
+    for (const Object& object : objects()) find_alias(object);
   }
 
  private:
+  [[gnu::noinline]] void find_alias(const Object& object) {
+    const Object* whole = &object;
+    for (const Object& other : objects()) {
+      const bool is_larger = other.end - other.begin > whole->end - whole->begin;
+      const bool contains = other.begin <= whole->begin && whole->end <= other.end;
+      if (contains && (is_larger || other.number < whole->number) && may_share(object, other)) {
+        whole = &other;
+      }
+    }
+    if (whole != &object) sink_.alias(object, *whole, object.begin - whole->begin);
+  }
+
   [[nodiscard]] std::span<const Object> objects() const {
     return {objects_.data(), objects_.size()};
   }
@@ -98,6 +103,11 @@ class ArgumentWalk {
     objects_.push_back(
         {begin, end, objects_.size(), parameter_, is_argument, place, reference, true});
     return *(objects_.end() - 1);
+  }
+
+  [[gnu::noinline]] void walk_object(Place place, const TypeInfo& type, const std::byte* bytes) {
+    add_object(type, bytes, true, place, place);
+    walk(place, type, bytes);
   }
 
   /// False if it is no number or array. Apart from `walk`, which recurses, so that it is inlined.

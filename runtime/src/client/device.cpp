@@ -4,7 +4,7 @@
 
 namespace cube::detail {
 
-ThreadState& Device::thread_state() const {
+[[gnu::hot]] ThreadState& Device::thread_state() const {
   thread_local ThreadState state;
   return state;
 }

@@ -85,14 +85,18 @@ class Flattener {
 
   [[gnu::always_inline]] void buffer(Place /*place*/, const TypeInfo& type,
                                      const BufferView& view) {
-    if (device_ != nullptr && view.allocation != nullptr && view.allocation->device() != device_) {
-      refuse(type, "belongs to another client");
+    if (const Allocation* allocation = view.allocation.get()) [[likely]] {
+      if (allocation->device() != device_ && device_ != nullptr)
+        refuse(type, "belongs to another client");
+      flat_.add_allocation(view, flat_.slots.size());
     }
-    if (view.allocation != nullptr) flat_.add_allocation(view, flat_.slots.size());
-    if (flat_.journal != nullptr) flat_.journal->save(view, type.item_size);
+    if (flat_.journal != nullptr) [[unlikely]] {
+      flat_.journal->save(view, type.item_size);
+    }
+    const auto form =
+        static_cast<std::uint16_t>(2 * view.width + (view.len < narrow_limit ? 1 : 0));
     add_array(view.address, view.len, view.len * view.width * type.item_size);
-    flat_.add_to_key(
-        static_cast<std::uint16_t>(2 * view.width + (view.len < narrow_limit ? 1 : 0)));
+    flat_.add_to_key(form);
   }
 
   /// The key of a comptime value is what it holds: never an address, and never padding.
@@ -190,8 +194,8 @@ void refuse_argument(const KernelInfo& kernel, const ParameterInfo& parameter, c
                           problem));
 }
 
-void flatten(const KernelInfo& kernel, HostArguments arguments, const Device* device,
-             FlatArguments& flat) {
+[[gnu::hot]] void flatten(const KernelInfo& kernel, HostArguments arguments, const Device* device,
+                          FlatArguments& flat) {
   Flattener(kernel, device, flat).flatten(arguments);
 }
 

@@ -28,8 +28,10 @@ struct FlatArguments {
   Journal* journal = nullptr;
 
   void add_allocation(const BufferView& view, std::uint64_t slot) {
+    if (view.allocation->is_read_only()) [[unlikely]] {
+      read_only.push_back({slot, &view});
+    }
     arrays.push_back(&view);
-    if (view.allocation->is_read_only()) read_only.push_back({slot, &view});
   }
 
   template <class T>

@@ -12,7 +12,8 @@
 
 namespace cube::detail {
 
-const CompiledKernel* find_for_globals(KernelTable& kernels, FlatArguments& flat) {
+[[gnu::hot, gnu::flatten]] const CompiledKernel* find_for_globals(KernelTable& kernels,
+                                                                  FlatArguments& flat) {
   while (const CompiledKernel* compiled = kernels.find({flat.key.data(), flat.key.size()})) {
     const auto& assumptions = compiled->inputs.assumptions;
     const auto broken = std::ranges::find_if_not(assumptions, &HostInputs::Assumption::holds);

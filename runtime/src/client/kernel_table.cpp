@@ -8,7 +8,7 @@ std::size_t KernelTable::Hash::operator()(std::string_view key) const {
   return XXH3_64bits(key.data(), key.size());
 }
 
-const CompiledKernel* KernelTable::find(std::string_view key) {
+[[gnu::hot]] const CompiledKernel* KernelTable::find(std::string_view key) {
   auto& recent = recent_[Hash()(key) % recent_.size()];
   if (const auto* entry = recent.load(); entry != nullptr && entry->first == key)
     return &entry->second.kernel;

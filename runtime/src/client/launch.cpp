@@ -19,8 +19,11 @@
 namespace cube::detail {
 namespace {
 
-ExpansionOptions options_for(const KernelInfo& kernel, const CubeCount& count, const CubeDim& dim,
-                             const DeviceProperties& device, bool checked) {
+[[gnu::always_inline]] inline ExpansionOptions options_for(const KernelInfo& kernel,
+                                                           const CubeCount& count,
+                                                           const CubeDim& dim,
+                                                           const DeviceProperties& device,
+                                                           bool checked) {
   const std::size_t most = device.max_cube_units;
   const std::size_t units = dim.x * dim.y * dim.z;
   if (std::max(dim.x, dim.y) > most || dim.z > device.max_cube_dim_z || units > most ||
@@ -44,24 +47,26 @@ ExpansionOptions options_for(const KernelInfo& kernel, const CubeCount& count, c
           .narrow_grid = cubes < narrow_limit && cubes * units < narrow_limit};
 }
 
-void launch_timed(Queue& queue, const Launch& launch, const CompiledKernel& compiled) {
+[[gnu::cold]] void launch_timed(Queue& queue, const Launch& launch,
+                                const CompiledKernel& compiled) {
   const bool has_time = !queue.is_capturing();
   auto start = has_time ? queue.record() : nullptr;
   queue.launch(launch);
   queue.launch_times().add(compiled.profile, std::move(start), has_time ? queue.record() : nullptr);
 }
 
-void require_whole_clusters(const KernelInfo& kernel, const Grid& cubes, const Grid& cluster) {
+[[gnu::noinline]] void require_whole_clusters(const KernelInfo& kernel, const Grid& cubes,
+                                              const Grid& cluster) {
   for (std::size_t axis = 0; axis < cubes.size(); ++axis) {
-    if (cluster[axis] == 1 || cubes[axis] % cluster[axis] == 0) continue;
+    if (cubes[axis] % cluster[axis] == 0) continue;
     throw Error(
         fmt::format("kernel '{}' asks for {} cubes, which do not divide into clusters of {}",
                     kernel.source.function, fmt::join(cubes, "x"), fmt::join(cluster, "x")));
   }
 }
 
-void require_writable(const KernelInfo& kernel, const FlatArguments& flat,
-                      const CompiledKernel& compiled) {
+[[gnu::noinline]] void require_writable(const KernelInfo& kernel, const FlatArguments& flat,
+                                        const CompiledKernel& compiled) {
   for (const auto& [slot, array] : flat.read_only) {
     if (std::ranges::count(compiled.written_slots, slot) == 0) continue;
     throw ReadOnlyError(
@@ -70,7 +75,7 @@ void require_writable(const KernelInfo& kernel, const FlatArguments& flat,
   }
 }
 
-void add_computed_slots(const CompiledKernel& compiled, FlatArguments& flat) {
+[[gnu::noinline]] void add_computed_slots(const CompiledKernel& compiled, FlatArguments& flat) {
   while (flat.slots.size() < compiled.inputs.slots) flat.slots.push_back(0);
   for (const auto& [evaluate, operands, constant] : compiled.computed_slots) {
     const std::uint64_t* slots = flat.slots.data();
@@ -95,8 +100,11 @@ decltype(auto) for_call(const CallSite& site, const Step& step) {
 
 }  // namespace
 
-void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, const CubeDim& dim,
-            bool checked, HostArguments arguments) {
+// The driver's own code evicts this path from the caches at each launch, so it costs by the lines
+// and pages that it covers. Its functions are `hot`, which links them side by side, and what only
+// some kernels need is kept out of line.
+[[gnu::hot]] void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count,
+                         const CubeDim& dim, bool checked, HostArguments arguments) {
   Device& device = queue.device();
   const ExpansionOptions options = options_for(kernel, count, dim, device.properties(), checked);
 
@@ -113,23 +121,25 @@ void launch(Queue& queue, const KernelInfo& kernel, const CubeCount& count, cons
   if (count.x == 0 || count.y == 0 || count.z == 0) return;
 
   const CompiledKernel* compiled = find_for_globals(device.kernels(), flat);
-  const std::string_view key(flat.key.data(), flat.key.size());
-  if (thread.preparation != nullptr) {
-    if (compiled == nullptr) compile_soon({device, key, kernel, arguments, options, flat.traits});
-    return;
+  if (compiled == nullptr || thread.preparation != nullptr) [[unlikely]] {
+    const std::string_view key(flat.key.data(), flat.key.size());
+    const CompileRequest request{device, key, kernel, arguments, options, flat.traits};
+    if (thread.preparation != nullptr) {
+      if (compiled == nullptr) compile_soon(request);
+      return;
+    }
+    compiled = for_call(site, [&] { return &compile_now(request); });
   }
-  if (compiled == nullptr)
-    compiled = for_call(
-        site, [&] { return &compile_now({device, key, kernel, arguments, options, flat.traits}); });
 
   const Grid cubes{static_cast<std::uint32_t>(count.x), static_cast<std::uint32_t>(count.y),
                    static_cast<std::uint32_t>(count.z)};
-  require_whole_clusters(kernel, cubes, compiled->cluster_dim);
+  if (compiled->cluster_dim != Grid{1, 1, 1})
+    require_whole_clusters(kernel, cubes, compiled->cluster_dim);
   std::vector<BufferView> tables;
   if (!compiled->inputs.passed.empty()) pass_globals(queue, kernel, compiled->inputs, flat, tables);
   if (!compiled->computed_slots.empty()) add_computed_slots(*compiled, flat);
   const Launch launch{*compiled->executable, cubes, flat.slots, flat.arrays, site};
-  require_writable(kernel, flat, *compiled);
+  if (!flat.read_only.empty()) require_writable(kernel, flat, *compiled);
   if (compiled->profile == nullptr) {
     queue.launch(launch);
   } else {

@@ -101,7 +101,8 @@ std::string CudaKernel::describe(std::size_t check, const FailureRecord& record)
   return describe_failure(*kernel_, source_.checks[check], record.first, ~record.inverted_second);
 }
 
-void CudaKernel::launch(Stream stream, const Launch& launch, FailureRecord* records) const {
+[[gnu::hot, gnu::flatten]] void CudaKernel::launch(Stream stream, const Launch& launch,
+                                                   FailureRecord* records) const {
   // Each number is in the low bytes of its slot.
   InlineVector<void*, 256> parameters;
   std::ranges::transform(source_.slots, parameters.grow(source_.slots.size()),

@@ -243,7 +243,7 @@ Recording* CudaQueue::use(std::span<const BufferView* const> arrays) {
   return &recording;
 }
 
-void CudaQueue::launch(const Launch& launch) {
+[[gnu::hot, gnu::flatten]] void CudaQueue::launch(const Launch& launch) {
   const auto& kernel = static_cast<const CudaKernel&>(launch.executable);
   const CurrentContext current(gpu_.context());
   Recording* recording = use(launch.arrays);
