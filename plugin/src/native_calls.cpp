@@ -180,9 +180,11 @@ Code define_call(Unit& unit, const Twin& twin, bool with_thunk, bool is_trusted)
     unit.constants.splice(unit.constants.end(), parameters);
   }
   const Form form = form_of(unit.context, function->getReturnType());
-  if (form == Form::Number)
+  if (form == Form::Number || function->getReturnType()->isMemberFunctionPointerType()) {
     members.push_back(".result = &" + unit.descriptor(function->getReturnType()));
-  if (form == Form::Pointer) members.emplace_back(".result = &type::pointer");
+  } else if (form == Form::Pointer) {
+    members.emplace_back(".result = &type::pointer");
+  }
   if (!twin.function_pointers.empty()) {
     members.push_back(concat(".name_functions = [](Scope& scope) { ",
                              llvm::join(twin.function_pointers, "; "), "; }"));

@@ -2,6 +2,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <memory>
 #include <numeric>
 #include <span>
 #include <tuple>
@@ -314,6 +315,34 @@ TEST(Volatile, IsReadAgainEachTime) {
   };
   cube::launch<test::call_with_position<decltype(wait)>>(test::client(), 2, 1, wait);
   EXPECT_THAT(test::read(flags), ElementsAre(3, 3));
+}
+
+/// How far from `bytes` the first aligned byte from `start` on is.
+u64 aligned_offset(const void* bytes, u64 start, std::size_t alignment) {
+  auto* first = static_cast<char*>(const_cast<void*>(bytes));
+  void* next = first + start;
+  std::size_t room = 128;
+  return static_cast<char*>(std::align(alignment, 1, next, room)) - first;
+}
+
+alignas(64) constexpr char aligned_constant[256]{1};
+
+TEST_AGAINST_NATIVE(Addresses, AlignasOnAVariableHolds) {
+  alignas(8) char small[3]{};
+  alignas(64) char large[256]{};
+  alignas(32) int number = 0;
+  return mix(aligned_offset(small, 0, 8), aligned_offset(large, x % 100, 64),
+             aligned_offset(&number, 0, 32), aligned_offset(aligned_constant, y % 100, 64));
+}
+
+TEST_AGAINST_NATIVE(Addresses, PlacementNewBuildsAnArray) {
+  struct Counted {
+    u64 value = 9;
+  };
+  alignas(u64) unsigned char storage[48];
+  const u64* numbers = new (storage) u64[3]{x, y};
+  const Counted* objects = new (storage + 24) Counted[3];
+  return mix(numbers[x % 3], objects[y % 3].value);
 }
 
 }  // namespace

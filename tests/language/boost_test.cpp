@@ -1,5 +1,7 @@
 // Boost, as Debian ships it. `scripts/boost-math` tries all the special functions.
 #include <boost/crc.hpp>
+#include <boost/function.hpp>
+#include <boost/intrusive/list.hpp>
 #include <boost/math/special_functions/digamma.hpp>
 #include <boost/math/special_functions/ellint_1.hpp>
 #include <boost/multiprecision/cpp_int.hpp>
@@ -34,6 +36,32 @@ TEST(Boost, MathUnderItsDefaultPolicy) {
                                    [](double a, double b) { return std::abs(a - b) < 1e-14; }));
   EXPECT_THAT(test::error_from([] { test::launch_cube<at_pole>(1, test::zeros<double>(1)); }),
               test::is_error_at(pole_line, "'throw_exception' was called"));
+}
+
+struct Linked {
+  u64 value;
+  boost::intrusive::list_member_hook<> hook;
+};
+
+TEST_AGAINST_NATIVE(Boost, AListFindsItsItemsFromTheirHooks) {
+  namespace intrusive = boost::intrusive;
+  Linked first{x, {}};
+  Linked second{y, {}};
+  intrusive::list<Linked,
+                  intrusive::member_hook<Linked, intrusive::list_member_hook<>, &Linked::hook>>
+      list;
+  list.push_back(first);
+  if (x % 2 != 0) list.push_front(second);
+  return mix(list.front().value, list.back().value);
+}
+
+u64 doubled(u64 x) { return 2 * x; }
+
+TEST_AGAINST_NATIVE(Boost, AFunctionMayCaptureWhatIsComptime) {
+  [[cube::comptime]] u64 step = 3;
+  boost::function<u64(u64)> function = doubled;
+  if (x % 2 != 0) function = [step](u64 value) { return value + step; };
+  return function(y);
 }
 
 }  // namespace

@@ -246,4 +246,12 @@ TEST(Aliases, AReferenceParameterSharesAndACopyDoesNot) {
   EXPECT_THAT(test::read(out), ElementsAre(17));
 }
 
+u64 tripled(u64 x) { return 3 * x; }
+
+TEST_AGAINST_NATIVE(Joins, AnItemHoldsAFunctionOrData) {
+  const std::variant<u64 (*)(u64), u64*> items[]{tripled, &y};
+  const auto& item = items[x % 2];
+  return item.index() == 0 ? std::get<0>(item)(y) : *std::get<1>(item);
+}
+
 }  // namespace

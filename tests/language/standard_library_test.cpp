@@ -320,4 +320,17 @@ TEST(Algorithm, WorksOnGlobalMemory) {
   EXPECT_EQ(test::read(rows), (std::vector{5, 5, 5, 5, 5, 3, 3, 3, 3, 3}));
 }
 
+TEST_AGAINST_NATIVE(StandardLibrary, DivGivesQuotientAndRemainder) {
+  const auto narrow = std::div(static_cast<int>(x % 1000) - 500, 7);
+  const auto wide = std::div(static_cast<long>(y), -9L);
+  const auto widest = std::div(static_cast<long long>(x), 11LL);
+  return mix(narrow.quot, narrow.rem, wide.quot, wide.rem, widest.quot, widest.rem);
+}
+
+TEST_AGAINST_NATIVE(StandardLibrary, WideTextIsSearchedAndCompared) {
+  const wchar_t letters[]{L'a', static_cast<wchar_t>(x % 3 == 0 ? 0 : L'a' + x % 3), L'c', 0};
+  const std::wstring_view text = letters;
+  return mix(text.size(), text.find(static_cast<wchar_t>(L'a' + y % 4)), text < L"acc");
+}
+
 }  // namespace

@@ -269,10 +269,11 @@ Code Objects::temporary(const Expr* initialiser, StorageDuration duration) {
 
 Code Objects::placement_new(const CXXNewExpr* allocation) {
   const FunctionDecl* allocator = allocation->getOperatorNew();
-  if (allocation->getNumPlacementArgs() == 0 || !allocator->hasBody() || allocation->isArray() ||
+  if (allocation->getNumPlacementArgs() == 0 || !allocator->hasBody() ||
       allocation->passAlignment()) {
     return refuse_construct(allocation);
   }
+  if (allocation->isArray()) return placement_array_new(allocation);
   Call call{allocator, allocation->getExprLoc()};
   call.arguments = {concat("lit(", size_of(context_, allocation->getAllocatedType()), "UL)")};
   for (const Expr* passed : allocation->placement_arguments()) {
@@ -289,6 +290,24 @@ Code Objects::placement_new(const CXXNewExpr* allocation) {
   if (!allocation->shouldNullCheckAllocation()) return build();
   const Code exists = with_scope("compare_pointers", "Op::NotEqual", storage, "null_pointer()");
   return hold(values_.choose(exists, build, [&] { return storage; }));
+}
+
+Code Objects::placement_array_new(const CXXNewExpr* allocation) {
+  const Expr* initialiser = allocation->getInitializer();
+  const Expr* size = allocation->getArraySize().value_or(nullptr);
+  const auto count = size != nullptr ? size->getIntegerConstantExpr(context_) : std::nullopt;
+  if (!allocation->getOperatorNew()->isReservedGlobalPlacementOperator() || !count) {
+    return refuse(allocation->getExprLoc(),
+                  "a kernel can use 'new[]' only at a plain address and with a constant length; "
+                  "use std::uninitialized_default_construct_n");
+  }
+  const QualType array = context_.getConstantArrayType(allocation->getAllocatedType(), *count,
+                                                       nullptr, ArraySizeModifier::Normal, 0);
+  Code storage =
+      hold(with_scope("storage_for", values_.value(allocation->getPlacementArg(0)), type(array)),
+           "storage");
+  if (initialiser != nullptr) initialise(storage, initialiser);
+  return storage;
 }
 
 void Objects::destroy(const Code& object, QualType destroyed, Within within) {

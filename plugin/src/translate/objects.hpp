@@ -20,6 +20,7 @@ class Objects : Job {
                      Within within = {});
 
  private:
+  Code placement_array_new(const CXXNewExpr* allocation);
   void initialise_array(const Code& target, QualType array, ArrayRef<const Expr*> items,
                         const Expr* filler);
   void initialise_aggregate(const Code& target, const Expr* list, ArrayRef<const Expr*> items,

@@ -90,13 +90,22 @@ void Variables::declare_variable(const VarDecl* variable) {
   }
 }
 
+Code Variables::storage_type(const VarDecl* variable) {
+  // An aligned typedef counts too, since descriptors are of canonical types.
+  const CharUnits alignment = context_.getDeclAlign(variable, /*ForAlignof=*/true);
+  const Code declared = type(variable->getType());
+  return alignment > context_.getTypeAlignInChars(variable->getType().getCanonicalType())
+             ? with_scope("aligned", declared, alignment.getQuantity())
+             : declared;
+}
+
 void Variables::declare_object(const VarDecl* variable) {
   const bool is_result = variable->isNRVOVariable() && !is_comptime(variable) &&
                          form(function_->getReturnType()) == Form::Object;
   bound_.variables[variable] = {declare(
       variable->getName(),
       is_result ? "result"
-                : with_scope("variable", quote(variable->getName()), type(variable->getType())))};
+                : with_scope("variable", quote(variable->getName()), storage_type(variable)))};
 }
 
 void Variables::bind_value(const VarDecl* variable, const Code& initial) {
@@ -104,7 +113,7 @@ void Variables::bind_value(const VarDecl* variable, const Code& initial) {
   const bool is_value = !addressed_.contains(variable);
   Code code = is_comptime(variable) ? with_scope("comptime_value", name, initial) : initial;
   if (!is_value) {
-    code = with_scope("variable", name, type(variable->getType()), code);
+    code = with_scope("variable", name, storage_type(variable), code);
     if (is_comptime(variable)) {
       code = with_scope("comptime_variable", name, code, type(variable->getType()));
     }

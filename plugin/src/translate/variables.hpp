@@ -19,6 +19,7 @@ class Variables : Job {
 
  private:
   void note_read(const Expr* object);
+  Code storage_type(const VarDecl* variable);
   void declare_object(const VarDecl* variable);
 
   llvm::DenseSet<const ValueDecl*> addressed_;

@@ -53,7 +53,7 @@ Value shared_access(Scope& scope, Op op, Scalar scalar, const Place& place,
                     std::span<const Value> operands) {
   const std::size_t size = ir::size_of(scalar);
   return access(scope, place, size, op == Op::AtomicLoad ? Intent::Read : Intent::Write,
-                [&](const Target& target) {
+                [&](const Site& target) {
                   if (!target.memory) return known(scalar, 0);
                   ir::Ids ids = access_operands(scope, *target.memory, size);
                   for (const Value operand : operands) ids.push_back(to_ir(scope, operand));

@@ -8,6 +8,7 @@
 #include "client/argument_walk.hpp"
 #include "client/keep_loaded.hpp"
 #include "cube/client/error.hpp"
+#include "expand/host_words.hpp"
 #include "expand/numbers.hpp"
 #include "ir/default_float_mode.hpp"
 #include "ir/passes.hpp"
@@ -113,7 +114,7 @@ class Binder {
     scope_.host.add_containers(bytes, type, no_root);
     for_each_leaf(type, [&](std::size_t offset, const TypeInfo& leaf) {
       store(scope_, member(place, offset), leaf,
-            scope_.host.read(bytes + offset, leaf, no_root, true));
+            read_native_leaf(scope_, bytes, type, offset, leaf, no_root));
     });
   }
 
@@ -162,11 +163,15 @@ ir::Kernel finish(Scope& scope, const KernelInfo& kernel) {
   return expanded;
 }
 
-/// Gives up one of the things that can make a device value of what the kernel needs to know. False
-/// if none is left.
+/// Gives up one of the choices that may have caused a refusal. False if none is left.
 bool fall_back(Scope& scope) {
   Hindsight& learnt = scope.learnt;
-  if (scope.has_hidden_known_value) {
+  using NativeCalls = Hindsight::NativeCalls;
+  if (learnt.native_calls == NativeCalls::Avoided) {
+    learnt.native_calls = NativeCalls::Needed;
+  } else if (learnt.native_calls == NativeCalls::Preferred && scope.evaluation.has_spared_device) {
+    learnt.native_calls = NativeCalls::Avoided;
+  } else if (scope.has_hidden_known_value) {
     learnt.tracks_unset = false;
   } else if (scope.functions.has_been_tried && !learnt.large.empty()) {
     learnt.large.clear();

@@ -1,6 +1,7 @@
 #include "cpu/program.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -229,6 +230,13 @@ Routine routine_for(const ir::Kernel& kernel, const ir::Region& body, const Prog
   return routine;
 }
 
+std::unique_ptr<void, decltype(&std::free)> aligned_copy(const ir::Memory& constant) {
+  const std::size_t alignment = std::max<std::size_t>(constant.alignment, sizeof(void*));
+  void* bytes = std::aligned_alloc(alignment, (constant.data.size() / alignment + 1) * alignment);
+  if (bytes == nullptr) throw std::bad_alloc();
+  return {std::memcpy(bytes, constant.data.data(), constant.data.size()), std::free};
+}
+
 }  // namespace
 
 Program::Program(const ir::Kernel& kernel)
@@ -236,6 +244,8 @@ Program::Program(const ir::Kernel& kernel)
   for (ir::Id id = 0; id < kernel.instructions.size(); ++id) {
     if (ir::info(kernel[id].op).effect == ir::Effect::Leaf) leaves.push_back(id);
     if (kernel[id].op == Op::Memory) memories[id] = &kernel.memory(id);
+    if (memories[id] != nullptr && memories[id]->space == ir::Space::Constant)
+      constants.emplace(id, aligned_copy(*memories[id]));
     if (kernel[id].op != Op::Address) continue;
     const ir::Id memory = kernel[id].operands[0];
     const ir::Space space = kernel.memory(memory).space;

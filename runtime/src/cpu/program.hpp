@@ -1,6 +1,9 @@
 // The IR as a flat list of steps over numbered registers, so that a unit can stop and resume.
 #pragma once
 
+#include <cstdlib>
+#include <map>
+#include <memory>
 #include <vector>
 
 #include "ir/evaluate.hpp"
@@ -73,6 +76,8 @@ struct Program {
   std::vector<ir::Id> leaves;
   /// The shared and constant memories whose address is taken.
   std::vector<ir::Id> addressed;
+  /// Where each constant memory is. The IR's own bytes are not aligned as it asks.
+  std::map<ir::Id, std::unique_ptr<void, decltype(&std::free)>> constants;
   /// For each instruction that is a memory.
   std::vector<const ir::Memory*> memories;
   /// Whether it may start before the previous launch ends.

@@ -21,10 +21,11 @@ void set_leaves(Unit& unit, const Launch& launch) {
   const auto [width, height, depth] = launch.kernel.cube_dim;
   const Grid position{unit.number % width, unit.number / width % height,
                       unit.number / width / height};
-  const auto start_of = [&](const ir::Memory& memory) -> std::uint64_t {
+  const auto start_of = [&](ir::Id id) -> std::uint64_t {
+    const ir::Memory& memory = launch.kernel.memory(id);
     if (memory.space == ir::Space::Global) return launch.slots[memory.position];
     if (memory.space == ir::Space::Constant)
-      return std::bit_cast<std::uintptr_t>(memory.data.data());
+      return std::bit_cast<std::uintptr_t>(launch.program.constants.at(id).get());
     return memory.position;
   };
   unit.registers.resize(launch.program.register_count);
@@ -36,7 +37,7 @@ void set_leaves(Unit& unit, const Launch& launch) {
       case Op::Parameter:
         value = launch.slots[leaf.immediate] & ir::mask_of(leaf.type.scalar);
         break;
-      case Op::Memory: value = start_of(launch.kernel.memory(id)); break;
+      case Op::Memory: value = start_of(id); break;
       case Op::UnitPos: value = position[leaf.immediate]; break;
       case Op::CubeCount: value = launch.cubes[leaf.immediate]; break;
       case Op::CallLimit:

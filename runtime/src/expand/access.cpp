@@ -163,7 +163,7 @@ Value access_fixed(Scope& scope, const Place& place, std::uint64_t size, Intent 
   return intent == Intent::Read ? there() : choose(scope, valid, there, nowhere);
 }
 
-Value read_host(Scope& scope, const Target& source, std::uint64_t byte, const TypeInfo& type) {
+Value read_host(Scope& scope, const Site& source, std::uint64_t byte, const TypeInfo& type) {
   const Root& root = scope.roots[source.root];
   if (root.watch != Root::Watch::None)
     return read_watched(scope, source.root, byte, type, source.comptime);
@@ -186,15 +186,14 @@ Value read_number_over_pointer(Scope& scope, std::span<const Cell> cells, Scalar
       continue;
     }
     const Value number = number_in(scope, cell.value);
-    Value holds_number = compare_pointers(scope, Op::Equal, cell.value, null_pointer());
+    Value is_number = compare_pointers(scope, Op::Equal, cell.value, null_pointer());
     // Plain comptime bytes may be a number or an address, so they have been kept as both.
     if (!is_unset(number)) {
-      holds_number = either(scope, holds_number, less(scope, known_index(0), number));
+      is_number = either(scope, is_number, less(scope, known_index(0), number));
     }
     const Value is_bare =
         select_place(scope, cell.value, [](const Place& place) { return lit(!place.has_bounds); });
-    guard(scope, either(scope, holds_number, is_bare),
-          "the bytes of a pointer are read as a number");
+    guard(scope, either(scope, is_number, is_bare), "the bytes of a pointer are read as a number");
     cell.value = same(is_bare, lit(false))
                      ? number
                      : select_place(scope, cell.value, [&](const Place& place) {
@@ -281,7 +280,7 @@ void refuse_in_memory(Scope& scope, const TypeInfo& type) {
                                   type.name));
 }
 
-void trust_type(const Scope& scope, Target& target, const TypeInfo& type) {
+void trust_type(const Scope& scope, Site& target, const TypeInfo& type) {
   if (scope.roots[target.root].kind != Root::Kind::Anywhere) return;
   target.memory->alignment = target.memory->place.is_packed ? 1 : type.alignment;
 }
@@ -317,13 +316,13 @@ Value access(Scope& scope, const Place& place, std::uint64_t size, Intent intent
   if (root.kind == Root::Kind::Anywhere)
     return access_anywhere(scope, place, size, intent, valid, use);
   if (root.kind != Root::Kind::Cells && root.kind != Root::Kind::Host) {
-    twin::refuse(scope, "the bytes of a function or of a virtual table cannot be reached");
+    dead_end(scope, "the bytes of a function or of a virtual table cannot be reached");
   }
   return place.is_fixed() ? access_fixed(scope, place, size, intent, valid, use)
                           : access_indexed(scope, place, size, intent, valid, use);
 }
 
-Value read(Scope& scope, const Target& source, std::uint64_t offset, const TypeInfo& type,
+Value read(Scope& scope, const Site& source, std::uint64_t offset, const TypeInfo& type,
            unsigned width) {
   const Scalar scalar = is_pointer_like(type) ? Scalar::U64 : type.scalar;
   if (source.root == no_root) return broadcast(scope, known(scalar, 0), width);
@@ -336,7 +335,7 @@ Value read(Scope& scope, const Target& source, std::uint64_t offset, const TypeI
   return value;
 }
 
-void write(Scope& scope, const Target& target, std::uint64_t offset, std::span<const Cell> cells) {
+void write(Scope& scope, const Site& target, std::uint64_t offset, std::span<const Cell> cells) {
   if (target.root == no_root) return;
   if (target.memory) {
     for_each_value(scope, cells, [&](std::size_t at, Value value) {

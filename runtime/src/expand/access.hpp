@@ -8,7 +8,7 @@
 namespace cube::detail {
 
 /// Bytes that have been checked, and can be read or written.
-struct Target {
+struct Site {
   /// `no_root` if a check is sure to have failed: reads then give zero, and writes do nothing.
   RootId root = no_root;
   /// Into the cells or the host memory of the root, unless there is a `memory`.
@@ -19,7 +19,7 @@ struct Target {
 
 enum class Intent : std::uint8_t { Read, Write };
 
-using Use = FunctionRef<Value(const Target&)>;
+using Use = FunctionRef<Value(const Site&)>;
 
 /// Checks an access of `size` bytes, and expands `use` for each target that it may have.
 Value access(Scope& scope, const Place& place, std::uint64_t size, Intent intent, Use use);
@@ -28,14 +28,14 @@ Value access(Scope& scope, const Place& place, std::uint64_t size, Intent intent
 Value check_bounds(Scope& scope, const Place& place, std::uint64_t size);
 
 /// Takes a bare address to be aligned as an object of this type is.
-void trust_type(const Scope& scope, Target& target, const TypeInfo& type);
+void trust_type(const Scope& scope, Site& target, const TypeInfo& type);
 
 [[noreturn]] void refuse_in_memory(Scope& scope, const TypeInfo& type);
 
 /// Reads a one-cell `type` at `offset` from the target. `width` is that of a line in memory.
-Value read(Scope& scope, const Target& source, std::uint64_t offset, const TypeInfo& type,
+Value read(Scope& scope, const Site& source, std::uint64_t offset, const TypeInfo& type,
            unsigned width = 1);
-void write(Scope& scope, const Target& target, std::uint64_t offset, std::span<const Cell> cells);
+void write(Scope& scope, const Site& target, std::uint64_t offset, std::span<const Cell> cells);
 
 /// The text at a pointer, up to `size` bytes or a zero. Nothing if it is not known.
 std::optional<std::string> known_text(Scope& scope, Value pointer,

@@ -33,6 +33,14 @@ void note_code(Scope& scope, const Root& root) {
   scope.learnt.code[identity_of(root)] = {root.twin, root.signature, root.type, root.size};
 }
 
+/// A variable may have an `alignas` that its type lacks, and only its address shows that.
+std::uint32_t alignment_of(const Root& root) {
+  constexpr std::uintptr_t most = 256;
+  const bool is_variable = root.kind == Root::Kind::Host && !root.is_container;
+  const std::uintptr_t address = is_variable ? std::bit_cast<std::uintptr_t>(root.host) | most : 1;
+  return static_cast<std::uint32_t>(std::max(address & (0 - address), root.type->alignment));
+}
+
 /// A copy of its own, since two constants with the same bytes have different addresses.
 ir::Id table_of(Scope& scope, Root& root) {
   if (root.watch == Root::Watch::Passed) return passed_table(scope, root);
@@ -48,7 +56,7 @@ ir::Id table_of(Scope& scope, Root& root) {
     const std::uint64_t bits = code != nullptr ? identity_of(*code) : value.bits;
     std::memcpy(&bytes[offset], &bits, size_of(value));
   });
-  root.memory = new_table(scope, std::move(bytes), root.name);
+  root.memory = new_table(scope, std::move(bytes), root.name, alignment_of(root));
   return *root.memory;
 }
 
@@ -61,6 +69,7 @@ const char* obstacle(const Scope& scope, const Place& place) {
     return "the shared memory of another cube";
   if (root.comptime || (root.owner != no_root && root.owner != host_program))
     return "a comptime variable";
+  if (root.kind == Root::Kind::HostMethod) return "a method that the host has chosen";
   if (root.kind == Root::Kind::Host && root.size == 0)
     return "host memory whose length is not known";
   const auto points_to_data = [&](const Cell& cell) {
@@ -156,6 +165,22 @@ Value peek_address(Scope& scope, const Place& place) {
   return add(scope, start, byte_of(scope, place));
 }
 
+Value address_beside(Scope& scope, const Place& place, const Place& other) {
+  const Value address = peek_address(scope, place);
+  const Root& root = scope.roots[place.root];
+  if (root.kind != Root::Kind::Host || scope.addresses.shown.empty()) return address;
+  const Value start = known_index(std::bit_cast<std::uintptr_t>(root.host));
+  const Value is_on_host =
+      less(scope, subtract(scope, byte_of(scope, other), start), known_index(root.size + 1));
+  return select(scope, is_on_host, stand_in_address(scope, place), address);
+}
+
+void refuse_host_method(Scope& scope) {
+  twin::refuse(scope,
+               "the host's pointer to a method that is virtual, or of another class, cannot be "
+               "used in a kernel; take the method's address in the kernel, or pass a lambda");
+}
+
 Value stand_in_address(Scope& scope, const Place& place) {
   const Root& root = scope.roots[place.root];
   const bool is_global = root.kind == Root::Kind::Buffer &&
@@ -192,17 +217,23 @@ Value pointer_to_integer(Scope& scope, Value pointer) {
                           scope.kernel.memory(*root.memory).space == ir::Space::Global);
     scope.addresses.has_shown_address |= root.kind == Root::Kind::Anywhere;
     scope.addresses.has_shown_stand_in |= !is_real;
-    const bool must_be_real =
-        !is_real && scope.hindsight.shows_addresses && obstacle(scope, place) == nullptr;
-    return must_be_real ? address_of(scope, place) : stand_in_address(scope, place);
+    const bool has_address = is_real || obstacle(scope, place) == nullptr;
+    if (!is_real && has_address && scope.hindsight.shows_addresses) return address_of(scope, place);
+    const bool is_object = root.kind == Root::Kind::Host || root.kind == Root::Kind::Cells;
+    if (!has_address && is_object && !scope.evaluation.attempt)
+      scope.addresses.shown.add(scope, place);
+    return stand_in_address(scope, place);
   });
 }
 
 Value integer_to_pointer(Scope& scope, Value address) {
   if (same(address, null_pointer())) return null_pointer();
-  if (scope.evaluation.attempt) leave_to_host();
+  if (scope.evaluation.attempt) {
+    if (is_known(address) || scope.evaluation.is_demanded) leave_to_host();
+    leave_to_device();
+  }
   scope.addresses.has_shown_address = true;
-  return pointer_at(scope, address);
+  return scope.addresses.shown.pointer_for(scope, address);
 }
 
 }  // namespace cube::detail

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "expand/places.hpp"
+#include "expand/shown_addresses.hpp"
 
 namespace cube::detail {
 
@@ -24,6 +25,7 @@ struct Addresses {
   bool is_joining = false;
   /// Whether the kernel has seen a stand-in as an integer, and a real address.
   bool has_shown_stand_in = false, has_shown_address = false;
+  ShownAddresses shown;
 };
 
 /// What a bare address leads to. It has no bounds.
@@ -39,6 +41,11 @@ Value address_of(Scope& scope, Value pointer);
 /// Whether a bare address could lead there, as things stand. If so, `peek_address` gives it.
 bool may_be_addressed(const Scope& scope, const Place& place);
 Value peek_address(Scope& scope, const Place& place);
+
+/// The same, to compare with `other`. If that is bare, it may have the host's address of the place.
+Value address_beside(Scope& scope, const Place& place, const Place& other);
+
+[[noreturn]] void refuse_host_method(Scope& scope);
 
 /// A number that orders and tells apart places as their addresses would, and costs nothing.
 Value stand_in_address(Scope& scope, const Place& place);

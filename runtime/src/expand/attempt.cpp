@@ -31,8 +31,7 @@ Outcome outcome_of(Expression expand) {
 void require_no_code(Scope& scope) {
   const ir::Builder::State& start = current_attempt(scope).start;
   const ir::Region& region = scope.builder.region();
-  if (&region != start.region || region.size() != start.length)
-    throw Setback{Setback::Kind::NotKnown};
+  if (&region != start.region || region.size() != start.length) leave_to_device();
 }
 
 RootId sole_result(Scope& scope, const KnownCall& call) {
@@ -179,6 +178,8 @@ void count_evaluated_step(Scope& scope) {
 }
 
 void leave_to_host() { throw Setback{Setback::Kind::NeedsHost}; }
+
+void leave_to_device() { throw Setback{Setback::Kind::NotKnown}; }
 
 void fail_attempt(Scope& scope, std::string message) {
   require_no_code(scope);

@@ -162,8 +162,6 @@ Value call_pointer(Scope& scope, Value pointer, std::uint64_t signature, Element
     const Root& callee = scope.roots[place.root];
     if (callee.kind == Root::Kind::Function) return callee.twin(scope, arguments.begin());
     if (place.root == no_root) return fail(scope, "call through a null function pointer");
-    if (callee.kind == Root::Kind::Host && !HostMemory::is_readable(callee.host, 1))
-      return fail(scope, "call through a pointer that leads to no function");
     if (callee.kind == Root::Kind::Anywhere) {
       return dispatch(
           scope, place,
@@ -171,6 +169,12 @@ Value call_pointer(Scope& scope, Value pointer, std::uint64_t signature, Element
           [&](const Code& code) { return code.twin(scope, arguments.begin()); },
           "call through a pointer that is null, or to a function whose address this kernel never "
           "takes");
+    }
+    if (callee.kind == Root::Kind::HostMethod) refuse_host_method(scope);
+    // A union may hold data on the paths that make no call.
+    if (callee.kind != Root::Kind::Host || callee.size != 0 ||
+        !HostMemory::is_readable(callee.host, 1)) {
+      return fail(scope, "call through a pointer that leads to no function");
     }
     twin::refuse(scope,
                  "a pointer to a host function cannot be called with device values; pass a "

@@ -4,6 +4,7 @@
 
 #include "cube/detail/lowering.hpp"
 #include "expand/access.hpp"
+#include "expand/host_words.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
 #include "expand/types.hpp"
@@ -19,7 +20,7 @@ constexpr std::size_t looped_copy_bytes = 2048;
 Value access_pointer(Scope& scope, Value pointer, const TypeInfo& type, std::uint64_t size,
                      Intent intent, Use use) {
   return branch_on_place(scope, pointer, [&](const Place& place) {
-    return access(scope, place, size, intent, [&](Target target) {
+    return access(scope, place, size, intent, [&](Site target) {
       target.comptime = pointer.comptime;
       trust_type(scope, target, type);
       if (scope.roots[target.root].kind == Root::Kind::Anywhere && holds_unstorable(type))
@@ -29,7 +30,15 @@ Value access_pointer(Scope& scope, Value pointer, const TypeInfo& type, std::uin
   });
 }
 
-std::vector<Cell> read_all(Scope& scope, const Target& source, std::size_t size, Leaves leaves) {
+bool may_hold_pointers(Scope& scope, Value object) {
+  return std::ranges::any_of(places_of(scope, object).places, [&](const Place& place) {
+    const Root& root = scope.roots[place.root];
+    return root.kind == Root::Kind::Cells && holds_handles(*root.type, place.extent);
+  });
+}
+
+std::vector<Cell> read_all(Scope& scope, Value target, const Site& source, const TypeInfo& type,
+                           std::size_t size, Leaves leaves) {
   const Root& root = scope.roots[source.root];
   std::vector<Cell> cells(size);
   if (root.kind == Root::Kind::Cells && !source.memory) {
@@ -37,9 +46,14 @@ std::vector<Cell> read_all(Scope& scope, const Target& source, std::size_t size,
     for (Cell& cell : cells) cell.value.comptime |= is_known(cell.value) && source.comptime;
     if (std::ranges::none_of(cells, is_spilled)) return cells;
   }
+  const bool is_on_host = root.kind == Root::Kind::Host && !source.memory;
+  const bool takes_pointers = is_on_host && may_hold_pointers(scope, target);
   leaves([&](std::size_t offset, const TypeInfo& leaf) {
     const auto part = std::span(cells).subspan(offset, cell_size(leaf));
-    if (std::ranges::any_of(part, is_spilled) || root.kind != Root::Kind::Cells || source.memory) {
+    if (is_on_host && may_hide_pointer(leaf)) {
+      split(read_host_word(scope, source, offset, leaf, type, takes_pointers), part);
+    } else if (std::ranges::any_of(part, is_spilled) || root.kind != Root::Kind::Cells ||
+               source.memory) {
       split(read(scope, source, offset, leaf), part);
     }
   });
@@ -50,14 +64,14 @@ std::vector<Cell> read_all(Scope& scope, const Target& source, std::size_t size,
 void copy_cells(Scope& scope, Value target, Value source, const TypeInfo& type, std::size_t size,
                 Leaves leaves) {
   if (size == 0) return;
-  access_pointer(scope, source, type, size, Intent::Read, [&](const Target& from) {
-    const std::vector<Cell> cells = read_all(scope, from, size, leaves);
+  access_pointer(scope, source, type, size, Intent::Read, [&](const Site& from) {
+    const std::vector<Cell> cells = read_all(scope, target, from, type, size, leaves);
     const auto is_known_place = [&](const Cell& cell) {
       return is_pointer(cell.value) && cell.part == 0 &&
              std::ranges::any_of(places_of(scope, cell.value).places, &Place::has_bounds);
     };
     if (std::ranges::any_of(cells, is_known_place)) keep_out_of_memory(scope, target);
-    return access_pointer(scope, target, type, size, Intent::Write, [&](const Target& to) {
+    return access_pointer(scope, target, type, size, Intent::Write, [&](const Site& to) {
       write(scope, to, 0, cells);
       return Value{};
     });
@@ -123,7 +137,7 @@ Value zero(Scope& scope, Value place, const TypeInfo& type) {
   for_each_leaf(type, [&](std::size_t offset, const TypeInfo& leaf) {
     split(zero_of(leaf), std::span(cells).subspan(offset, cell_size(leaf)));
   });
-  access_pointer(scope, place, type, cells.size(), Intent::Write, [&](const Target& target) {
+  access_pointer(scope, place, type, cells.size(), Intent::Write, [&](const Site& target) {
     write(scope, target, 0, cells);
     return Value{};
   });

@@ -22,7 +22,10 @@ bool is_optional(const Scope& scope, const KnownCall& call) {
 Outcome run_natively(Scope& scope, const KnownCall& call) {
   Evaluation& evaluation = scope.evaluation;
   const bool can_give_up = is_optional(scope, call) && !is_certain(scope);
-  if (!can_call_natively(scope, call) || (can_give_up && evaluation.has_met_endless_call)) {
+  const bool is_avoided =
+      is_optional(scope, call) && scope.hindsight.native_calls == Hindsight::NativeCalls::Avoided;
+  if (is_avoided || !can_call_natively(scope, call) ||
+      (can_give_up && evaluation.has_met_endless_call)) {
     return Setback{Setback::Kind::NotKnown};
   }
   before_native_code(scope);
@@ -36,6 +39,7 @@ Outcome run_natively(Scope& scope, const KnownCall& call) {
     }
   }
   const NativeResult result = call_natively(scope, call);
+  evaluation.has_spared_device |= is_optional(scope, call) && !result.exception;
   if (!result.exception) return result.value;
   return setback_here(scope, Setback::Kind::Throws,
                       "comptime code threw an exception: " + *result.exception);

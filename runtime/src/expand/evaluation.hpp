@@ -66,6 +66,8 @@ class Evaluation {
   std::optional<std::string> last_failure;
   std::size_t steps = 0, global_writes = 0;
   bool has_met_endless_call = false;
+  /// Whether native code has made a call that the device could have.
+  bool has_spared_device = false;
 
  private:
   std::vector<std::pair<std::byte*, std::byte>> overwritten_;
@@ -79,6 +81,7 @@ std::optional<Value> evaluate(Scope& scope, const KnownCall& call, Expression ex
 /// If it has taken too long, or has met a device value.
 void count_evaluated_step(Scope& scope);
 [[noreturn]] void leave_to_host();
+[[noreturn]] void leave_to_device();
 /// A check has failed.
 [[noreturn]] void fail_attempt(Scope& scope, std::string message);
 

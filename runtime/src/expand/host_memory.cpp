@@ -20,15 +20,19 @@ std::uint64_t address_of(const void* pointer) { return std::bit_cast<std::uintpt
 
 }  // namespace
 
-RootId HostMemory::add_region(const void* address, std::size_t size, RootId owner) {
+RootId HostMemory::add_region(const void* address, std::size_t size, const TypeInfo& type,
+                              RootId owner) {
   const RootId existing = find_region(address_of(address), false);
   const Root& around = roots_[existing];
   if (existing != no_root && address_of(address) + size <= address_of(around.host) + around.size) {
     return existing;
   }
   auto* bytes = static_cast<std::byte*>(const_cast<void*>(address));
-  return regions_[address_of(address)] =
-             roots_.add({.kind = Root::Kind::Host, .size = size, .host = bytes, .owner = owner});
+  return regions_[address_of(address)] = roots_.add({.kind = Root::Kind::Host,
+                                                     .type = &type,
+                                                     .size = size,
+                                                     .host = bytes,
+                                                     .owner = owner});
 }
 
 RootId HostMemory::find_region(std::uint64_t address, bool end_counts) const {
@@ -42,7 +46,7 @@ RootId HostMemory::find_region(std::uint64_t address, bool end_counts) const {
 
 Value HostMemory::constant(const void* address, const TypeInfo& type, bool comptime) {
   const bool is_new = find_region(address_of(address), false) == no_root;
-  const RootId root = add_region(address, type.size, no_root);
+  const RootId root = add_region(address, type.size, type, no_root);
   roots_[root].holds_pointers |= holds_handles(type, {0, type.size});
   if (is_new) add_containers(static_cast<const std::byte*>(address), type, no_root);
   return member(pointer_to(root, comptime),
@@ -50,7 +54,7 @@ Value HostMemory::constant(const void* address, const TypeInfo& type, bool compt
 }
 
 Value HostMemory::variable(const void* address, const TypeInfo& type) {
-  const RootId root = add_region(address, type.size, host_program);
+  const RootId root = add_region(address, type.size, type, host_program);
   roots_[root].holds_pointers |= holds_handles(type, {0, type.size});
   return member(pointer_to(root, true), static_cast<const std::byte*>(address) - roots_[root].host);
 }
@@ -110,11 +114,26 @@ Value HostMemory::pointer(std::uint64_t address, RootId owner) {
 Value HostMemory::read(const std::byte* bytes, const TypeInfo& type, RootId owner, bool comptime) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, bytes, cell_size(type));
+  if (type.kind == TypeKind::Pointer && type.size == sizeof(HostPointer) && bits != 0) {
+    HostPointer method;
+    std::memcpy(&method, bytes, sizeof(method));
+    if (bits % 2 != 0 || method[1] != 0) return pointer_to(unknown_method(method), comptime);
+  }
   Value value = is_pointer_like(type) ? pointer(bits, owner)
                                       : known(type.scalar, bits & ir::mask_of(type.scalar));
   value.comptime = comptime;
   value.is_number = is_declared_number(type);
   return value;
+}
+
+RootId HostMemory::unknown_method(const HostPointer& method) {
+  RootId& root = methods_[method];
+  if (root == no_root) {
+    root = roots_.add({.kind = Root::Kind::HostMethod,
+                       .host = std::bit_cast<std::byte*>(method[0]),
+                       .identity = method[1]});
+  }
+  return root;
 }
 
 bool HostMemory::is_readable(const std::byte* bytes, std::size_t size) {
@@ -156,10 +175,10 @@ void HostMemory::add_containers(const std::byte* object, const TypeInfo& type, R
   for_each_item(object, type, [&](const std::byte* item, const TypeInfo& item_type, std::size_t) {
     add_containers(item, item_type, owner);
   });
-  const std::span<const std::byte> items = bytes_of_items(object, type);
-  if (items.empty()) return;
-  const std::size_t terminator = type.items == Items::Terminated ? type.item_types[0]->size : 0;
-  add_container({items.data(), items.size() + terminator}, type, owner);
+  std::span<const std::byte> items = bytes_of_items(object, type);
+  if (type.items == Items::Terminated)
+    items = type.storage(object).first(items.size() + type.item_types[0]->size);
+  if (!items.empty()) add_container(items, type, owner);
 }
 
 void HostMemory::add_storage(const std::byte* object, const TypeInfo& type, RootId owner) {
@@ -169,7 +188,7 @@ void HostMemory::add_storage(const std::byte* object, const TypeInfo& type, Root
 
 void HostMemory::add_container(std::span<const std::byte> items, const TypeInfo& type,
                                RootId owner) {
-  Root& region = roots_[add_region(items.data(), items.size(), owner)];
+  Root& region = roots_[add_region(items.data(), items.size(), *type.item_types[0], owner)];
   if (region.kind != Root::Kind::Host || region.host != items.data()) return;
   region.is_container = true;
   region.holds_pointers = holds_handles(*type.item_types[0], {0, type.item_types[0]->size});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -15,6 +16,9 @@ struct CellRange {
 
   bool operator==(const CellRange&) const = default;
 };
+
+/// A pointer as native code has it. One to a method has a second word, which adjusts `this`.
+using HostPointer = std::array<std::uint64_t, 2>;
 
 /// Relates host addresses to roots, so that a host pointer is a pointer like any other.
 class HostMemory {
@@ -64,7 +68,8 @@ class HostMemory {
 
  private:
   void add_container(std::span<const std::byte> items, const TypeInfo& type, RootId owner);
-  RootId add_region(const void* address, std::size_t size, RootId owner);
+  RootId add_region(const void* address, std::size_t size, const TypeInfo& type, RootId owner);
+  RootId unknown_method(const HostPointer& method);
   [[nodiscard]] RootId find_region(std::uint64_t address, bool end_counts) const;
 
   Roots& roots_;
@@ -73,6 +78,7 @@ class HostMemory {
   std::map<std::pair<std::uint64_t, RootId>, RootId> unbounded_;
   std::map<RootId, std::vector<std::uint64_t>> containers_by_owner_;
   std::unordered_map<std::uint64_t, RootId> code_;
+  std::map<HostPointer, RootId> methods_;
   /// Where the pointers in constants lead. A copy of such a pointer gives no right to write there.
   std::unordered_set<std::uint64_t> read_only_;
   std::vector<CellRange> escaped_;

@@ -11,7 +11,7 @@
 namespace cube::detail {
 namespace {
 
-void write_value(Scope& scope, const Target& target, std::uint64_t offset, Value value,
+void write_value(Scope& scope, const Site& target, std::uint64_t offset, Value value,
                  std::size_t size) {
   std::array<Cell, 8> cells;
   split(value, std::span(cells).first(size));
@@ -35,7 +35,7 @@ void check_lane(Scope& scope, Value line, Value lane) {
 std::size_t bit_field_bytes(const Place& place) { return (place.first_bit + place.bits + 7U) / 8; }
 
 /// The bytes of a bit-field are read one at a time, since their neighbours may be other objects.
-Value read_bit_field(Scope& scope, const Target& source, const Place& place, Scalar scalar) {
+Value read_bit_field(Scope& scope, const Site& source, const Place& place, Scalar scalar) {
   Value bits = known_index(0);
   for (unsigned i = 0; i < bit_field_bytes(place); ++i) {
     const Value byte = twin::cast(scope, read(scope, source, i, type::u8), Scalar::U64);
@@ -49,7 +49,7 @@ Value read_bit_field(Scope& scope, const Target& source, const Place& place, Sca
   return twin::cast(scope, twin::apply(scope, Op::Shr, bits, spare), scalar);
 }
 
-void write_bit_field(Scope& scope, const Target& target, const Place& place, Value value) {
+void write_bit_field(Scope& scope, const Site& target, const Place& place, Value value) {
   const auto byte_of_field = [&](Value bits, unsigned i) {
     return twin::cast(scope,
                       i == 0 ? twin::apply(scope, Op::Shl, bits, lit(unsigned{place.first_bit}))
@@ -74,7 +74,7 @@ std::uint64_t size_at(const Place& place, const TypeInfo& type) {
   return place.bits != 0 ? bit_field_bytes(place) : cell_size(type) * width_at(place, type);
 }
 
-Value load_from(Scope& scope, const Target& source, const Place& place, const TypeInfo& type) {
+Value load_from(Scope& scope, const Site& source, const Place& place, const TypeInfo& type) {
   if (place.bits != 0) return read_bit_field(scope, source, place, type.scalar);
   const Value value = read(scope, source, 0, type, width_at(place, type));
   if (place.has_lane) {
@@ -87,7 +87,7 @@ Value load_from(Scope& scope, const Target& source, const Place& place, const Ty
   return value;
 }
 
-void store_to(Scope& scope, const Target& target, const Place& place, const TypeInfo& type,
+void store_to(Scope& scope, const Site& target, const Place& place, const TypeInfo& type,
               Value value) {
   if (place.bits != 0) {
     write_bit_field(scope, target, place, value);
@@ -115,7 +115,7 @@ void store_to(Scope& scope, const Target& target, const Place& place, const Type
 Value load(Scope& scope, Value place, const TypeInfo& type) {
   if (!is_one_cell(type)) return place;
   return branch_on_place(scope, place, [&](const Place& one) {
-    return access(scope, one, size_at(one, type), Intent::Read, [&](Target source) {
+    return access(scope, one, size_at(one, type), Intent::Read, [&](Site source) {
       source.comptime = place.comptime;
       trust_type(scope, source, one.bits != 0 ? type::u8 : type);
       return load_from(scope, source, one, type);
@@ -127,7 +127,7 @@ Value store(Scope& scope, Value place, const TypeInfo& type, Value value) {
   if (!is_one_cell(type)) return copy(scope, place, value, type);
   value.is_number |= is_declared_number(type);
   branch_on_place(scope, place, [&](const Place& one) {
-    return access(scope, one, size_at(one, type), Intent::Write, [&](Target target) {
+    return access(scope, one, size_at(one, type), Intent::Write, [&](Site target) {
       trust_type(scope, target, one.bits != 0 ? type::u8 : type);
       const bool is_bare = scope.roots[target.root].kind == Root::Kind::Anywhere;
       if (target.memory && holds_unstorable(type) && (is_bare || type.kind != TypeKind::Line))

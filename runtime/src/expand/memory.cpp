@@ -212,10 +212,10 @@ void spill(Scope& scope, RootId root, Extent bytes) {
   store_cells(scope, root, bytes.begin, cells);
 }
 
-ir::Id new_table(Scope& scope, std::string bytes, const char* name) {
+ir::Id new_table(Scope& scope, std::string bytes, const char* name, std::uint32_t alignment) {
   return scope.builder.memory({.space = ir::Space::Constant,
                                .size = bytes.size(),
-                               .alignment = table_alignment,
+                               .alignment = std::max(alignment, table_alignment),
                                .data = std::move(bytes)},
                               name);
 }

@@ -46,6 +46,6 @@ void spill(Scope& scope, RootId root, Extent bytes);
 /// Constant memory that holds these bytes.
 ir::Id constant_memory(Scope& scope, std::string bytes, const char* name);
 /// The same, shared with nothing else.
-ir::Id new_table(Scope& scope, std::string bytes, const char* name);
+ir::Id new_table(Scope& scope, std::string bytes, const char* name, std::uint32_t alignment = 1);
 
 }  // namespace cube::detail

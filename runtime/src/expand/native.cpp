@@ -185,17 +185,18 @@ NativeResult call_natively(Scope& scope, const KnownCall& call) {
   note_escapes(scope, call);
   std::vector<RootId> changed = changed_by(scope, call);
 
-  std::uint64_t returned = 0;
+  HostPointer returned{};
   void* result = &returned;
   // What a returned pointer leads to most likely belongs to the first object that may change.
   RootId likely_owner = changed.empty() ? no_root : changed.front();
-  std::vector<std::uint64_t> words;
+  std::vector<HostPointer> words;
   words.reserve(call.arguments.size());
   std::vector<void*> addresses;
   for_each_argument(call, [&](const NativeParameter& parameter, Value argument) {
-    words.push_back(is_known(argument) ? argument.bits : host_address(scope, argument).value_or(0));
+    words.push_back(host_words(scope, argument));
     if (likely_owner == no_root && is_pointer(argument)) likely_owner = owner_of(scope, argument);
-    void* address = passes_address(parameter) ? std::bit_cast<void*>(words.back()) : &words.back();
+    void* address =
+        passes_address(parameter) ? std::bit_cast<void*>(words.back()[0]) : &words.back();
     (parameter.passing == Passing::Result ? result : addresses.emplace_back()) = address;
   });
   const auto exception = run_thunk(call, result, addresses.data());

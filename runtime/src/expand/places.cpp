@@ -87,16 +87,24 @@ Value relate(Scope& scope, Op op, const Place& a, const Place& b, std::uint64_t 
     return twin::apply(scope, op, a.lane, b.lane);
   }
   if (one_array) return relate_offsets(scope, op, a.index, b.index);
+  const Root::Kind kinds[]{scope.roots[a.root].kind, scope.roots[b.root].kind};
+  if (std::ranges::count(kinds, Root::Kind::HostMethod) != 0 &&
+      std::ranges::count(kinds, Root::Kind::Function) != 0) {
+    refuse_host_method(scope);
+  }
   const bool in_memory = may_meet_in_memory(scope, a, b);
-  const bool may_overlap = in_memory || scope.roots[a.root].kind == scope.roots[b.root].kind ||
-                           (scope.roots[a.root].host != nullptr && b.root != no_root);
+  const bool may_be_stand_in =
+      std::ranges::count(kinds, Root::Kind::Anywhere) != 0 && !scope.addresses.shown.empty();
+  const bool may_overlap = in_memory || may_be_stand_in || kinds[0] == kinds[1] ||
+                           (scope.roots[a.root].host != nullptr && b.root != no_root) ||
+                           (kinds[0] == Root::Kind::Anywhere && kinds[1] == Root::Kind::Host);
   if (!may_overlap && (op == Op::Equal || op == Op::NotEqual)) return lit(op == Op::NotEqual);
-  const auto position = [&](const Place& place) {
+  const auto position = [&](const Place& place, const Place& other) {
     if (a.root == b.root) return byte_of(scope, place);
-    return in_memory ? peek_address(scope, place) : stand_in_address(scope, place);
+    return in_memory ? address_beside(scope, place, other) : stand_in_address(scope, place);
   };
-  const Value x = position(a);
-  const Value result = relate_offsets(scope, op, x, position(b));
+  const Value x = position(a, b);
+  const Value result = relate_offsets(scope, op, x, position(b, a));
   if (unit == 0) return result;
   return twin::apply(scope, Op::Div, twin::cast(scope, result, Scalar::I64),
                      known(Scalar::I64, unit));
@@ -240,6 +248,12 @@ Value member_or_null(Scope& scope, Value pointer, std::ptrdiff_t offset) {
 }
 
 Value member_at(Scope& scope, Value object, Value offset) {
+  if (same(object, null_pointer())) {
+    // Libraries find a member's offset in this way.
+    Place place = place_at(scope, twin::cast(scope, offset, Scalar::U64));
+    place.valid = lit(false);
+    return pointer_to(scope, {{place}});
+  }
   if (is_known(offset)) return member(object, static_cast<std::ptrdiff_t>(offset.bits));
   return advance(scope, object, offset, type::u8);
 }

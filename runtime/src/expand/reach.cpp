@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "expand/cells.hpp"
+#include "expand/host_words.hpp"
 #include "expand/numbers.hpp"
 #include "expand/scope.hpp"
 #include "expand/types.hpp"
@@ -28,6 +29,13 @@ std::optional<std::uint64_t> host_address(Scope& scope, Value pointer) {
   if (!place) return std::nullopt;
   if (place->root == no_root) return 0;
   return std::bit_cast<std::uintptr_t>(scope.host.shadow(place->root)) + place->fixed_byte();
+}
+
+HostPointer host_words(Scope& scope, Value value) {
+  if (is_known(value)) return {value.bits};
+  const bool is_method =
+      value.kind == ValueKind::Object && scope.roots[value.id].kind == Root::Kind::HostMethod;
+  return {host_address(scope, value).value_or(0), is_method ? scope.roots[value.id].identity : 0};
 }
 
 RootId owner_of(Scope& scope, Value pointer) {
@@ -78,9 +86,9 @@ std::vector<std::byte> Reach::image_of(const CellRange& range) const {
   const std::byte* current = scope_.host.shadow(range.root) + range.bytes.begin;
   std::vector<std::byte> image(current, current + cells.size());
   for_each_value(scope_, cells, [&](std::size_t offset, Value value) {
-    const std::uint64_t bits =
-        is_known(value) ? value.bits : host_address(scope_, value).value_or(0);
-    std::memcpy(&image[offset], &bits, size_of(value));
+    const HostPointer words = host_words(scope_, value);
+    const std::size_t size = words[1] != 0 ? sizeof(words) : size_of(value);
+    std::memcpy(&image[offset], &words, std::min(size, image.size() - offset));
   });
   return image;
 }
@@ -114,7 +122,7 @@ void take_back(Scope& scope, const CellRange& range) {
   std::vector<Cell> cells(end - begin);
   const auto take = [&](std::size_t offset, const TypeInfo& leaf) {
     if (offset < begin || offset + cell_size(leaf) > end) return;
-    split(scope.host.read(root.host + offset, leaf, range.root, true),
+    split(read_native_leaf(scope, root.host, *root.type, offset, leaf, range.root),
           std::span(cells).subspan(offset - begin, cell_size(leaf)));
   };
   for (std::size_t byte = begin; byte < end; ++byte) take(byte, type::u8);

@@ -47,12 +47,16 @@ struct Root {
     Host,
     /// What a function pointer points to.
     Function,
+    /// The same for the host's pointer to a method that is virtual, or of another class. It names
+    /// no code, so only native calls can use it. `host` and `identity` are its two words.
+    HostMethod,
     /// What a vptr points to.
     DynamicType,
   };
 
   Kind kind = Kind::Gone;
   const char* name = "";
+  /// Of host memory: that of each of its items, if it is known.
   const TypeInfo* type = nullptr;
   /// Zero for host memory of unknown extent.
   std::size_t size = 0;

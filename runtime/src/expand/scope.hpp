@@ -72,6 +72,9 @@ struct Hindsight {
   std::map<const FunctionInfo*, std::size_t> large = {};
   /// For a kernel that cannot afford calls, and for one that is refused unless all is inlined.
   bool inlines_large = false, inlines_all = false;
+  /// A native call's pointers have no bounds, and its objects have the host's virtual tables. So a
+  /// kernel that is refused is tried once with the device making those calls that it can.
+  enum class NativeCalls : std::uint8_t { Preferred, Avoided, Needed } native_calls = {};
 
   bool operator==(const Hindsight&) const = default;
 };
@@ -138,6 +141,8 @@ class Scope {
   std::map<std::pair<const void*, std::size_t>, detail::RootId> code_roots;
   /// The types of arrays whose length is comptime, by item and length.
   std::map<std::pair<const detail::TypeInfo*, std::uint64_t>, detail::TypeInfo> array_types;
+  /// The types of variables that have an `alignas`.
+  std::map<std::pair<const detail::TypeInfo*, std::size_t>, detail::TypeInfo> aligned_types;
   /// Constant memory, by its bytes.
   std::map<std::string, detail::ir::Id> tables;
   std::size_t steps = 0;

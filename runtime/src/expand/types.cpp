@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "cube/detail/lowering.hpp"
 #include "expand/scope.hpp"
 
 namespace cube::detail {
@@ -30,6 +31,12 @@ const TypeInfo& array_type(Scope& scope, const TypeInfo& item, std::uint64_t cou
   return scope.array_types.try_emplace({&item, count}, array).first->second;
 }
 
+const TypeInfo& aligned(Scope& scope, const TypeInfo& type, std::size_t alignment) {
+  TypeInfo& copy = scope.aligned_types.try_emplace({&type, alignment}, type).first->second;
+  copy.alignment = alignment;
+  return copy;
+}
+
 void for_each_part(const TypeInfo& type, PartVisitor visit) {
   for (const FieldInfo& field : type.fields) {
     if (field.bits == 0) visit(field.offset, *field.type);
@@ -46,9 +53,12 @@ void for_each_word(std::size_t size, std::size_t alignment, PartVisitor visit) {
   }
 }
 
+bool is_plain_word(const TypeInfo& type) {
+  return type.kind == TypeKind::Number && &type == &words[std::countr_zero(type.size)];
+}
+
 bool is_declared_number(const TypeInfo& type) {
-  return type.kind == TypeKind::Number && type.size > 1 &&
-         &type != &words[std::countr_zero(type.size)];
+  return type.kind == TypeKind::Number && type.size > 1 && !is_plain_word(type);
 }
 
 void for_each_leaf(const TypeInfo& type, PartVisitor visit) {

@@ -39,7 +39,10 @@ void for_each_leaf(const TypeInfo& type, PartVisitor visit);
 /// `size` bytes as the widest integers that `alignment` allows.
 void for_each_word(std::size_t size, std::size_t alignment, PartVisitor visit);
 
-/// False of bytes and of those words, which may be the storage of anything.
+/// Whether it is one of those, which may be the storage of anything.
+bool is_plain_word(const TypeInfo& type);
+
+/// False of plain words and of bytes.
 bool is_declared_number(const TypeInfo& type);
 
 /// The items of a host container.

@@ -123,6 +123,36 @@ inline char* strchr(const char* text, int wanted) {
   return *text == static_cast<char>(wanted) ? const_cast<char*>(text) : nullptr;
 }
 
+inline std::size_t wcslen(const wchar_t* text) {
+  std::size_t length = 0;
+  while (text[length] != 0) ++length;
+  return length;
+}
+
+inline int wmemcmp(const wchar_t* a, const wchar_t* b, std::size_t size) {
+  for (std::size_t i = 0; i < size; ++i) {
+    if (a[i] != b[i]) return a[i] < b[i] ? -1 : 1;
+  }
+  return 0;
+}
+
+inline wchar_t* wmemchr(const wchar_t* text, wchar_t wanted, std::size_t size) {
+  for (std::size_t i = 0; i < size; ++i) {
+    if (text[i] == wanted) return const_cast<wchar_t*>(text + i);
+  }
+  return nullptr;
+}
+
+/// Laid out as `div_t` and its like are.
+template <class Integer>
+struct Division {
+  Integer quot, rem;
+};
+
+inline Division<int> div(int a, int b) { return {a / b, a % b}; }
+inline Division<long> ldiv(long a, long b) { return {a / b, a % b}; }
+inline Division<long long> lldiv(long long a, long long b) { return {a / b, a % b}; }
+
 /// libstdc++'s, under `std::hash`: Appleby's MurmurHash64A.
 inline std::size_t hash_bytes(const void* start, std::size_t size, std::size_t seed) {
   constexpr std::uint64_t factor = 0xc6a4'a793'5bd1'e995;

@@ -25,6 +25,8 @@ ExpandElement under_pragmas(Scope& scope, std::uint8_t allowed, std::uint8_t for
 
 ExpandElement variable(Scope& scope, const char* name, const TypeInfo& type);
 ExpandElement variable(Scope& scope, const char* name, const TypeInfo& type, ExpandElement value);
+/// The type of a variable that asks for more alignment than its type has.
+const TypeInfo& aligned(Scope& scope, const TypeInfo& type, std::size_t alignment);
 ExpandElement temporary(Scope& scope, const TypeInfo& type);
 ExpandElement temporary(Scope& scope, const TypeInfo& type, ExpandElement value);
 /// A constant of the host program. It counts as comptime unless it is `plain` data.
