@@ -2,6 +2,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cstring>
 #include <memory>
 #include <numeric>
 #include <span>
@@ -343,6 +344,21 @@ TEST_AGAINST_NATIVE(Addresses, PlacementNewBuildsAnArray) {
   const u64* numbers = new (storage) u64[3]{x, y};
   const Counted* objects = new (storage + 24) Counted[3];
   return mix(numbers[x % 3], objects[y % 3].value);
+}
+
+TEST_AGAINST_NATIVE(Addresses, APointerSurvivesAnyOffsetInBytes) {
+  const u64* before = &y;
+  const u64* after = nullptr;
+  char bytes[16];
+  std::memcpy(bytes + x % 5, static_cast<const void*>(&before), sizeof(before));
+  std::memcpy(static_cast<void*>(&after), bytes + x % 5, sizeof(after));
+  return mix(after == &y, *after);
+}
+
+TEST_AGAINST_NATIVE(Addresses, ArraysOfPointersCompare) {
+  const std::array<const u64*, 3> left{&x, &y, nullptr};
+  const std::array<const u64*, 3> right{&x, x % 2 == 0 ? &y : &x, y % 2 == 0 ? nullptr : &y};
+  return mix(left == right, std::equal(left.begin(), left.begin() + y % 4, right.begin()));
 }
 
 }  // namespace

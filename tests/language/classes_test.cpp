@@ -356,6 +356,21 @@ TEST_AGAINST_NATIVE(Extensions, StatementExpressionsElvisAndCaseRanges) {
   }
 }
 
+TEST_AGAINST_NATIVE(Classes, APointerToAMemberConvertsBetweenBaseAndDerived) {
+  struct First {
+    u64 a;
+  };
+  struct Second {
+    u64 b, c;
+  };
+  struct Both : First, Second {};
+  const Both both{{1}, {x, y}};
+  u64 Second::* const own = x % 3 == 0 ? nullptr : x % 3 == 1 ? &Second::b : &Second::c;
+  u64 Both::* const inherited = own;
+  return mix(inherited == nullptr ? 0 : both.*inherited,
+             static_cast<u64 Second::*>(inherited) == own);
+}
+
 }  // namespace
 
 #define scope cannot be used

@@ -2,6 +2,7 @@
 // they are copied, they stay pointers.
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,6 +36,7 @@ using Method = u64 (Base::*)(u64) const;
 u64 counter = 7;
 u64 table[4]{1, 2, 3, 4};
 u64* second = &table[1];
+std::uintptr_t second_as_number = reinterpret_cast<std::uintptr_t>(&table[1]);
 std::optional<u64*> target = &counter;
 std::optional<std::string_view> name = "xyz";
 std::variant<u64, const char*> either = "abc";
@@ -109,6 +111,19 @@ TEST_AGAINST_NATIVE(HostPointers, AnEmptyStringHasBoundsToo) {
   return word.empty() ? 0 : word[y % word.size()];
 }
 
+TEST_AGAINST_NATIVE(HostPointers, SurviveAnOddOffset) {
+  char bytes[16];
+  std::memcpy(bytes + 1, static_cast<const void*>(&second), sizeof(second));
+  const u64* own = nullptr;
+  std::memcpy(static_cast<void*>(&own), bytes + 1, sizeof(own));
+  return *own + x;
+}
+
+TEST_AGAINST_NATIVE(HostPointers, OneThatIsKeptAsANumberEqualsItsObject) {
+  const auto* own = reinterpret_cast<const u64*>(second_as_number);
+  return mix(own == table + x % 4, own - table);
+}
+
 TEST_AGAINST_NATIVE(HostPointers, ComeBackFromNumbers) {
   const auto tagged_address = reinterpret_cast<std::uintptr_t>(second) | (x & 1);
   const auto* untagged = reinterpret_cast<const u64*>(tagged_address & ~std::uintptr_t{1});
@@ -128,7 +143,7 @@ TEST_AGAINST_NATIVE(HostPointers, OneToAComptimeVariableComesBackToo) {
 
 [[cube::kernel]] void call_chosen(Array<u64>& items) { items[0] = (Base().*chosen)(items[0]); }
 [[cube::kernel]] void compare_chosen(Array<u64>& items) {
-  items[0] = chosen == &Base::scaled ? 1 : 0;
+  items[0] = std::equal_to()(chosen, &Base::scaled) ? 1 : 0;
 }
 
 TEST(HostPointers, OneToAVirtualMethodIsRefused) {
@@ -171,6 +186,13 @@ void expect_native_results() {
 u64 index_slow_table(u64 x, u64 n) { return slow_table(n)[x]; }
 u64 call_slow_method(u64 x, u64 n) { return (Base().*slow_method(n))(x); }
 u64 call_slow_object(u64 x, u64 n) { return static_cast<const Base&>(Slow(n)).scaled(x); }
+const u64* slow_global(u64 n) { return slowly(n) != 0 ? table : nullptr; }
+u64 index_slow_global(u64 x, u64 n) { return slow_global(n)[x]; }
+u64 untag(std::uintptr_t address, u64 n) { return *reinterpret_cast<u64*>(address - 1) + n; }
+u64 hand_in_address(u64 x, u64 n) {
+  u64 own = 5;
+  return untag(reinterpret_cast<std::uintptr_t>(&own) + 1, n) + x;
+}
 u64 choose_slow_text(u64 x, u64 n) {
   const auto text = slow_text(n);
   std::variant<u64, const char*> own = x;
@@ -183,6 +205,8 @@ TEST(HostPointers, ACallThatRunsNativelyLosesNothingByIt) {
   expect_native_results<call_slow_method>();
   expect_native_results<call_slow_object>();
   expect_native_results<choose_slow_text>();
+  expect_native_results<index_slow_global>();
+  expect_native_results<hand_in_address>();
 }
 
 }  // namespace

@@ -275,4 +275,22 @@ TEST(Inlining, NoinlineGivesWayToWhatOnlyExpansionCanDo) {
   EXPECT_EQ(test::read(items), std::vector(32, 496 + 496 + 6));
 }
 
+[[gnu::noinline]] std::uintptr_t number_of(const u64* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+u64 count_repeats(std::uintptr_t outer, u64 depth) {
+  const u64 own = depth;
+  const auto address = reinterpret_cast<std::uintptr_t>(&own);
+  return (address == outer ? 1 : 0) + (depth == 0 ? 0 : count_repeats(address, depth - 1));
+}
+
+TEST_AGAINST_NATIVE(Calls, ALocalHasOneAddressInEveryFunction) {
+  const u64 items[4]{x};
+  const u64 other = y;
+  return mix(number_of(&other) == reinterpret_cast<std::uintptr_t>(&other),
+             number_of(items + x % 4) - reinterpret_cast<std::uintptr_t>(items),
+             number_of(items) == number_of(&other), count_repeats(0, y % 40));
+}
+
 }  // namespace

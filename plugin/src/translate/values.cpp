@@ -92,6 +92,8 @@ Code Values::cast_value(const CastExpr* conversion) {
     case CK_DerivedToBase:
     case CK_UncheckedDerivedToBase:
     case CK_BaseToDerived: return places_.adjust_to_class(conversion, value(source));
+    case CK_BaseToDerivedMemberPointer:
+    case CK_DerivedToBaseMemberPointer: return convert_member_pointer(conversion);
     case CK_PointerToIntegral:
       return convert(with_scope("pointer_to_integer", value(source)), context_.getUIntPtrType(),
                      target, location);
@@ -113,6 +115,28 @@ Code Values::cast_value(const CastExpr* conversion) {
       return convert(value(source), source->getType(), target, location);
     default: return refuse_construct(conversion);
   }
+}
+
+Code Values::convert_member_pointer(const CastExpr* conversion) {
+  const bool to_derived = conversion->getCastKind() == CK_BaseToDerivedMemberPointer;
+  const QualType derived = (to_derived ? conversion : conversion->getSubExpr())->getType();
+  const CXXRecordDecl* record = derived->castAs<MemberPointerType>()->getMostRecentCXXRecordDecl();
+  std::int64_t offset = 0;
+  for (const CXXBaseSpecifier* step : conversion->path()) {
+    const CXXRecordDecl* base = step->getType()->getAsCXXRecordDecl();
+    offset += offset_of_base(std::exchange(record, base)->getDefinition(), base);
+  }
+  if (offset == 0) return value(conversion->getSubExpr());
+  if (derived->isMemberFunctionPointerType()) {
+    return refuse(conversion->getExprLoc(),
+                  "a kernel cannot convert a pointer to a method to another class");
+  }
+  const Code member = hold(value(conversion->getSubExpr()));
+  const Code moved = with_scope("twin::apply", "Op::Add", member,
+                                concat("lit(", to_derived ? offset : -offset, "L)"));
+  return choose(
+      with_scope("twin::apply", "Op::Equal", member, "lit(-1L)"), [&] { return member; },
+      [&] { return moved; });
 }
 
 Code Values::read(const Expr* object) {

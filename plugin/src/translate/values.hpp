@@ -21,6 +21,7 @@ class Values : Job {
   void discard(const Expr* expression);
 
  private:
+  Code convert_member_pointer(const CastExpr* conversion);
   Code compute(const Expr* expression);
   Code cast_value(const CastExpr* conversion);
   Code read(const Expr* object);

@@ -35,6 +35,12 @@ Value byte_at(Scope& scope, Value bytes, Value index) {
                     Scalar::I32);
 }
 
+/// As a number whose first byte counts most.
+Value pointer_bytes_at(Scope& scope, Value pointers, Value index) {
+  const Value pointer = load(scope, advance(scope, pointers, index, type::pointer), type::pointer);
+  return __expand_bswap(scope, pointer_to_integer(scope, pointer));
+}
+
 bool is_small(Value size) { return is_known(size) && size.bits <= max_unrolled_bytes; }
 
 Value move_bytes(Scope& scope, Value target, Value source, Value size, Value backwards) {
@@ -73,10 +79,24 @@ Value __expand_memset(Scope& scope, Value target, Value byte, Value size) {
 }
 
 Value __expand_memcmp(Scope& scope, Value a, Value b, Value size) {
+  // `std::equal` compares arrays of pointers in this way, and a pointer is only read whole.
+  const bool has_pointers = word_for(scope, {a, b}, size).size == sizeof(void*) &&
+                            (may_hold_pointers(scope, a) || may_hold_pointers(scope, b));
+  const auto difference_at = [&](Value i) {
+    if (!has_pointers) {
+      const Value left = byte_at(scope, a, i);
+      return subtract(scope, left, byte_at(scope, b, i));
+    }
+    const Value left = pointer_bytes_at(scope, a, i);
+    const Value right = pointer_bytes_at(scope, b, i);
+    return select(scope, less(scope, left, right), lit(-1),
+                  twin::cast(scope, less(scope, right, left), Scalar::I32));
+  };
   const Value difference = temporary(scope, type::i32, lit(0));
-  count_up(scope, size, is_small(size), [&](Value i) {
-    const Value left = byte_at(scope, a, i);
-    const Value here = subtract(scope, left, byte_at(scope, b, i));
+  const Value count =
+      has_pointers ? twin::apply(scope, Op::Div, size, known_index(sizeof(void*))) : size;
+  count_up(scope, count, is_small(size), [&](Value i) {
+    const Value here = difference_at(i);
     store(scope, difference, type::i32, here);
     return equal(scope, here, lit(0));
   });

@@ -166,12 +166,7 @@ ir::Kernel finish(Scope& scope, const KernelInfo& kernel) {
 /// Gives up one of the choices that may have caused a refusal. False if none is left.
 bool fall_back(Scope& scope) {
   Hindsight& learnt = scope.learnt;
-  using NativeCalls = Hindsight::NativeCalls;
-  if (learnt.native_calls == NativeCalls::Avoided) {
-    learnt.native_calls = NativeCalls::Needed;
-  } else if (learnt.native_calls == NativeCalls::Preferred && scope.evaluation.has_spared_device) {
-    learnt.native_calls = NativeCalls::Avoided;
-  } else if (scope.has_hidden_known_value) {
+  if (scope.has_hidden_known_value) {
     learnt.tracks_unset = false;
   } else if (scope.functions.has_been_tried && !learnt.large.empty()) {
     learnt.large.clear();
@@ -179,6 +174,8 @@ bool fall_back(Scope& scope) {
   } else if (scope.functions.has_been_tried) {
     learnt.inlines_all = true;
   }
+  if (learnt == scope.hindsight && scope.evaluation.has_spared_device)
+    learnt = {.tracks_unset = scope.options.always_checked, .avoids_native_calls = true};
   return learnt != scope.hindsight;
 }
 
@@ -195,8 +192,10 @@ ir::Kernel expand_kernel(const KernelInfo& kernel, HostArguments arguments,
     try {
       run_twin(scope, kernel, arguments);
     } catch (const Error&) {
-      // With everything inlined, a recursion is refused only for being too deep.
-      if (!hindsight.inlines_all || hindsight.recursive.empty()) refusal = std::current_exception();
+      // With everything inlined, a recursion is refused only for being too deep. With no native
+      // calls, the kernel may be refused only for what those would have made known.
+      if ((!hindsight.inlines_all || hindsight.recursive.empty()) && !hindsight.avoids_native_calls)
+        refusal = std::current_exception();
       if (scope.learnt == hindsight && !fall_back(scope)) std::rethrow_exception(refusal);
     }
     if (scope.learnt == hindsight) {

@@ -15,6 +15,10 @@
 namespace cube::detail {
 namespace {
 
+/// A local's stand-in has its root from the first bit up, and the depth of its call from the
+/// second.
+constexpr unsigned root_shift = 40, depth_shift = 20;
+
 bool is_code(const Root& root) {
   return root.kind == Root::Kind::Function || root.kind == Root::Kind::DynamicType;
 }
@@ -168,7 +172,10 @@ Value peek_address(Scope& scope, const Place& place) {
 Value address_beside(Scope& scope, const Place& place, const Place& other) {
   const Value address = peek_address(scope, place);
   const Root& root = scope.roots[place.root];
-  if (root.kind != Root::Kind::Host || scope.addresses.shown.empty()) return address;
+  // For a mere constant, it is not worth a kernel that differs from process to process.
+  const bool may_be_on_host = root.watch != Root::Watch::None || scope.properties.is_host() ||
+                              !scope.addresses.shown.empty();
+  if (root.kind != Root::Kind::Host || !may_be_on_host) return address;
   const Value start = known_index(std::bit_cast<std::uintptr_t>(root.host));
   const Value is_on_host =
       less(scope, subtract(scope, byte_of(scope, other), start), known_index(root.size + 1));
@@ -187,8 +194,15 @@ Value stand_in_address(Scope& scope, const Place& place) {
                          scope.kernel.memory(*root.memory).space == ir::Space::Global;
   if (is_global || root.kind == Root::Kind::Anywhere) return peek_address(scope, place);
   const std::uint64_t start = root.host != nullptr ? std::bit_cast<std::uintptr_t>(root.host)
-                                                   : std::uint64_t{place.root} << 40;
+                                                   : std::uint64_t{place.root} << root_shift;
   return add(scope, known_index(start), byte_of(scope, place));
+}
+
+Value object_number(Scope& scope, RootId local) {
+  const Root& root = scope.roots[local];
+  if (!is_unset(root.number)) return root.number;
+  return add(scope, known_index(std::uint64_t{local} << (root_shift - depth_shift)),
+             twin::cast(scope, scope.functions.depth, Scalar::U64));
 }
 
 bool move_to_memory(Scope& scope, RootId object) {
@@ -211,7 +225,7 @@ bool move_to_memory(Scope& scope, RootId object) {
 
 Value pointer_to_integer(Scope& scope, Value pointer) {
   return select_place(scope, pointer, [&](const Place& place) {
-    const Root& root = scope.roots[place.root];
+    Root& root = scope.roots[place.root];
     const bool is_real = root.kind == Root::Kind::Anywhere || place.root == no_root ||
                          (root.kind == Root::Kind::Buffer &&
                           scope.kernel.memory(*root.memory).space == ir::Space::Global);
@@ -222,14 +236,26 @@ Value pointer_to_integer(Scope& scope, Value pointer) {
     const bool is_object = root.kind == Root::Kind::Host || root.kind == Root::Kind::Cells;
     if (!has_address && is_object && !scope.evaluation.attempt)
       scope.addresses.shown.add(scope, place);
-    return stand_in_address(scope, place);
+    const bool is_local =
+        root.kind == Root::Kind::Cells && !root.is_constant && root.host == nullptr;
+    if (!is_local || !has_address || scope.evaluation.is_under_way())
+      return stand_in_address(scope, place);
+    root.is_shown = true;
+    scope.learnt.numbers_objects |= root.is_callers;
+    const Value start =
+        twin::apply(scope, Op::Shl, object_number(scope, place.root), lit(depth_shift));
+    return add(scope, start, byte_of(scope, place));
   });
 }
 
 Value integer_to_pointer(Scope& scope, Value address) {
   if (same(address, null_pointer())) return null_pointer();
   if (scope.evaluation.attempt) {
-    if (is_known(address) || scope.evaluation.is_demanded) leave_to_host();
+    // Native code would make nothing of a stand-in that the kernel has handed in.
+    const std::uint64_t root = address.bits >> root_shift;
+    const bool is_stand_in = root < scope.roots.next_id() && scope.roots[root].is_shown &&
+                             address.bits - (root << root_shift) <= scope.roots[root].size;
+    if ((is_known(address) && !is_stand_in) || scope.evaluation.is_demanded) leave_to_host();
     leave_to_device();
   }
   scope.addresses.has_shown_address = true;

@@ -50,6 +50,9 @@ Value address_beside(Scope& scope, const Place& place, const Place& other);
 /// A number that orders and tells apart places as their addresses would, and costs nothing.
 Value stand_in_address(Scope& scope, const Place& place);
 
+/// Tells a local from every other that is alive, those of other calls of its function too.
+Value object_number(Scope& scope, RootId local);
+
 /// Moves all of an object to memory that memory can hold, and so all that it points to. Gives
 /// whether there was anything left to move.
 bool move_to_memory(Scope& scope, RootId object);

@@ -159,7 +159,7 @@ Value call_host_code(Scope& scope, const KnownCall& call, Expression expand) {
     const Outcome outcome = outcome_of(expand);
     const Setback* setback = std::get_if<Setback>(&outcome);
     if (setback == nullptr) return std::get<Value>(outcome);
-    throw setback->kind == Setback::Kind::NeedsHost ? Setback{Setback::Kind::Forbidden} : *setback;
+    throw setback->calls_for_host() ? Setback{Setback::Kind::Forbidden} : *setback;
   }
   if (!can_call_natively(scope, call)) return expand();
   const auto can_undo = [&](RootId object) { return current_attempt(scope).owns(object); };
@@ -174,7 +174,7 @@ Value call_host_code(Scope& scope, const KnownCall& call, Expression expand) {
 void count_evaluated_step(Scope& scope) {
   require_no_code(scope);
   ++scope.evaluation.steps;
-  if (current_attempt(scope).steps_left-- == 0) leave_to_host();
+  if (current_attempt(scope).steps_left-- == 0) throw Setback{Setback::Kind::Slow};
 }
 
 void leave_to_host() { throw Setback{Setback::Kind::NeedsHost}; }

@@ -14,8 +14,10 @@ struct Setback {
     NotKnown,
     /// It changes something that must not change now.
     Forbidden,
-    /// A twin cannot do it, or not soon enough.
+    /// A twin cannot do it.
     NeedsHost,
+    /// It takes a twin too many steps.
+    Slow,
     /// A check fails, or it crashes.
     Fails,
     Throws,
@@ -27,6 +29,10 @@ struct Setback {
   /// The message with its line and chain of calls.
   std::string explained = {};
   ir::Location location = {};
+
+  [[nodiscard]] bool calls_for_host() const {
+    return kind == Kind::NeedsHost || kind == Kind::Slow;
+  }
 };
 
 Setback setback_here(Scope& scope, Setback::Kind kind, std::string message);

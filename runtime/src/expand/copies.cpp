@@ -30,13 +30,6 @@ Value access_pointer(Scope& scope, Value pointer, const TypeInfo& type, std::uin
   });
 }
 
-bool may_hold_pointers(Scope& scope, Value object) {
-  return std::ranges::any_of(places_of(scope, object).places, [&](const Place& place) {
-    const Root& root = scope.roots[place.root];
-    return root.kind == Root::Kind::Cells && holds_handles(*root.type, place.extent);
-  });
-}
-
 std::vector<Cell> read_all(Scope& scope, Value target, const Site& source, const TypeInfo& type,
                            std::size_t size, Leaves leaves) {
   const Root& root = scope.roots[source.root];
@@ -117,10 +110,14 @@ Value copy(Scope& scope, Value target, Value source, const TypeInfo& type) {
 
 Value copy_bytes(Scope& scope, Value target, Value source, std::size_t size) {
   std::uint64_t alignment = 8;
-  for (const Value pointer : {target, source}) {
-    for (const Place& place : places_of(scope, pointer).places) {
-      alignment = std::min(alignment, place.alignment());
-    }
+  bool is_on_host = true;
+  for (const Place& place : places_of(scope, source).places) {
+    alignment = std::min(alignment, place.alignment());
+    is_on_host &= place.is_fixed() && scope.roots[place.root].kind == Root::Kind::Host;
+  }
+  // The host's words are read whole wherever they go, since some may be pointers.
+  for (const Place& place : places_of(scope, target).places) {
+    if (!is_on_host) alignment = std::min(alignment, place.alignment());
   }
   copy_cells(scope, target, source, type::u8, size,
              [&](PartVisitor visit) { for_each_word(size, alignment, visit); });

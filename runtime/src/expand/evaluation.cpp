@@ -19,11 +19,11 @@ bool is_optional(const Scope& scope, const KnownCall& call) {
   return !call.native.needs_host && !scope.evaluation.is_demanded;
 }
 
-Outcome run_natively(Scope& scope, const KnownCall& call) {
+Outcome run_natively(Scope& scope, const KnownCall& call, bool is_slow) {
   Evaluation& evaluation = scope.evaluation;
   const bool can_give_up = is_optional(scope, call) && !is_certain(scope);
-  const bool is_avoided =
-      is_optional(scope, call) && scope.hindsight.native_calls == Hindsight::NativeCalls::Avoided;
+  const bool spares_device = is_optional(scope, call) || (is_slow && !evaluation.is_demanded);
+  const bool is_avoided = spares_device && scope.hindsight.avoids_native_calls;
   if (is_avoided || !can_call_natively(scope, call) ||
       (can_give_up && evaluation.has_met_endless_call)) {
     return Setback{Setback::Kind::NotKnown};
@@ -39,7 +39,7 @@ Outcome run_natively(Scope& scope, const KnownCall& call) {
     }
   }
   const NativeResult result = call_natively(scope, call);
-  evaluation.has_spared_device |= is_optional(scope, call) && !result.exception;
+  evaluation.has_spared_device |= spares_device && !result.exception;
   if (!result.exception) return result.value;
   return setback_here(scope, Setback::Kind::Throws,
                       "comptime code threw an exception: " + *result.exception);
@@ -124,8 +124,8 @@ std::optional<Value> evaluate(Scope& scope, const KnownCall& call, Expression ex
     require_repeatable(scope, call, expand, *result);
   }
   if (const auto* setback = std::get_if<Setback>(&outcome);
-      setback != nullptr && setback->kind == Setback::Kind::NeedsHost) {
-    outcome = run_natively(scope, call);
+      setback != nullptr && setback->calls_for_host()) {
+    outcome = run_natively(scope, call, setback->kind == Setback::Kind::Slow);
   }
   if (const auto* result = std::get_if<Value>(&outcome)) return *result;
   return carry_on(scope, call, std::get<Setback>(outcome));

@@ -119,6 +119,10 @@ class PatternWalk {
     pattern_.objects.push_back(own);
 
     const ScopedValue holding(holder_, position);
+    if (scope_.hindsight.numbers_objects) {
+      const Value number = value(object_number(scope_, id));
+      if (builds()) scope_.roots[own].number = number;
+    }
     if (std::ranges::any_of(original.cells, is_spilled)) {
       const Value address = value(peek_address(scope_, {.root = id}));
       if (builds()) scope_.roots[own].address = address;
@@ -141,6 +145,7 @@ class PatternWalk {
                            .size = original.size,
                            .host = original.host,
                            .comptime = original.comptime,
+                           .is_callers = true,
                            .raw_storage = original.raw_storage,
                            .route = mix(scope_.calls.route_to(original.type), position)});
     for (std::size_t i = 0; i < original.size; ++i) {

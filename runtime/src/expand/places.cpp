@@ -270,9 +270,18 @@ Value bit_field(Scope& scope, Value byte, unsigned first_bit, unsigned bits) {
   });
 }
 
+bool may_hold_pointers(Scope& scope, Value object) {
+  return std::ranges::any_of(places_of(scope, object).places, [&](const Place& place) {
+    const Root& root = scope.roots[place.root];
+    return root.kind == Root::Kind::Cells && holds_handles(*root.type, place.extent);
+  });
+}
+
 void keep_out_of_memory(Scope& scope, Value storage) {
   for (const Place& place : places_of(scope, storage).places) {
     Root& root = scope.roots[place.root];
+    // Cells could not join pointers that overlap in part.
+    if (!place.is_fixed() && place.alignment() < sizeof(void*)) continue;
     if (root.kind == Root::Kind::Cells && !holds_handles(*root.type, place.extent) &&
         std::ranges::count(root.raw_storage, place.extent) == 0) {
       root.raw_storage.push_back(place.extent);

@@ -84,6 +84,9 @@ Value number_in(const Scope& scope, Value value);
 Pointer places_of(Scope& scope, Value pointer);
 Value pointer_to(Scope& scope, Pointer pointer, bool comptime = false);
 
+/// Whether it may lead into a local, or an array within one, whose type has pointers.
+bool may_hold_pointers(Scope& scope, Value object);
+
 /// A pointer with each of its places changed.
 Value transform(Scope& scope, Value pointer, FunctionRef<void(Place&)> change);
 

@@ -65,6 +65,8 @@ struct Root {
   std::optional<ir::Id> memory = {};
   /// Of cells that are a caller's: where that memory is instead.
   Value address = {};
+  /// And their `object_number` there, if the function needs it.
+  Value number = {};
   /// The one address that native code knows it by, once it has met any.
   std::byte* host = nullptr;
   /// The object that host memory belongs to. Memory with no owner is read-only.
@@ -78,6 +80,10 @@ struct Root {
   /// Whether the cells are those of a constant, which every function shares.
   bool is_constant = false;
   bool is_on_stack = false;
+  /// Whether the cells are those of a caller that does not inline this function.
+  bool is_callers = false;
+  /// Whether the kernel has seen its stand-in as an integer.
+  bool is_shown = false;
   /// Whether it is the copy of what a reference in an argument refers to.
   bool is_referent = false;
   /// Whether host memory is the items of a container.

@@ -64,6 +64,8 @@ struct Hindsight {
   std::set<std::uint64_t> born_in_memory = {};
   /// Whether a pointer that is made an integer must give its real address.
   bool shows_addresses = false;
+  /// Whether a function that is not inlined makes one of a pointer to its caller's object.
+  bool numbers_objects = false;
   /// By address, what a call through a bare one may reach.
   std::map<std::uint64_t, Code> code = {};
   /// The functions whose recursion does not end at expansion.
@@ -72,9 +74,9 @@ struct Hindsight {
   std::map<const FunctionInfo*, std::size_t> large = {};
   /// For a kernel that cannot afford calls, and for one that is refused unless all is inlined.
   bool inlines_large = false, inlines_all = false;
-  /// A native call's pointers have no bounds, and its objects have the host's virtual tables. So a
-  /// kernel that is refused is tried once with the device making those calls that it can.
-  enum class NativeCalls : std::uint8_t { Preferred, Avoided, Needed } native_calls = {};
+  /// For one that is refused over a native call's result, whose pointers have no bounds and whose
+  /// virtual tables are the host's. The device then makes those calls that it can.
+  bool avoids_native_calls = false;
 
   bool operator==(const Hindsight&) const = default;
 };
