@@ -325,4 +325,12 @@ TEST(Floats, HalvesOnTheHostHaveTheStandardEncodings) {
   EXPECT_EQ(encoding(cube::bf16(-3.140625)), 0xc049);
 }
 
+TEST_AGAINST_NATIVE(Integers, TheLowBitsOfAnAlignedSumAreItsConstants) {
+  const u64 sum = (x << 6) + 0x1'2c;
+  const u64 wrapped = y * 32 - 12;
+  return mix(sum % 16, sum & 0x2a, sum & 0x7f, sum / 4 & 15, sum / 4 & 31, (sum >> 3) % 8,
+             wrapped % 32, static_cast<std::int64_t>(wrapped / 4) & 7,
+             static_cast<std::int64_t>(wrapped) % 8, static_cast<std::int64_t>(wrapped) / 8 & 3);
+}
+
 }  // namespace

@@ -293,4 +293,22 @@ TEST_AGAINST_NATIVE(Calls, ALocalHasOneAddressInEveryFunction) {
              number_of(items) == number_of(&other), count_repeats(0, y % 40));
 }
 
+[[gnu::noinline]] float first_aligned(const float* items) {
+  return items[(4 - reinterpret_cast<std::uintptr_t>(items) / sizeof(float) % 4) % 4];
+}
+
+[[cube::kernel]] void add_first_aligned(cube::Array<float>& items) {
+  alignas(16) const float left[]{items[0], items[1], items[2], items[3], items[4]};
+  alignas(16) const float right[]{items[4], items[3], items[2], items[1], items[0]};
+  items[0] = first_aligned(left + 1) + first_aligned(right + 1);
+}
+
+TEST(Calls, AskingForTheAlignmentOfALocalLeavesItInRegisters) {
+  const auto items = test::counting<float>(5, 1);
+  EXPECT_THAT(cube::inspect<add_first_aligned>("sm_90", 1, 1, items).cuda(),
+              testing::Not(testing::HasSubstr("left[")));
+  test::launch_cube<add_first_aligned>(1, items);
+  EXPECT_EQ(test::read(items)[0], 5 + 1);
+}
+
 }  // namespace

@@ -102,6 +102,7 @@ class OutlinedCall {
       const bool is_kept = callee_.inlining != Inlining::Shared && is_everywhere(scope_, number);
       narrowest.constants.push_back(is_kept ? std::optional(number) : std::nullopt);
     }
+    for (const std::size_t i : pattern.object_numbers) narrowest.constants[i].reset();
     return narrowest;
   }
 

@@ -120,6 +120,7 @@ class PatternWalk {
 
     const ScopedValue holding(holder_, position);
     if (scope_.hindsight.numbers_objects) {
+      pattern_.object_numbers.push_back(pattern_.numbers.size());
       const Value number = value(object_number(scope_, id));
       if (builds()) scope_.roots[own].number = number;
     }

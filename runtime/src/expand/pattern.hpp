@@ -25,6 +25,8 @@ struct Pattern {
   std::vector<Value> numbers;
   /// For each number, the position of the object that holds it, or -1.
   std::vector<int> holders;
+  /// The positions of those that are `object_number`s, which no instance is worth making for.
+  std::vector<std::size_t> object_numbers;
   std::vector<Place> places;
   std::vector<RootId> objects;
   std::vector<Value> arguments;

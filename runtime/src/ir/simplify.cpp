@@ -70,6 +70,34 @@ Simpler cancel_factor(Builder& builder, Type type, Id product, std::uint64_t div
                       {value.operands[0], builder.constant(type.scalar, *factor / divisor)});
 }
 
+/// The last `count` bits of a 64-bit integer, where it is an aligned one plus a constant. Libraries
+/// choose their paths by those of an address.
+std::optional<std::uint64_t> low_bits(Builder& builder, Id id, unsigned count) {
+  const Instruction& value = builder.kernel()[id];
+  if (count >= 64 || value.type.lanes != 1 || !is_integer(value.type.scalar) ||
+      size_of(value.type.scalar) != 8) {
+    return std::nullopt;
+  }
+  if (builder.zero_bits(id) >= count) return 0;
+  if (value.op == Op::Cast) {
+    const bool is_direct = builder.kernel()[value.operands[0]].op != Op::Cast;
+    return is_direct ? low_bits(builder, value.operands[0], count) : std::nullopt;
+  }
+  if (value.op != Op::Add && value.op != Op::Div && value.op != Op::Shr) return std::nullopt;
+  const auto right = builder.constant_value(value.operands[1]);
+  if (!right) return std::nullopt;
+  if (value.op == Op::Add) {
+    if (builder.zero_bits(value.operands[0]) < count) return std::nullopt;
+    return *right & ((std::uint64_t{1} << count) - 1);
+  }
+  if (!is_unsigned(value.type.scalar) || (value.op == Op::Div && !std::has_single_bit(*right)))
+    return std::nullopt;
+  const std::uint64_t shift = value.op == Op::Div ? std::countr_zero(*right) : *right;
+  if (shift >= 64) return std::nullopt;
+  const auto bits = low_bits(builder, value.operands[0], count + shift);
+  return bits ? std::optional(*bits >> shift) : std::nullopt;
+}
+
 /// Does 64-bit index arithmetic in 32 bits where the result is the same: a GPU's are that wide.
 Simpler narrow(Builder& builder, Op op, Type type, Id a, Id b) {
   if (builder.type(a).scalar != Scalar::U64 || builder.type(b).scalar != Scalar::U64) return {};
@@ -132,6 +160,14 @@ Simpler simplify_integer(Builder& builder, Op op, Type type, Id a, Id b) {
   if (right && op == Op::And &&
       builder.zero_bits(a) >= static_cast<unsigned>(std::bit_width(*right))) {
     return builder.constant(type.scalar, 0);
+  }
+  const bool keeps_low_bits =
+      right &&
+      (op == Op::And || (op == Op::Rem && is_unsigned(type.scalar) && std::has_single_bit(*right)));
+  if (keeps_low_bits) {
+    const std::uint64_t mask = op == Op::And ? *right : *right - 1;
+    if (const auto bits = low_bits(builder, a, std::bit_width(mask)))
+      return builder.constant(type.scalar, *bits & mask);
   }
   if (right && is_unsigned(type.scalar)) {
     const bool divides = std::has_single_bit(*right) &&
