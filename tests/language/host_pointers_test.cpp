@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -193,6 +194,21 @@ u64 hand_in_address(u64 x, u64 n) {
   u64 own = 5;
   return untag(reinterpret_cast<std::uintptr_t>(&own) + 1, n) + x;
 }
+u64 slow_distance(const u64* pointer, std::uintptr_t start, u64 n) {
+  return slowly(n) != 0 ? reinterpret_cast<std::uintptr_t>(pointer) - start : 0;
+}
+u64 measure_slowly(u64 x, u64 n) {
+  const u64 own[8]{};
+  return slow_distance(own + n, reinterpret_cast<std::uintptr_t>(own), n) + x;
+}
+void* slow_align(void* bytes, std::size_t room, u64 n) {
+  return slowly(n) != 0 ? std::align(64, 1, bytes, room) : nullptr;
+}
+u64 align_slowly(u64 x, u64 n) {
+  char own[100]{};
+  const auto address = reinterpret_cast<std::uintptr_t>(slow_align(own + 1, 99, n)) + x;
+  return address % 64 + *reinterpret_cast<const char*>(address);
+}
 u64 choose_slow_text(u64 x, u64 n) {
   const auto text = slow_text(n);
   std::variant<u64, const char*> own = x;
@@ -206,7 +222,12 @@ TEST(HostPointers, ACallThatRunsNativelyLosesNothingByIt) {
   expect_native_results<call_slow_object>();
   expect_native_results<choose_slow_text>();
   expect_native_results<index_slow_global>();
+}
+
+TEST(HostPointers, AnEvaluatedCallAndItsKernelAgreeOnTheAddressOfALocal) {
   expect_native_results<hand_in_address>();
+  expect_native_results<measure_slowly>();
+  expect_native_results<align_slowly>();
 }
 
 }  // namespace

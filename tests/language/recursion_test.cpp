@@ -311,4 +311,16 @@ TEST(Calls, AskingForTheAlignmentOfALocalLeavesItInRegisters) {
   EXPECT_EQ(test::read(items)[0], 5 + 1);
 }
 
+u64 sum_aligned_frames(const u64* outer, u64 depth) {
+  alignas(128) u64 own[2]{depth, outer[depth % 2]};
+  const auto address = reinterpret_cast<std::uintptr_t>(own);
+  if (depth == 0) return address % 128;
+  return sum_aligned_frames(reinterpret_cast<const u64*>(address), depth - 1) + own[depth % 2];
+}
+
+TEST_AGAINST_NATIVE(Calls, EachFrameAlignsItsLocals) {
+  const u64 first[]{x, y};
+  return sum_aligned_frames(first, x % 60);
+}
+
 }  // namespace

@@ -131,9 +131,9 @@ Code Values::convert_member_pointer(const CastExpr* conversion) {
     return refuse(conversion->getExprLoc(),
                   "a kernel cannot convert a pointer to a method to another class");
   }
-  const Code member = hold(value(conversion->getSubExpr()));
-  const Code moved = with_scope("twin::apply", "Op::Add", member,
-                                concat("lit(", to_derived ? offset : -offset, "L)"));
+  Code member = hold(value(conversion->getSubExpr()));
+  Code moved = with_scope("twin::apply", "Op::Add", member,
+                          concat("lit(", to_derived ? offset : -offset, "L)"));
   return choose(
       with_scope("twin::apply", "Op::Equal", member, "lit(-1L)"), [&] { return member; },
       [&] { return moved; });

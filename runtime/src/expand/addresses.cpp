@@ -15,8 +15,7 @@
 namespace cube::detail {
 namespace {
 
-/// A local's stand-in has its root from the first bit up, and the depth of its call from the
-/// second.
+/// Where a local's stand-in has its root, and the depth of its call.
 constexpr unsigned root_shift = 40, depth_shift = 20;
 
 bool is_code(const Root& root) {
@@ -192,7 +191,8 @@ Value stand_in_address(Scope& scope, const Place& place) {
   const Root& root = scope.roots[place.root];
   const bool is_global = root.kind == Root::Kind::Buffer &&
                          scope.kernel.memory(*root.memory).space == ir::Space::Global;
-  if (is_global || root.kind == Root::Kind::Anywhere) return peek_address(scope, place);
+  if (is_global || root.kind == Root::Kind::Anywhere || root.kind == Root::Kind::DynamicType)
+    return peek_address(scope, place);
   const std::uint64_t start = root.host != nullptr ? std::bit_cast<std::uintptr_t>(root.host)
                                                    : std::uint64_t{place.root} << root_shift;
   return add(scope, known_index(start), byte_of(scope, place));
@@ -236,6 +236,8 @@ Value pointer_to_integer(Scope& scope, Value pointer) {
     const bool is_object = root.kind == Root::Kind::Host || root.kind == Root::Kind::Cells;
     if (!has_address && is_object && !scope.evaluation.attempt)
       scope.addresses.shown.add(scope, place);
+    if (root.kind == Root::Kind::Cells && scope.hindsight.shown_to_host.contains(root.route))
+      scope.host.shadow(place.root);
     const bool is_local =
         root.kind == Root::Kind::Cells && !root.is_constant && root.host == nullptr;
     if (!is_local || !has_address || scope.evaluation.is_under_way())

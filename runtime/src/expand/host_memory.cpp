@@ -68,10 +68,10 @@ std::byte* HostMemory::shadow(RootId root) {
   Root& object = roots_[root];
   if (object.host == nullptr) {
     std::vector<std::byte>& storage = shadows_[root];
-    storage.resize(object.size + object.type->alignment);
+    storage.resize(object.size + object.shadow_alignment());
     void* start = storage.data();
     std::size_t space = storage.size();
-    borrow(root, std::align(object.type->alignment, object.size, start, space));
+    borrow(root, std::align(object.shadow_alignment(), object.size, start, space));
   }
   return object.host;
 }

@@ -171,11 +171,12 @@ MemoryAccess local_memory(Scope& scope, const Place& place) {
     return access;
   }
   if (!root.memory) {
-    root.memory =
-        scope.builder.memory({.space = ir::Space::Local,
-                              .size = root.size,
-                              .alignment = static_cast<std::uint32_t>(root.type->alignment)},
-                             root.name);
+    const bool follows_host = root.host != nullptr && scope.hindsight.shows_addresses;
+    const std::size_t alignment = follows_host ? root.shadow_alignment() : root.type->alignment;
+    root.memory = scope.builder.memory({.space = ir::Space::Local,
+                                        .size = root.size,
+                                        .alignment = static_cast<std::uint32_t>(alignment)},
+                                       root.name);
   }
   return {*root.memory, place};
 }

@@ -104,9 +104,11 @@ bool Reach::borrows_soundly() const {
 
 void Reach::publish() {
   for (const CellRange& range : ranges_) {
+    const Root& root = scope_.roots[range.root];
+    if (root.is_shown && root.route != 0) scope_.learnt.shown_to_host.insert(root.route);
     published_.push_back(image_of(range));
     if (scope_.host.is_borrowed(range.root)) continue;
-    std::ranges::copy(published_.back(), scope_.roots[range.root].host + range.bytes.begin);
+    std::ranges::copy(published_.back(), root.host + range.bytes.begin);
   }
 }
 

@@ -1,6 +1,8 @@
 // Every object of an expansion, and the record of what each path did to them.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <deque>
 #include <optional>
 #include <unordered_map>
@@ -94,6 +96,12 @@ struct Root {
   std::vector<Extent> raw_storage = {};
   /// Equal for the roots that one declaration makes each time that a loop is expanded.
   std::uint64_t route = 0;
+
+  /// Native code may look for an aligned place in an object, which must be one on the device too.
+  [[nodiscard]] std::size_t shadow_alignment() const {
+    constexpr std::size_t most = 128;
+    return std::max(type->alignment, std::min(std::bit_floor(size), most));
+  }
 
   /// Where its size is unknown, `byte` may have wrapped round to lie before it.
   [[nodiscard]] std::byte* on_host(std::uint64_t byte) const {

@@ -66,6 +66,9 @@ struct Hindsight {
   bool shows_addresses = false;
   /// Whether a function that is not inlined makes one of a pointer to its caller's object.
   bool numbers_objects = false;
+  /// The routes of objects that native code met after the kernel had seen their stand-ins. Both
+  /// must see the host's address.
+  std::set<std::uint64_t> shown_to_host = {};
   /// By address, what a call through a bare one may reach.
   std::map<std::uint64_t, Code> code = {};
   /// The functions whose recursion does not end at expansion.
