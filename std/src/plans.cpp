@@ -81,8 +81,9 @@ Patches::Patches(const DeviceProperties& device, std::size_t all_rows, std::size
   columns = transposes ? covering(all_columns, area / covering(all_rows, side))
                        : std::max(units, widest_line);
   rows = area / columns;
-  down = divide_up(all_rows, rows);
-  across = divide_up(all_columns, columns);
+  down = Divisor(divide_up(all_rows, rows));
+  across = Divisor(divide_up(all_columns, columns));
+  count = divide_up(all_rows, rows) * divide_up(all_columns, columns);
 }
 
 std::optional<Transposition> plan_transposition(const Axes& output, const Axes& input) {

@@ -146,9 +146,9 @@ bool map_transposing(const Client& client, const Tensor<Out>& output, const Func
                          first->columns,
                          results.vector_size()};
     const std::size_t batches = output.element_count() / (plan.rows * plan.columns);
-    cube::launch<map_patches<Function, Out, In...>>(
-        client, batches * plan.patches.down * plan.patches.across, plan.patches.units, plan,
-        function, results, sources...);
+    cube::launch<map_patches<Function, Out, In...>>(client, batches * plan.patches.count,
+                                                    plan.patches.units, plan, function, results,
+                                                    sources...);
   }(source_of(inputs)...);
   return true;
 }

@@ -12,10 +12,9 @@ namespace cube::detail {
 /// The (batch, row, column) of its first number. Neighbouring cubes write side by side, which
 /// memory rewards more than reading so.
 inline Coords3d own_patch(const Patches& patches) {
-  drop_checks();
-  const std::uint32_t row_of_patches = cube_pos_x() / patches.across;
-  return {row_of_patches / patches.down, std::size_t{row_of_patches % patches.down} * patches.rows,
-          std::size_t{cube_pos_x() % patches.across} * patches.columns};
+  const auto [row_of_patches, column] = patches.across.split(cube_pos_x());
+  const auto [batch, row] = patches.down.split(row_of_patches);
+  return {batch, std::size_t{row} * patches.rows, std::size_t{column} * patches.columns};
 }
 
 /// This unit's lines of the patch, or of its transpose.

@@ -56,7 +56,10 @@ struct Patches {
           std::uint32_t widest_line, bool transposes);
 
   [[cube::comptime]] std::uint32_t units, rows, columns;
-  std::uint32_t down, across;
+  /// A cube's loads all wait for it to divide by these.
+  Divisor down, across;
+  /// In one matrix.
+  std::size_t count;
 };
 
 /// A map as one of matrices, whose rows lie side by side in an input and whose columns do in the

@@ -59,7 +59,7 @@ void copy_matrices(const Client& client, const ViewMut<Line<Out>, Coords3d>& tar
   const detail::Patches patches(client.properties(), rows, columns,
                                 std::max(target.vector_size(), source.vector_size()),
                                 how.transposes);
-  const CubeCount count(batches * patches.down * patches.across);
+  const CubeCount count(batches * patches.count);
   launch_checked_if<detail::copy_patches<Out, In>>(how.checked, client, count, patches.units,
                                                    target, source, patches, how.transposes,
                                                    how.overlaps);
