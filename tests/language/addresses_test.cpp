@@ -6,6 +6,7 @@
 #include <memory>
 #include <numeric>
 #include <span>
+#include <string>
 #include <tuple>
 #include <variant>
 
@@ -359,6 +360,21 @@ TEST_AGAINST_NATIVE(Addresses, ArraysOfPointersCompare) {
   const std::array<const u64*, 3> left{&x, &y, nullptr};
   const std::array<const u64*, 3> right{&x, x % 2 == 0 ? &y : &x, y % 2 == 0 ? nullptr : &y};
   return mix(left == right, std::equal(left.begin(), left.begin() + y % 4, right.begin()));
+}
+
+[[cube::kernel]] void build_at_offset(Array<int>& out, const Array<int>& offsets) {
+  [[cube::comptime]] const std::string text = "hello";
+  const char* const letters = text.data();
+  alignas(16) unsigned char for_slice[128];
+  alignas(16) unsigned char for_pointer[32];
+  out[0] = (*new (for_slice + offsets[0]) cube::Slice<int>(offsets))[1];
+  out[1] = static_cast<unsigned char>((*new (for_pointer + offsets[0]) const char*(letters))[1]);
+}
+
+TEST(Addresses, WhatHasNoAddressCanBeBuiltAtAnOffsetThatTheDeviceChooses) {
+  const auto out = test::zeros<int>(2);
+  launch_cube<build_at_offset>(1, out, test::array_of<int>({16, 7}));
+  EXPECT_THAT(test::read(out), ElementsAre(7, 'e'));
 }
 
 }  // namespace

@@ -54,6 +54,13 @@ std::vector<Cell> read_all(Scope& scope, Value target, const Site& source, const
   return cells;
 }
 
+/// Cells cannot join pointers that overlap in part, as those of a `memcpy` to any offset may.
+bool is_at_any_offset(Scope& scope, Value target) {
+  return std::ranges::any_of(places_of(scope, target).places, [](const Place& place) {
+    return !place.is_fixed() && place.alignment() < sizeof(void*);
+  });
+}
+
 void copy_cells(Scope& scope, Value target, Value source, const TypeInfo& type, std::size_t size,
                 Leaves leaves) {
   if (size == 0) return;
@@ -63,7 +70,10 @@ void copy_cells(Scope& scope, Value target, Value source, const TypeInfo& type, 
       return is_pointer(cell.value) && cell.part == 0 &&
              std::ranges::any_of(places_of(scope, cell.value).places, &Place::has_bounds);
     };
-    if (std::ranges::any_of(cells, is_known_place)) keep_out_of_memory(scope, target);
+    if (std::ranges::any_of(cells, is_known_place) &&
+        !(&type == &type::u8 && is_at_any_offset(scope, target))) {
+      keep_out_of_memory(scope, target);
+    }
     return access_pointer(scope, target, type, size, Intent::Write, [&](const Site& to) {
       write(scope, to, 0, cells);
       return Value{};

@@ -280,8 +280,6 @@ bool may_hold_pointers(Scope& scope, Value object) {
 void keep_out_of_memory(Scope& scope, Value storage) {
   for (const Place& place : places_of(scope, storage).places) {
     Root& root = scope.roots[place.root];
-    // Cells could not join pointers that overlap in part.
-    if (!place.is_fixed() && place.alignment() < sizeof(void*)) continue;
     if (root.kind == Root::Kind::Cells && !holds_handles(*root.type, place.extent) &&
         std::ranges::count(root.raw_storage, place.extent) == 0) {
       root.raw_storage.push_back(place.extent);
