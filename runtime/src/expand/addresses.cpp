@@ -95,6 +95,27 @@ Value address_of(Scope& scope, const Place& place) {
   return peek_address(scope, place);
 }
 
+/// The stand-in as the kernel sees it. It must be the same in every function and in native code,
+/// and be recognised if it comes back.
+Value show_stand_in(Scope& scope, const Place& place) {
+  Root& root = scope.roots[place.root];
+  const bool has_address = obstacle(scope, place) == nullptr;
+  const bool has_cells = root.kind == Root::Kind::Cells;
+  if (!has_address && (has_cells || root.kind == Root::Kind::Host) && !scope.evaluation.attempt)
+    scope.addresses.shown.add(scope, place);
+  if (has_cells && scope.hindsight.shown_to_host.contains(root.route))
+    scope.host.shadow(place.root);
+
+  const bool is_local = has_cells && !root.is_constant && root.host == nullptr;
+  if (!is_local || !has_address || scope.evaluation.is_under_way())
+    return stand_in_address(scope, place);
+  root.is_shown = true;
+  scope.learnt.numbers_objects |= root.is_callers;
+  const Value start =
+      twin::apply(scope, Op::Shl, object_number(scope, place.root), lit(depth_shift));
+  return add(scope, start, byte_of(scope, place));
+}
+
 }  // namespace
 
 std::uint64_t identity_of(const Root& code) {
@@ -225,28 +246,15 @@ bool move_to_memory(Scope& scope, RootId object) {
 
 Value pointer_to_integer(Scope& scope, Value pointer) {
   return select_place(scope, pointer, [&](const Place& place) {
-    Root& root = scope.roots[place.root];
+    const Root& root = scope.roots[place.root];
     const bool is_real = root.kind == Root::Kind::Anywhere || place.root == no_root ||
                          (root.kind == Root::Kind::Buffer &&
                           scope.kernel.memory(*root.memory).space == ir::Space::Global);
     scope.addresses.has_shown_address |= root.kind == Root::Kind::Anywhere;
-    scope.addresses.has_shown_stand_in |= !is_real;
-    const bool has_address = is_real || obstacle(scope, place) == nullptr;
-    if (!is_real && has_address && scope.hindsight.shows_addresses) return address_of(scope, place);
-    const bool is_object = root.kind == Root::Kind::Host || root.kind == Root::Kind::Cells;
-    if (!has_address && is_object && !scope.evaluation.attempt)
-      scope.addresses.shown.add(scope, place);
-    if (root.kind == Root::Kind::Cells && scope.hindsight.shown_to_host.contains(root.route))
-      scope.host.shadow(place.root);
-    const bool is_local =
-        root.kind == Root::Kind::Cells && !root.is_constant && root.host == nullptr;
-    if (!is_local || !has_address || scope.evaluation.is_under_way())
-      return stand_in_address(scope, place);
-    root.is_shown = true;
-    scope.learnt.numbers_objects |= root.is_callers;
-    const Value start =
-        twin::apply(scope, Op::Shl, object_number(scope, place.root), lit(depth_shift));
-    return add(scope, start, byte_of(scope, place));
+    if (is_real) return stand_in_address(scope, place);
+    scope.addresses.has_shown_stand_in = true;
+    const bool must_be_real = scope.hindsight.shows_addresses && obstacle(scope, place) == nullptr;
+    return must_be_real ? address_of(scope, place) : show_stand_in(scope, place);
   });
 }
 

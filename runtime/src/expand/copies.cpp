@@ -126,8 +126,9 @@ Value copy_bytes(Scope& scope, Value target, Value source, std::size_t size) {
     is_on_host &= place.is_fixed() && scope.roots[place.root].kind == Root::Kind::Host;
   }
   // The host's words are read whole wherever they go, since some may be pointers.
-  for (const Place& place : places_of(scope, target).places) {
-    if (!is_on_host) alignment = std::min(alignment, place.alignment());
+  if (!is_on_host) {
+    for (const Place& place : places_of(scope, target).places)
+      alignment = std::min(alignment, place.alignment());
   }
   copy_cells(scope, target, source, type::u8, size,
              [&](PartVisitor visit) { for_each_word(size, alignment, visit); });

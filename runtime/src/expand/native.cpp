@@ -193,7 +193,7 @@ NativeResult call_natively(Scope& scope, const KnownCall& call) {
   words.reserve(call.arguments.size());
   std::vector<void*> addresses;
   for_each_argument(call, [&](const NativeParameter& parameter, Value argument) {
-    words.push_back(host_words(scope, argument));
+    words.push_back(as_host_pointer(scope, argument));
     if (likely_owner == no_root && is_pointer(argument)) likely_owner = owner_of(scope, argument);
     void* address =
         passes_address(parameter) ? std::bit_cast<void*>(words.back()[0]) : &words.back();

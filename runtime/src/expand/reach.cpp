@@ -31,7 +31,7 @@ std::optional<std::uint64_t> host_address(Scope& scope, Value pointer) {
   return std::bit_cast<std::uintptr_t>(scope.host.shadow(place->root)) + place->fixed_byte();
 }
 
-HostPointer host_words(Scope& scope, Value value) {
+HostPointer as_host_pointer(Scope& scope, Value value) {
   if (is_known(value)) return {value.bits};
   const bool is_method =
       value.kind == ValueKind::Object && scope.roots[value.id].kind == Root::Kind::HostMethod;
@@ -86,7 +86,7 @@ std::vector<std::byte> Reach::image_of(const CellRange& range) const {
   const std::byte* current = scope_.host.shadow(range.root) + range.bytes.begin;
   std::vector<std::byte> image(current, current + cells.size());
   for_each_value(scope_, cells, [&](std::size_t offset, Value value) {
-    const HostPointer words = host_words(scope_, value);
+    const HostPointer words = as_host_pointer(scope_, value);
     const std::size_t size = words[1] != 0 ? sizeof(words) : size_of(value);
     std::memcpy(&image[offset], &words, std::min(size, image.size() - offset));
   });

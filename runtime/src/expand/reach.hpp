@@ -14,7 +14,7 @@ std::optional<Place> fixed_place(Scope& scope, Value pointer);
 std::optional<std::uint64_t> host_address(Scope& scope, Value pointer);
 
 /// A known number or a fixed pointer, as native code takes it.
-HostPointer host_words(Scope& scope, Value value);
+HostPointer as_host_pointer(Scope& scope, Value value);
 
 /// The object whose age decides whether what a pointer leads to may be written.
 RootId owner_of(Scope& scope, Value pointer);
