@@ -176,16 +176,18 @@ Value read_host(Scope& scope, const Site& source, std::uint64_t byte, const Type
 
 /// The cells may be those of a union, which holds a number on the paths that read it as one.
 Value read_number_over_pointer(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
+  if (scope.evaluation.attempt) leave_to_host();
   std::vector<Cell> numbers(cells.begin(), cells.end());
   for (Cell& cell : numbers) {
     if (!is_pointer(cell.value)) continue;
-    if (scope.evaluation.attempt) leave_to_host();
-    const std::vector<Place> places = places_of(scope, cell.value).places;
-    if (std::ranges::none_of(places, &Place::has_bounds)) {
+    const Value number = number_in(scope, cell.value);
+    const bool is_bit_cast =
+        starts_whole(cells) && (is_unset(number) || same(number, null_pointer()));
+    if (is_bit_cast ||
+        std::ranges::none_of(places_of(scope, cell.value).places, &Place::has_bounds)) {
       cell.value = pointer_to_integer(scope, cell.value);
       continue;
     }
-    const Value number = number_in(scope, cell.value);
     Value is_number = compare_pointers(scope, Op::Equal, cell.value, null_pointer());
     // Plain comptime bytes may be a number or an address, so they have been kept as both.
     if (!is_unset(number)) {
@@ -229,6 +231,7 @@ Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& ty
   const Value value = assemble(scope, cells, scalar);
   // Under a device's branch, a read of a number as a pointer may be one that never runs.
   const bool is_address = is_pointer_like(type) && is_known(value) && value.comptime &&
+                          local_shown_as(scope, value) == no_root &&
                           !(holds_number(scope.roots[id], byte, cells) && is_contested(scope, id));
   if (is_address) return scope.host.pointer(value.bits, id);
   return is_pointer_like(type) && type.kind != TypeKind::Buffer ? as_pointer(scope, value) : value;

@@ -107,13 +107,16 @@ Value show_stand_in(Scope& scope, const Place& place) {
     scope.host.shadow(place.root);
 
   const bool is_local = has_cells && !root.is_constant && root.host == nullptr;
-  if (!is_local || !has_address || scope.evaluation.is_under_way())
-    return stand_in_address(scope, place);
+  if (!is_local || !has_address) return stand_in_address(scope, place);
   root.is_shown = true;
   scope.learnt.numbers_objects |= root.is_callers;
-  const Value start =
-      twin::apply(scope, Op::Shl, object_number(scope, place.root), lit(depth_shift));
-  return add(scope, start, byte_of(scope, place));
+  const Value number = object_number(scope, place.root);
+  if (auto& attempt = scope.evaluation.attempt) {
+    attempt->shown.insert(place.root);
+    if (place.root >= attempt->first_root) return stand_in_address(scope, place);
+    if (!is_known(number)) leave_to_device();
+  }
+  return add(scope, twin::apply(scope, Op::Shl, number, lit(depth_shift)), byte_of(scope, place));
 }
 
 }  // namespace
@@ -140,7 +143,11 @@ Value pointer_at(Scope& scope, Value address) {
 }
 
 Value as_pointer(Scope& scope, Value value) {
-  if (is_known(value) || value.kind == ValueKind::Device) return pointer_at(scope, value);
+  if (is_known(value) || value.kind == ValueKind::Device) {
+    // An evaluated call is not given up over a number that it may never follow.
+    const bool is_plain = scope.evaluation.attempt && local_shown_as(scope, value) == no_root;
+    return is_plain ? pointer_at(scope, value) : integer_to_pointer(scope, value);
+  }
   const Value number = number_in(scope, value);
   if (!is_pointer(value) || is_unset(number) || same(number, null_pointer())) return value;
   return transform(scope, value, [&](Place& place) {
@@ -219,6 +226,14 @@ Value stand_in_address(Scope& scope, const Place& place) {
   return add(scope, known_index(start), byte_of(scope, place));
 }
 
+RootId local_shown_as(const Scope& scope, Value integer) {
+  const std::uint64_t root = integer.bits >> root_shift;
+  const bool is_stand_in = is_known(integer) && root < scope.roots.next_id() &&
+                           scope.roots[root].is_shown &&
+                           integer.bits - (root << root_shift) <= scope.roots[root].size;
+  return is_stand_in ? static_cast<RootId>(root) : no_root;
+}
+
 Value object_number(Scope& scope, RootId local) {
   const Root& root = scope.roots[local];
   if (!is_unset(root.number)) return root.number;
@@ -260,12 +275,11 @@ Value pointer_to_integer(Scope& scope, Value pointer) {
 
 Value integer_to_pointer(Scope& scope, Value address) {
   if (same(address, null_pointer())) return null_pointer();
-  if (scope.evaluation.attempt) {
-    // Native code would make nothing of a stand-in that the kernel has handed in.
-    const std::uint64_t root = address.bits >> root_shift;
-    const bool is_stand_in = root < scope.roots.next_id() && scope.roots[root].is_shown &&
-                             address.bits - (root << root_shift) <= scope.roots[root].size;
-    if ((is_known(address) && !is_stand_in) || scope.evaluation.is_demanded) leave_to_host();
+  if (const auto& attempt = scope.evaluation.attempt) {
+    // Native code would make nothing of the stand-in of a local that it has no pointer to.
+    const RootId local = local_shown_as(scope, address);
+    const bool suits_host = local == no_root ? is_known(address) : attempt->shown.contains(local);
+    if (suits_host || scope.evaluation.is_demanded) leave_to_host();
     leave_to_device();
   }
   scope.addresses.has_shown_address = true;

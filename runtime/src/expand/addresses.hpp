@@ -50,6 +50,9 @@ Value address_beside(Scope& scope, const Place& place, const Place& other);
 /// A number that orders and tells apart places as their addresses would, and costs nothing.
 Value stand_in_address(Scope& scope, const Place& place);
 
+/// The local whose stand-in this is known to be, if any.
+RootId local_shown_as(const Scope& scope, Value integer);
+
 /// Tells a local from every other that is alive, those of other calls of its function too.
 Value object_number(Scope& scope, RootId local);
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -41,6 +42,8 @@ class Evaluation {
     RootId result;
     ir::Builder::State start;
     std::size_t steps_left;
+    /// The locals whose addresses it has made integers.
+    std::set<RootId> shown = {};
 
     /// Whether the object is dropped if the attempt is, so that changes to it need no undoing.
     [[nodiscard]] bool owns(RootId root) const {

@@ -24,6 +24,21 @@ T value_or_one(const T* pointer) {
   return pointer != nullptr ? *pointer : T{1};
 }
 
+// A pointer is the same integer in every function.
+
+[[gnu::noinline]] inline u64 integer_in_call(const void* pointer) {
+  return reinterpret_cast<u64>(pointer);
+}
+
+inline u64 integer_at_depth(const void* pointer, u32 depth) {
+  return depth == 0 ? reinterpret_cast<u64>(pointer) : integer_at_depth(pointer, depth - 1);
+}
+
+template <class T>
+T* pointer_from(u64 integer) {
+  return reinterpret_cast<T*>(integer);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // Objects whose lives can be seen.
 
 template <class Action>

@@ -80,6 +80,14 @@ def declare(scope: Scope, holder_type: HolderType, is_array: bool = False) -> st
     return text
 
 
+def declare_copy(scope: Scope, source: Holder) -> str:
+    name, original = scope.fresh("h"), spell(scope, source.text)
+    add(scope, Holder(name, source.type, (*source.targets, *scope.addressable(U64))))
+    if scope.dice.one_in(3):
+        return f"{source.type.name} {name};\nstd::memcpy(&{name}, &{original}, sizeof({name}));\n"
+    return f"auto {name} = {original};\n"
+
+
 def use(scope: Scope) -> str:
     dice = scope.dice
     if not scope.holders or dice.one_in(5):
@@ -89,7 +97,7 @@ def use(scope: Scope) -> str:
     text = spell(scope, holder.text)
     sources = [
         other
-        for other in scope.holders
+        for other in scope.holders + scope.program.global_holders
         if other.type == holder.type and set(other.targets) <= set(holder.targets)
     ]
     if len(sources) > 1 and dice.one_in(2):

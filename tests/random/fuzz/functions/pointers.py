@@ -6,6 +6,18 @@ from fuzz.functions.integers import BOOL, U64, Integer
 from fuzz.functions.scope import Pointer, Scope, Term
 
 
+def as_integer(scope: Scope, pointer: str) -> str:
+    match scope.dice.below(4):
+        case 0:
+            return f"integer_in_call({pointer})"
+        case 1:
+            return f"integer_at_depth({pointer}, u32({leaf(scope)}) % 3)"
+        case 2:
+            return f"__builtin_bit_cast(u64, {pointer})"
+        case _:
+            return f"reinterpret_cast<u64>({pointer})"
+
+
 def address(scope: Scope, kind: Integer, targets: tuple[Term, ...], is_nullable: bool) -> str:
     def one() -> str:
         if not targets or (is_nullable and scope.dice.one_in(2)):
@@ -13,7 +25,15 @@ def address(scope: Scope, kind: Integer, targets: tuple[Term, ...], is_nullable:
         return "&" + spell(scope, scope.dice.pick(targets).text)
 
     text = f"({condition(scope)} ? {one()} : {one()})" if scope.dice.one_in(3) else one()
-    return f"through_memory({text}, {leaf(scope)})" if scope.dice.one_in(8) else text
+    match scope.dice.below(20):
+        case 0 | 1:
+            return f"through_memory({text}, {leaf(scope)})"
+        case 2:
+            return f"pointer_from<{kind}>({as_integer(scope, text)})"
+        case 3:
+            return f"__builtin_bit_cast({kind}*, {as_integer(scope, text)})"
+        case _:
+            return text
 
 
 def address_for(scope: Scope, pointer: Pointer) -> str:
@@ -52,13 +72,16 @@ def use(scope: Scope) -> str:
         return declare(scope)
     pointer = scope.dice.pick(scope.pointers)
     text = spell(scope, pointer.text)
-    match scope.dice.below(4):
+    match scope.dice.below(5):
         case 0:
             return f"if (auto* p = {text}) *p = {value(scope, 1)};\n"
         case 1:
             return expressions.observe(
                 scope, Term(f"{text} == {address_for(scope, pointer)}", BOOL)
             )
+        case 2:
+            a, b = as_integer(scope, text), as_integer(scope, address_for(scope, pointer))
+            return expressions.observe(scope, Term(f"{a} == {b}", BOOL))
         case _:
             return f"{text} = {address_for(scope, pointer)};\n"
 

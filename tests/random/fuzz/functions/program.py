@@ -1,7 +1,7 @@
 """The types, helpers and entry point of one seed."""
 
 from fuzz.dice import Dice
-from fuzz.functions import calls, expressions, holders, statements
+from fuzz.functions import calls, expressions, holders, host_variables, statements
 from fuzz.functions.integers import INTEGERS, U32, U64
 from fuzz.functions.scope import Helper, HolderType, Parameter, Program, Scope, Term
 
@@ -64,7 +64,7 @@ def generate(seed: int) -> str:
     union = HolderType("Union", "union", holders.payloads(dice, dice.between(2, 3)))
     raw = HolderType("Bytes", "bytes", holders.payloads(dice, 3))
     program.holder_types = [union, union, raw, *holders.library_types(seed)]
+    variables = host_variables.define(program) if dice.one_in(3) else ""
     helpers = [define_helper(program) for _ in range(dice.pick([0, 1, 1, 1, 2]))]
-    return "".join(
-        [define_record(program), holders.define_union(union), *helpers, define_entry(program)]
-    )
+    types = define_record(program) + holders.define_union(union)
+    return "".join([types, variables, *helpers, define_entry(program)])

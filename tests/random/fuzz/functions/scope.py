@@ -72,6 +72,8 @@ class Program:
     dice: Dice
     record_fields: list[Integer]
     holder_types: list[HolderType] = field(default_factory=list)
+    global_numbers: list[Term] = field(default_factory=list)
+    global_holders: list[Holder] = field(default_factory=list)
     helpers: list[Helper] = field(default_factory=list)
     steps: list[str] = field(default_factory=lambda: ["twice", "scramble"])
     # How many more statements the function being written may nest.

@@ -2,7 +2,15 @@
 
 from collections.abc import Callable
 
-from fuzz.functions import calls, expressions, holders, pointers, temporaries, variables
+from fuzz.functions import (
+    calls,
+    expressions,
+    holders,
+    host_variables,
+    pointers,
+    temporaries,
+    variables,
+)
 from fuzz.functions.expressions import condition, leaf, value
 from fuzz.functions.integers import I32
 from fuzz.functions.scope import Scope, Term
@@ -98,6 +106,7 @@ def statement(scope: Scope, depth: int) -> str:
         pointers.use: 4,
         pointers.use_step: 1,
         holders.use: 6,
+        host_variables.use: 6 if scope.program.global_holders else 0,
         temporaries.use: 2,
         calls.call: 6 if scope.program.helpers else 0,
         calls.untaken_call: 1,
