@@ -209,6 +209,19 @@ TEST_AGAINST_NATIVE(Characters, AreClassedAsInTheCLocale) {
              std::tolower(c), std::toupper(c), found != nullptr ? found - vowels : -1);
 }
 
+TEST_AGAINST_NATIVE(Characters, AreJoinedAndSearchedAsInC) {
+  constexpr const char* letters = "abcabd";
+  char text[16] = "...............";
+  std::strncpy(text, letters + x % 7, 8);
+  std::strncat(text, letters, y % 4);
+  std::strcat(text, "d");  // NOLINT(clang-analyzer-security.insecureAPI.strcpy): under test.
+  const char* const wanted = letters + y % 7;
+  const auto at = [&](const char* found) { return found != nullptr ? found - text : -1; };
+  return mix(text[7], strnlen(text, y % 9), at(std::strrchr(text, *wanted)),
+             at(std::strstr(text, wanted)), at(std::strpbrk(text, wanted)),
+             std::strspn(text, wanted), std::strcspn(text, wanted));
+}
+
 TEST_AGAINST_NATIVE(Functional, BindsAndErasesSmallCallables) {
   std::function<u64(u64)> function = [x](u64 n) { return std::bind_front(std::plus<>(), x)(n); };
   if (x % 2 == 0) function = [](u64 n) { return n * 2; };

@@ -123,6 +123,59 @@ inline char* strchr(const char* text, int wanted) {
   return *text == static_cast<char>(wanted) ? const_cast<char*>(text) : nullptr;
 }
 
+inline std::size_t strnlen(const char* text, std::size_t most) {
+  std::size_t length = 0;
+  while (length < most && text[length] != 0) ++length;
+  return length;
+}
+
+inline char* strncpy(char* target, const char* source, std::size_t size) {
+  const std::size_t length = strnlen(source, size);
+  for (std::size_t i = 0; i < size; ++i) target[i] = i < length ? source[i] : '\0';
+  return target;
+}
+
+inline char* strncat(char* target, const char* source, std::size_t most) {
+  const std::size_t length = strnlen(source, most);
+  strncpy(strchr(target, 0), source, length)[length] = 0;
+  return target;
+}
+
+inline char* strcat(char* target, const char* source) {
+  return strncat(target, source, ~std::size_t{0});
+}
+
+inline char* strrchr(const char* text, int wanted) {
+  const char* at = strchr(text, 0);
+  while (*at != static_cast<char>(wanted) && at != text) --at;
+  return *at == static_cast<char>(wanted) ? const_cast<char*>(at) : nullptr;
+}
+
+inline char* strstr(const char* text, const char* wanted) {
+  const std::size_t length = strnlen(wanted, ~std::size_t{0});
+  for (; strncmp(text, wanted, length) != 0; ++text) {
+    if (*text == 0) return nullptr;
+  }
+  return const_cast<char*>(text);
+}
+
+inline std::size_t strspn(const char* text, const char* letters) {
+  std::size_t length = 0;
+  while (text[length] != 0 && strchr(letters, text[length]) != nullptr) ++length;
+  return length;
+}
+
+inline std::size_t strcspn(const char* text, const char* letters) {
+  std::size_t length = 0;
+  while (strchr(letters, text[length]) == nullptr) ++length;
+  return length;
+}
+
+inline char* strpbrk(const char* text, const char* letters) {
+  text += strcspn(text, letters);
+  return *text != 0 ? const_cast<char*>(text) : nullptr;
+}
+
 inline std::size_t wcslen(const wchar_t* text) {
   std::size_t length = 0;
   while (text[length] != 0) ++length;
