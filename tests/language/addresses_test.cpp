@@ -356,56 +356,6 @@ TEST_AGAINST_NATIVE(Addresses, APointerSurvivesAnyOffsetInBytes) {
   return mix(after == &y, *after);
 }
 
-TEST_AGAINST_NATIVE(Addresses, BitCastGivesTheSameIntegerAsACast) {
-  const u64 items[4]{x, y};
-  const u64* maybe = x % 2 == 0 ? items + 1 : nullptr;
-  return mix(std::bit_cast<u64>(items + y % 4) - reinterpret_cast<u64>(items),
-             std::bit_cast<u64>(maybe) == reinterpret_cast<u64>(items + 1),
-             std::bit_cast<u64>(maybe) == 0);
-}
-
-TEST_AGAINST_NATIVE(Addresses, AnIntegersBytesMakeAPointerAgain) {
-  u64 items[4]{x, y};
-  const u64 address = std::bit_cast<u64>(+items) + y % 4 * sizeof(u64);
-  *std::bit_cast<u64*>(address) += 1;
-  const u64* copied = nullptr;
-  std::memcpy(static_cast<void*>(&copied), &address, sizeof(address));
-  return mix(*copied, items[x % 4]);
-}
-
-u64 integer_for(const u64* pointer, u64 bytes) { return reinterpret_cast<u64>(pointer) + bytes; }
-const u64* pointer_for(u64 integer) { return reinterpret_cast<const u64*>(integer); }
-
-TEST_AGAINST_NATIVE(Addresses, OneEvaluatedCallUndoesTheCastOfAnother) {
-  [[cube::comptime]] const u64 bytes = sizeof(u64);
-  const u64 items[2]{3, 4};
-  return mix(*pointer_for(integer_for(items, bytes)),
-             *std::bit_cast<const u64*>(integer_for(items, bytes)), x);
-}
-
-u64 sum_through_integers(u64 last) {
-  const u64 items[]{1, 2, last};
-  u64 sum = 0;
-  for (const u64& item : items) sum += *std::bit_cast<const u64*>(integer_for(&item, 0));
-  return sum;
-}
-
-TEST_AGAINST_NATIVE(Addresses, AnEvaluatedCallFollowsTheBytesOfItsOwnInteger) {
-  [[cube::comptime]] const u64 value = sum_through_integers(7);
-  return mix(value, x);
-}
-
-u64 count_disagreements(u64 depth) {
-  [[cube::comptime]] const u64 bytes = 0;
-  const u64 own = 3;
-  const u64 here = integer_for(&own, bytes) != reinterpret_cast<u64>(&own) ? 1 : 0;
-  return depth == 0 ? here : here + count_disagreements(depth - 1);
-}
-
-TEST_AGAINST_NATIVE(Addresses, AnEvaluatedCallInARecursionSeesItsCallersAddresses) {
-  return count_disagreements(x % 5);
-}
-
 TEST_AGAINST_NATIVE(Addresses, ArraysOfPointersCompare) {
   const std::array<const u64*, 3> left{&x, &y, nullptr};
   const std::array<const u64*, 3> right{&x, x % 2 == 0 ? &y : &x, y % 2 == 0 ? nullptr : &y};

@@ -174,6 +174,10 @@ bool fall_back(Scope& scope) {
   } else if (scope.functions.has_been_tried) {
     learnt.inlines_all = true;
   }
+  if (learnt == scope.hindsight && learnt.shows_addresses && !learnt.heeds_only_casts) {
+    learnt.shows_addresses = false;
+    learnt.heeds_only_casts = true;
+  }
   if (learnt == scope.hindsight && scope.evaluation.has_spared_device)
     learnt = {.tracks_unset = scope.options.always_checked, .avoids_native_calls = true};
   return learnt != scope.hindsight;

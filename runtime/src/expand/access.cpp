@@ -177,12 +177,12 @@ Value read_host(Scope& scope, const Site& source, std::uint64_t byte, const Type
 /// The cells may be those of a union, which holds a number on the paths that read it as one.
 Value read_number_over_pointer(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
   if (scope.evaluation.attempt) leave_to_host();
+  const bool is_whole = starts_whole(cells);
   std::vector<Cell> numbers(cells.begin(), cells.end());
   for (Cell& cell : numbers) {
     if (!is_pointer(cell.value)) continue;
     const Value number = number_in(scope, cell.value);
-    const bool is_bit_cast =
-        starts_whole(cells) && (is_unset(number) || same(number, null_pointer()));
+    const bool is_bit_cast = is_whole && (is_unset(number) || same(number, null_pointer()));
     if (is_bit_cast ||
         std::ranges::none_of(places_of(scope, cell.value).places, &Place::has_bounds)) {
       cell.value = pointer_to_integer(scope, cell.value);

@@ -95,6 +95,14 @@ Value address_of(Scope& scope, const Place& place) {
   return peek_address(scope, place);
 }
 
+/// Whether it is a local of a call that is being evaluated, which no device will see.
+bool ends_with_attempt(const Scope& scope, RootId id) {
+  const auto& attempt = scope.evaluation.attempt;
+  const Root& root = scope.roots[id];
+  return attempt && id >= attempt->first_root && root.kind == Root::Kind::Cells &&
+         !root.is_constant;
+}
+
 /// The stand-in as the kernel sees it. It must be the same in every function and in native code,
 /// and be recognised if it comes back.
 Value show_stand_in(Scope& scope, const Place& place) {
@@ -113,7 +121,7 @@ Value show_stand_in(Scope& scope, const Place& place) {
   const Value number = object_number(scope, place.root);
   if (auto& attempt = scope.evaluation.attempt) {
     attempt->shown.insert(place.root);
-    if (place.root >= attempt->first_root) return stand_in_address(scope, place);
+    if (ends_with_attempt(scope, place.root)) return stand_in_address(scope, place);
     if (!is_known(number)) leave_to_device();
   }
   return add(scope, twin::apply(scope, Op::Shl, number, lit(depth_shift)), byte_of(scope, place));
@@ -145,7 +153,8 @@ Value pointer_at(Scope& scope, Value address) {
 Value as_pointer(Scope& scope, Value value) {
   if (is_known(value) || value.kind == ValueKind::Device) {
     // An evaluated call is not given up over a number that it may never follow.
-    const bool is_plain = scope.evaluation.attempt && local_shown_as(scope, value) == no_root;
+    const bool is_plain = scope.evaluation.attempt ? local_shown_as(scope, value) == no_root
+                                                   : scope.hindsight.heeds_only_casts;
     return is_plain ? pointer_at(scope, value) : integer_to_pointer(scope, value);
   }
   const Value number = number_in(scope, value);
@@ -267,6 +276,7 @@ Value pointer_to_integer(Scope& scope, Value pointer) {
                           scope.kernel.memory(*root.memory).space == ir::Space::Global);
     scope.addresses.has_shown_address |= root.kind == Root::Kind::Anywhere;
     if (is_real) return stand_in_address(scope, place);
+    if (ends_with_attempt(scope, place.root)) return show_stand_in(scope, place);
     scope.addresses.has_shown_stand_in = true;
     const bool must_be_real = scope.hindsight.shows_addresses && obstacle(scope, place) == nullptr;
     return must_be_real ? address_of(scope, place) : show_stand_in(scope, place);

@@ -70,10 +70,15 @@ void copy_cells(Scope& scope, Value target, Value source, const TypeInfo& type, 
       return is_pointer(cell.value) && cell.part == 0 &&
              std::ranges::any_of(places_of(scope, cell.value).places, &Place::has_bounds);
     };
+    const bool is_untyped = &type == &type::u8;
     if (std::ranges::any_of(cells, is_known_place) &&
-        !(&type == &type::u8 && is_at_any_offset(scope, target))) {
+        !(is_untyped && is_at_any_offset(scope, target))) {
       keep_out_of_memory(scope, target);
     }
+    // An integer that is copied over a pointer becomes one with no cast.
+    scope.addresses.has_shown_address |=
+        is_untyped && !scope.evaluation.is_under_way() && !scope.hindsight.heeds_only_casts &&
+        std::ranges::none_of(cells, is_pointer, &Cell::value) && may_hold_pointers(scope, target);
     return access_pointer(scope, target, type, size, Intent::Write, [&](const Site& to) {
       write(scope, to, 0, cells);
       return Value{};
