@@ -63,6 +63,13 @@ TEST_AGAINST_NATIVE(PointerBits, AnEvaluatedCallFollowsTheBytesOfItsOwnInteger) 
   return mix(value, *pointer_for(integer_for(&x, 0)));
 }
 
+u64 read_through_bits(u64 value) { return *std::bit_cast<const u64*>(std::bit_cast<u64>(&value)); }
+
+TEST_AGAINST_NATIVE(PointerBits, LeadBackInAComptimeInitialiser) {
+  [[cube::comptime]] const u64 value = read_through_bits(7);
+  return mix(value, x);
+}
+
 u64 count_aligned(const u64* items, u64 count) {
   u64 aligned = 0;
   for (u64 i = 0; i < count; ++i) aligned += integer_for(items + i, 0) % 8 == 0 ? 1 : 0;

@@ -293,6 +293,33 @@ TEST_AGAINST_NATIVE(Calls, ALocalHasOneAddressInEveryFunction) {
              number_of(items) == number_of(&other), count_repeats(0, y % 40));
 }
 
+union Word {
+  u64 wide;
+  std::uint32_t narrow;
+  const u64* pointer;
+};
+
+[[gnu::noinline]] void overwrite_half(Word& word, u64 wide, bool with_narrow) {
+  word.wide = wide;
+  if (with_narrow) word.narrow = 7;
+}
+
+u64 take_turns(Word& word, const u64* pointer, u64 depth) {
+  if (depth == 0) return word.narrow = 5;
+  const u64 below = take_turns(word, pointer, depth - 1);
+  if (depth % 2 == 0) return word.narrow = below + *word.pointer;
+  word.pointer = pointer;
+  return below;
+}
+
+TEST_AGAINST_NATIVE(Calls, HandBackAllOfAValueThatTheyOverwriteInPart) {
+  Word number{}, other{};
+  overwrite_half(number, mix(x, y), x % 2 == 0);
+  const u64 sum = take_turns(other, &y, x % 5);
+  return mix(x % 2 == 0 ? number.narrow : number.wide, sum,
+             x % 5 % 2 == 0 ? other.narrow : *other.pointer);
+}
+
 [[gnu::noinline]] float first_aligned(const float* items) {
   return items[(4 - reinterpret_cast<std::uintptr_t>(items) / sizeof(float) % 4) % 4];
 }

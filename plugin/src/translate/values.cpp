@@ -79,6 +79,8 @@ Code Values::cast_value(const CastExpr* conversion) {
                  ? value(source)
                  : vectors_.reinterpreted(value(source), source->getType(), target);
     case CK_LValueToRValueBitCast: {
+      if (form(target) == Form::Pointer && form(source->getType()) == Form::Number)
+        twin_.traits |= NeedsHost;  // As for a cast.
       const Code bytes = hold(with_scope("temporary", type(target)));
       perform("copy_bytes", bytes, objects_.bytes_of(source), size_of(context_, target));
       return with_scope("load", bytes, type(target));

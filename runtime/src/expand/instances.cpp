@@ -128,12 +128,17 @@ class InstancePass {
     const auto holds_bytes = [&](Extent storable) {
       return storable.begin <= bytes.begin && bytes.end <= storable.end;
     };
-    if (std::ranges::none_of(storable_extents(*scope_.roots[objects_[object]].type), holds_bytes))
-      refuse("hand back so many lines");
+    const auto storables = storable_extents(*scope_.roots[objects_[object]].type);
+    const auto storable = std::ranges::find_if(storables, holds_bytes);
+    if (storable == storables.end()) refuse("hand back so many lines");
+    // Whole words, since a union may hold a pointer there at another time.
+    constexpr std::uint64_t word = sizeof(void*);
+    bytes = {std::max(storable->begin, bytes.begin / word * word),
+             std::min(storable->end, (bytes.end + word - 1) / word * word)};
     auto& needed = family_.in_memory;
     if (!needed.empty() && needed.back().first == object &&
-        needed.back().second.end == bytes.begin) {
-      needed.back().second.end = bytes.end;
+        needed.back().second.begin <= bytes.begin && bytes.begin <= needed.back().second.end) {
+      needed.back().second.end = std::max(needed.back().second.end, bytes.end);
     } else {
       needed.emplace_back(object, bytes);
     }
@@ -157,7 +162,8 @@ class InstancePass {
     if (cell.value.kind == ValueKind::Conflict) refuse_conflict(scope_);
     const std::uint64_t start =
         change.address.byte - std::min<std::uint64_t>(cell.part, change.address.byte);
-    const bool is_whole = starts_whole(std::span(root.cells).subspan(start));
+    const bool is_whole = same(root.cells[start].value, cell.value) &&
+                          starts_whole(std::span(root.cells).subspan(start));
     const Output wanted =
         is_whole ? Output{object, start, type_of(scope_, cell.value), is_pointer(cell.value)}
                  : Output{object, change.address.byte, {Scalar::U8}, false};
@@ -174,8 +180,7 @@ class InstancePass {
                       wanted.end() <= known->end() && known->type.lanes >= wanted.type.lanes &&
                       (known->type.scalar != Scalar::Bool || wanted.type == known->type) &&
                       (!wanted.is_pointer || known->end() - known->byte == sizeof(void*));
-    if (!fits && wanted.byte == change.address.byte)
-      need_in_memory(object, {wanted.byte, wanted.end()});
+    if (!fits) need_in_memory(object, {wanted.byte, wanted.end()});
   }
 
   ir::Id as_result(Value value, ir::Type type) {
