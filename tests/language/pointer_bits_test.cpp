@@ -1,4 +1,4 @@
-// A pointer's bits as an integer, and back: with no cast, and through evaluated calls.
+// A pointer's bits as an integer or among raw bytes, and back.
 #include <bit>
 #include <cstring>
 
@@ -96,6 +96,73 @@ u64 count_disagreements(u64 depth) {
 
 TEST_AGAINST_NATIVE(PointerBits, AnEvaluatedCallInARecursionSeesItsCallersAddresses) {
   return count_disagreements(x % 5);
+}
+
+[[gnu::noinline]] u64 integer_in_call(const u64* pointer) { return integer_for(pointer, 0); }
+
+const u64* there_and_back(const u64* pointer, u64 bytes) {
+  return pointer_for(integer_for(pointer, bytes));
+}
+
+TEST_AGAINST_NATIVE(PointerBits, AreTheSameInAFunctionAndAfterANativeCall) {
+  [[cube::comptime]] const u64 bytes = 0;
+  const u64 items[2]{3, 4};
+  const u64 before = integer_in_call(items + x % 2);
+  return before - reinterpret_cast<u64>(there_and_back(items, bytes));
+}
+
+struct Raw {
+  template <class T>
+  void put(std::size_t at, T value) {
+    std::memcpy(bytes + at, static_cast<const void*>(&value), sizeof(T));
+  }
+  template <class T>
+  [[nodiscard]] T get(std::size_t at) const {
+    T value;
+    std::memcpy(static_cast<void*>(&value), bytes + at, sizeof(T));
+    return value;
+  }
+
+  unsigned char bytes[12];
+};
+
+TEST_AGAINST_NATIVE(PointerBits, JoinANumberThatStartsBeforeThem) {
+  Raw raw{};
+  raw.put(0, y);
+  if (x % 2 == 0) raw.put(3, &y);
+  return x % 2 == 0 ? *raw.get<u64*>(3) + 1 : raw.get<u64>(0);
+}
+
+TEST_AGAINST_NATIVE(PointerBits, JoinAPointerThatStartsBeforeThem) {
+  Raw raw{};
+  raw.put(1, &x);
+  if (x % 2 == 0) raw.put(3, &y);
+  const u64* pointer = x % 2 == 0 ? raw.get<u64*>(3) : raw.get<u64*>(1);
+  return mix(pointer == &y, *pointer);
+}
+
+u64 overwrite_at_depth(Raw& raw, bool overwrites, u64 depth) {
+  if (overwrites) raw.put(2, 1.5F);
+  if (depth != 0) overwrite_at_depth(raw, overwrites, depth - 1);
+  return overwrites ? raw.get<std::uint32_t>(2) : 0;
+}
+
+TEST_AGAINST_NATIVE(PointerBits, GiveWayToANumberThatAFunctionHandsBack) {
+  Raw raws[2]{};
+  if (x % 3 == 0) raws[0].put(2, &x);
+  return overwrite_at_depth(raws[y % 2], x % 2 == 0, y % 5);
+}
+
+[[gnu::noinline]] bool overwrite_start(Raw& raw, u64 value) {
+  raw.put(0, static_cast<std::uint16_t>(value));
+  return value == 0 && value % 2 != 0;
+}
+
+TEST_AGAINST_NATIVE(PointerBits, ThatAreLeftOverMayBeReadOnAPathThatNoUnitTakes) {
+  Raw raw{};
+  raw.put(0, &x);
+  if (overwrite_start(raw, y)) return *raw.get<u64*>(x % 2 == 0 ? 0 : 3);
+  return raw.get<std::uint16_t>(0);
 }
 
 }  // namespace

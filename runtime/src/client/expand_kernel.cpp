@@ -174,9 +174,11 @@ bool fall_back(Scope& scope) {
   } else if (scope.functions.has_been_tried) {
     learnt.inlines_all = true;
   }
-  if (learnt == scope.hindsight && learnt.shows_addresses && !learnt.heeds_only_casts) {
+  const bool takes_addresses = learnt.shows_addresses || !learnt.born_in_memory.empty();
+  if (learnt == scope.hindsight && takes_addresses && !learnt.spares_addresses) {
     learnt.shows_addresses = false;
-    learnt.heeds_only_casts = true;
+    learnt.born_in_memory.clear();
+    learnt.spares_addresses = true;
   }
   if (learnt == scope.hindsight && scope.evaluation.has_spared_device)
     learnt = {.tracks_unset = scope.options.always_checked, .avoids_native_calls = true};

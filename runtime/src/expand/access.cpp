@@ -196,12 +196,7 @@ Value read_number_over_pointer(Scope& scope, std::span<const Cell> cells, Scalar
     const Value is_bare =
         select_place(scope, cell.value, [](const Place& place) { return lit(!place.has_bounds); });
     guard(scope, either(scope, is_number, is_bare), "the bytes of a pointer are read as a number");
-    cell.value = same(is_bare, lit(false))
-                     ? number
-                     : select_place(scope, cell.value, [&](const Place& place) {
-                         if (!place.has_bounds) return peek_address(scope, place);
-                         return is_unset(number) ? known_index(0) : number;
-                       });
+    cell.value = bits_in(scope, cell.value);
   }
   const Value number = assemble(scope, numbers, scalar);
   return is_unset(number) ? known(scalar, 0) : number;
@@ -265,6 +260,12 @@ void write_cells(Scope& scope, RootId id, std::uint64_t byte, std::span<const Ce
   }
   // What has been spilled stays so, or a loop would never settle.
   const auto current = cells_of(root, bytes);
+  for (std::size_t at = 1; at < cells.size(); ++at) {
+    if (continues_pointer(cells[at]) && is_spilled(current[at]) != is_spilled(current[at - 1])) {
+      const std::uint64_t start = byte + at - std::min<std::size_t>(cells[at].part, at);
+      spill(scope, id, {start, std::min(start + sizeof(void*), bytes.end)});
+    }
+  }
   for (std::size_t at = 0; at < cells.size();) {
     std::size_t end = at;
     for (; end < cells.size() && is_spilled(current[end]); ++end) {

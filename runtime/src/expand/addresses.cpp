@@ -111,12 +111,10 @@ Value show_stand_in(Scope& scope, const Place& place) {
   const bool has_cells = root.kind == Root::Kind::Cells;
   if (!has_address && (has_cells || root.kind == Root::Kind::Host) && !scope.evaluation.attempt)
     scope.addresses.shown.add(scope, place);
-  if (has_cells && scope.hindsight.shown_to_host.contains(root.route))
-    scope.host.shadow(place.root);
+  if (!has_cells || root.is_constant || !has_address) return stand_in_address(scope, place);
 
-  const bool is_local = has_cells && !root.is_constant && root.host == nullptr;
-  if (!is_local || !has_address) return stand_in_address(scope, place);
-  root.is_shown = true;
+  note_shown(scope, place.root);
+  if (root.host != nullptr) return stand_in_address(scope, place);
   scope.learnt.numbers_objects |= root.is_callers;
   const Value number = object_number(scope, place.root);
   if (auto& attempt = scope.evaluation.attempt) {
@@ -154,7 +152,7 @@ Value as_pointer(Scope& scope, Value value) {
   if (is_known(value) || value.kind == ValueKind::Device) {
     // An evaluated call is not given up over a number that it may never follow.
     const bool is_plain = scope.evaluation.attempt ? local_shown_as(scope, value) == no_root
-                                                   : scope.hindsight.heeds_only_casts;
+                                                   : scope.hindsight.spares_addresses;
     return is_plain ? pointer_at(scope, value) : integer_to_pointer(scope, value);
   }
   const Value number = number_in(scope, value);
@@ -233,6 +231,12 @@ Value stand_in_address(Scope& scope, const Place& place) {
   const std::uint64_t start = root.host != nullptr ? std::bit_cast<std::uintptr_t>(root.host)
                                                    : std::uint64_t{place.root} << root_shift;
   return add(scope, known_index(start), byte_of(scope, place));
+}
+
+void note_shown(Scope& scope, RootId local) {
+  Root& root = scope.roots[local];
+  if (scope.hindsight.shown_to_host.contains(root.route)) scope.host.shadow(local);
+  root.is_shown |= root.host == nullptr;
 }
 
 RootId local_shown_as(const Scope& scope, Value integer) {

@@ -50,6 +50,9 @@ Value address_beside(Scope& scope, const Place& place, const Place& other);
 /// A number that orders and tells apart places as their addresses would, and costs nothing.
 Value stand_in_address(Scope& scope, const Place& place);
 
+/// Comes before the kernel, or a function that it is handed to, sees the stand-in of a local.
+void note_shown(Scope& scope, RootId local);
+
 /// The local whose stand-in this is known to be, if any.
 RootId local_shown_as(const Scope& scope, Value integer);
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "expand/addresses.hpp"
 #include "expand/numbers.hpp"
+#include "expand/scope.hpp"
 #include "expand/types.hpp"
 
 namespace cube::detail {
@@ -40,6 +42,17 @@ bool starts_whole(std::span<const Cell> cells) {
   return is_value && first.part == 0 && run_length(cells) >= size_of(first.value);
 }
 
+Value bits_in(Scope& scope, Value value) {
+  const Value number = number_in(scope, value);
+  if (value.kind != ValueKind::Pointer ||
+      std::ranges::all_of(scope.pointers[value.id].places, &Place::has_bounds))
+    return number;
+  return select_place(scope, value, [&](const Place& place) {
+    if (!place.has_bounds) return peek_address(scope, place);
+    return is_unset(number) ? known_index(0) : number;
+  });
+}
+
 Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
   const Value first = cells.front().value;
   const Value conflict{.kind = ValueKind::Conflict, .scalar = scalar};
@@ -50,9 +63,7 @@ Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
       return reinterpret(scope, lane_of(scope, first, i), scalar);
     });
   }
-  const auto has_no_number = [&](const Cell& cell) {
-    return is_unset(number_in(scope, cell.value));
-  };
+  const auto has_no_number = [&](const Cell& cell) { return is_unset(bits_in(scope, cell.value)); };
   if (std::ranges::all_of(cells, has_no_number)) {
     return {.scalar = scalar};
   }
@@ -62,7 +73,7 @@ Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
   for (std::size_t at = 0; at < cells.size();) {
     const std::size_t length = run_length(cells.subspan(at));
     // What is left of a pointer that was overwritten in part is padding.
-    const Cell cell{number_in(scope, cells[at].value), cells[at].part};
+    const Cell cell{bits_in(scope, cells[at].value), cells[at].part};
     if (!is_unset(cell.value)) {
       if (!has_bytes(scope, cell.value)) return conflict;
       const Value piece = extract(scope, cell, length, word);

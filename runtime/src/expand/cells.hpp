@@ -17,6 +17,13 @@ constexpr bool is_spilled(const Cell& cell) { return cell.value.kind == ValueKin
 /// Whether the cells start with all the bytes of one value, in order.
 bool starts_whole(std::span<const Cell> cells);
 
+/// A pointer goes to memory whole or not at all, since a part of one has no value.
+inline bool continues_pointer(const Cell& cell) { return is_pointer(cell.value) && cell.part != 0; }
+
+/// The same as `number_in`, but a bare address counts too. A number that has shared its bytes with
+/// a pointer comes back as one, from memory or from a function.
+Value bits_in(Scope& scope, Value value);
+
 /// The value that the cells make up. It is unset only if all of them are.
 Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar);
 

@@ -77,7 +77,7 @@ void copy_cells(Scope& scope, Value target, Value source, const TypeInfo& type, 
     }
     // An integer that is copied over a pointer becomes one with no cast.
     scope.addresses.has_shown_address |=
-        is_untyped && !scope.evaluation.is_under_way() && !scope.hindsight.heeds_only_casts &&
+        is_untyped && !scope.evaluation.is_under_way() && !scope.hindsight.spares_addresses &&
         std::ranges::none_of(cells, is_pointer, &Cell::value) && may_hold_pointers(scope, target);
     return access_pointer(scope, target, type, size, Intent::Write, [&](const Site& to) {
       write(scope, to, 0, cells);

@@ -128,13 +128,8 @@ class InstancePass {
     const auto holds_bytes = [&](Extent storable) {
       return storable.begin <= bytes.begin && bytes.end <= storable.end;
     };
-    const auto storables = storable_extents(*scope_.roots[objects_[object]].type);
-    const auto storable = std::ranges::find_if(storables, holds_bytes);
-    if (storable == storables.end()) refuse("hand back so many lines");
-    // Whole words, since a union may hold a pointer there at another time.
-    constexpr std::uint64_t word = sizeof(void*);
-    bytes = {std::max(storable->begin, bytes.begin / word * word),
-             std::min(storable->end, (bytes.end + word - 1) / word * word)};
+    if (std::ranges::none_of(storable_extents(*scope_.roots[objects_[object]].type), holds_bytes))
+      refuse("hand back so many lines");
     auto& needed = family_.in_memory;
     if (!needed.empty() && needed.back().first == object &&
         needed.back().second.begin <= bytes.begin && bytes.begin <= needed.back().second.end) {

@@ -79,18 +79,30 @@ Changes Join::cells() {
 /// Joins the value at the first address, and gives its size.
 std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes& joined) {
   const auto [root, byte] = addresses.front();
-  std::uint32_t adjacent = 1;
+  const Root& object = scope_.roots[root];
+  std::vector<std::array<Cell, max_cell_size>> cells(edges_.size());
+  const auto pointer_starts_at = [&](std::uint32_t i) {
+    return std::ranges::any_of(
+        cells, [&](const auto& bytes) { return is_pointer(bytes[i].value) && bytes[i].part == 0; });
+  };
+  std::uint32_t adjacent = 0;
   while (adjacent < std::min(addresses.size(), max_cell_size) &&
          addresses[adjacent] == CellAddress{root, byte + adjacent}) {
+    for (std::size_t e = 0; e < edges_.size(); ++e)
+      cells[e][adjacent] = cell_on(edges_[e], addresses[adjacent]);
+    if (adjacent != 0 && pointer_starts_at(adjacent)) {
+      // A number can be taken apart. Of two pointers that overlap, cells keep only the first.
+      if (!pointer_starts_at(0)) break;
+      if (object.route != 0 && !scope_.hindsight.spares_addresses)
+        scope_.learnt.born_in_memory.insert(object.route);
+    }
     ++adjacent;
   }
 
   // The widest value that starts here on any edge gives the form.
-  std::vector<std::array<Cell, max_cell_size>> cells(edges_.size());
   Value form = known(Scalar::U8, 0);
   bool form_is_settled = false;
   for (std::size_t e = 0; e < edges_.size(); ++e) {
-    for (std::uint32_t i = 0; i < adjacent; ++i) cells[e][i] = cell_on(edges_[e], {root, byte + i});
     const Value value = cells[e][0].value;
     if (form_is_settled || !starts_whole(std::span(cells[e]).first(adjacent))) continue;
     if (size_of(value) > size_of(form) || is_pointer(value) ||
@@ -111,7 +123,6 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
     if (std::ranges::any_of(bytes_on(e), is_spilled))
       return join_in_memory(addresses, size, joined);
   }
-  const Root& object = scope_.roots[root];
   Values values;
   for (std::size_t e = 0; e < edges_.size(); ++e) {
     const ir::Builder::Nested on_edge(scope_.builder, *edges_[e].region);
@@ -134,7 +145,7 @@ void Join::keep_unset(Values& values, CellAddress at, const char* name) {
   const auto set = std::ranges::find_if_not(values, is_unset);
   if (set == values.end() || std::ranges::none_of(values, is_unset)) return;
   const Root& object = scope_.roots[at.root];
-  const bool points = is_plain_pointer(*object.type, at.byte);
+  const bool points = is_plain_pointer(*object.type, at.byte) && size_of(*set) == sizeof(void*);
   if (!points && (object.comptime || needs_known(*object.type, at.byte) ||
                   std::ranges::any_of(values, is_pointer))) {
     return;
@@ -155,8 +166,10 @@ std::size_t Join::join_in_memory(std::span<const CellAddress> addresses, std::si
   const auto [root, byte] = addresses.front();
   const auto continues = [&](CellAddress at) {
     return at.root == root && at.byte == byte + size &&
-           std::ranges::any_of(edges_,
-                               [&](const Edge& edge) { return is_spilled(cell_on(edge, at)); });
+           std::ranges::any_of(edges_, [&](const Edge& edge) {
+             const Cell cell = cell_on(edge, at);
+             return is_spilled(cell) || continues_pointer(cell);
+           });
   };
   while (size < addresses.size() && continues(addresses[size])) ++size;
 

@@ -201,8 +201,13 @@ void store_cells(Scope& scope, RootId root, std::uint64_t byte, std::span<const 
 }
 
 void spill(Scope& scope, RootId root, Extent bytes) {
-  const auto current =
-      std::span(scope.roots[root].cells).subspan(bytes.begin, bytes.end - bytes.begin);
+  const std::span<const Cell> all = scope.roots[root].cells;
+  const auto is_inside = [&](std::size_t at) {
+    return at != 0 && at < all.size() && continues_pointer(all[at]);
+  };
+  while (is_inside(bytes.begin)) --bytes.begin;
+  while (is_inside(bytes.end)) ++bytes.end;
+  const auto current = all.subspan(bytes.begin, bytes.end - bytes.begin);
   // They are marked first, since a pointer among them may lead back here.
   const std::vector<Cell> cells(current.begin(), current.end());
   for (std::size_t i = 0; i < cells.size(); ++i) {

@@ -137,7 +137,13 @@ bool can_call_natively(Scope& scope, const KnownCall& call) {
       any_argument(call, [&](const NativeParameter& parameter, Value argument) {
         return parameter.has_mutable && is_protected(scope, parameter, argument);
       });
-  return !changes_mutable && !may_change_protected(scope, call) && reach.borrows_soundly();
+  // It would see a copy, whose address is not the one that the function has been told.
+  const bool meets_numbered_copy = std::ranges::any_of(reach.ranges(), [&](const CellRange& cells) {
+    const Root& root = scope.roots[cells.root];
+    return !is_unset(root.number) && root.host == nullptr && !root.comptime;
+  });
+  return !changes_mutable && !meets_numbered_copy && !may_change_protected(scope, call) &&
+         reach.borrows_soundly();
 }
 
 bool changes_protected_object(Scope& scope, const KnownCall& call) {

@@ -110,6 +110,7 @@ class PatternWalk {
   }
 
   void add_object(RootId id, int position) {
+    if (scope_.hindsight.numbers_objects) note_shown(scope_, id);
     const Root& original = scope_.roots[id];
     note(std::bit_cast<std::uintptr_t>(original.type), original.comptime,
          std::bit_cast<std::uintptr_t>(original.host));

@@ -70,8 +70,7 @@ bool Reach::add(const CellRange& range) {
                               cell.value.bits > range.bytes.begin &&
                               cell.value.bits < range.bytes.end;
     comptime_ |= cell.value.comptime;
-    return is_unset(cell.value) || (is_pointer(cell.value) && cell.part != 0) || stays_inside ||
-           add(cell.value);
+    return is_unset(cell.value) || continues_pointer(cell) || stays_inside || add(cell.value);
   });
 }
 

@@ -64,9 +64,9 @@ struct Hindsight {
   std::set<std::uint64_t> born_in_memory = {};
   /// Whether a pointer that is made an integer must give its real address.
   bool shows_addresses = false;
-  /// For a kernel that is refused since those are not known at expansion. An integer's bytes that
-  /// are read as a pointer then no longer call for them, as that pointer may never be followed.
-  bool heeds_only_casts = false;
+  /// For a kernel that is refused over real addresses. It then gets none for pointers that it may
+  /// never follow: those that are read from an integer's bytes, and those that overlap in part.
+  bool spares_addresses = false;
   /// Whether a function that is not inlined makes one of a pointer to its caller's object.
   bool numbers_objects = false;
   /// The routes of objects that native code met after the kernel had seen their stand-ins. Both

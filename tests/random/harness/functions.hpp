@@ -90,22 +90,27 @@ u64 held(const std::variant<Ts...>& holder) {
   return std::visit([](auto payload) { return digest(payload); }, holder) + holder.index();
 }
 
+/// A payload starts at one of two offsets, so those of two paths may overlap in part.
 struct Bytes {
+  static constexpr int shift = 3;
+
   bool has_pointer;
+  bool is_shifted;
   u8 size;
-  u8 bytes[8];
+  u8 bytes[8 + shift];
 
   template <class T>
-  void put(T payload) {
+  void put(T payload, bool shifted) {
     has_pointer = std::is_pointer_v<T>;
+    is_shifted = shifted;
     size = sizeof(T);  // NOLINT(bugprone-sizeof-expression): a pointer's own size is meant.
-    std::memcpy(bytes, static_cast<const void*>(&payload), sizeof(T));
+    std::memcpy(shifted ? bytes + shift : bytes, static_cast<const void*>(&payload), sizeof(T));
   }
 
   template <class T>
   [[nodiscard]] T get() const {
     T payload;
-    std::memcpy(static_cast<void*>(&payload), bytes, sizeof(T));
+    std::memcpy(static_cast<void*>(&payload), is_shifted ? bytes + shift : bytes, sizeof(T));
     return payload;
   }
 };

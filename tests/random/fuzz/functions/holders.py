@@ -57,7 +57,7 @@ def store(scope: Scope, holder: Holder, text: str) -> str:
             change = f"auto& u = {text}; u.tag = {index}; u.m{index} = item;"
             return f"{{ const auto item = {item}; {change} }}\n"
         case "bytes":
-            return f"{text}.put({item});\n"
+            return f"{text}.put({item}, {'true' if dice.one_in(3) else 'false'});\n"
         case "variant" if dice.one_in(2):
             return f"{text}.emplace<{index}>({item});\n"
         case "optional" if dice.one_in(3):

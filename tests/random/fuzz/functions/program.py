@@ -24,7 +24,9 @@ def body(scope: Scope, size: int, must_loop: bool, itself: Helper | None = None)
             text += f"if (depth != 0) {calls.call_helper(scope, itself)}"
             text += statements.statement(scope, 1)
     text += expressions.observe_new(scope, Scope(scope.program))
-    return f"{{\nu64 log = 0;\n{text}{statements.return_statement(scope)}}}\n"
+    # What a global pointer leads to has an address only once the kernel has named it.
+    named = "".join(expressions.observe(scope, term) for term in scope.program.global_numbers)
+    return f"{{\nu64 log = 0;\n{named}{text}{statements.return_statement(scope)}}}\n"
 
 
 def define_helper(program: Program) -> str:
