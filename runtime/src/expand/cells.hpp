@@ -17,6 +17,7 @@ constexpr bool is_spilled(const Cell& cell) { return cell.value.kind == ValueKin
 /// Whether the cells start with all the bytes of one value, in order.
 bool starts_whole(std::span<const Cell> cells);
 
+inline bool starts_pointer(const Cell& cell) { return is_pointer(cell.value) && cell.part == 0; }
 /// A pointer goes to memory whole or not at all, since a part of one has no value.
 inline bool continues_pointer(const Cell& cell) { return is_pointer(cell.value) && cell.part != 0; }
 

@@ -67,7 +67,7 @@ void copy_cells(Scope& scope, Value target, Value source, const TypeInfo& type, 
   access_pointer(scope, source, type, size, Intent::Read, [&](const Site& from) {
     const std::vector<Cell> cells = read_all(scope, target, from, type, size, leaves);
     const auto is_known_place = [&](const Cell& cell) {
-      return is_pointer(cell.value) && cell.part == 0 &&
+      return starts_pointer(cell) &&
              std::ranges::any_of(places_of(scope, cell.value).places, &Place::has_bounds);
     };
     const bool is_untyped = &type == &type::u8;

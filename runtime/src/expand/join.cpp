@@ -82,8 +82,7 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
   const Root& object = scope_.roots[root];
   std::vector<std::array<Cell, max_cell_size>> cells(edges_.size());
   const auto pointer_starts_at = [&](std::uint32_t i) {
-    return std::ranges::any_of(
-        cells, [&](const auto& bytes) { return is_pointer(bytes[i].value) && bytes[i].part == 0; });
+    return std::ranges::any_of(cells, [&](const auto& bytes) { return starts_pointer(bytes[i]); });
   };
   std::uint32_t adjacent = 0;
   while (adjacent < std::min(addresses.size(), max_cell_size) &&

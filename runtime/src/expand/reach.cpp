@@ -142,7 +142,7 @@ void escape(Scope& scope, Value pointer) {
 void learn_containers(Scope& scope, RootId variable) {
   const Root& root = scope.roots[variable];
   const bool points_to_host = std::ranges::any_of(root.cells, [&](const Cell& cell) {
-    return is_pointer(cell.value) && cell.part == 0 &&
+    return starts_pointer(cell) &&
            scope.roots[places_of(scope, cell.value).places[0].root].kind == Root::Kind::Host;
   });
   Reach reach(scope);
