@@ -138,7 +138,8 @@ Value __expand_remquo(Scope& scope, Value x, Value y, Value quotient) {
 
 Value __expand_sincos(Scope& scope, Value x, Value sine, Value cosine) {
   store(scope, sine, type_of(x.scalar), apply_float(scope, Op::Sin, x));
-  return store(scope, cosine, type_of(x.scalar), apply_float(scope, Op::Cos, x));
+  store(scope, cosine, type_of(x.scalar), apply_float(scope, Op::Cos, x));
+  return {};
 }
 
 Value __expand_nan(Scope& scope, Value payload) {

@@ -112,9 +112,10 @@ void copy_in_loop(Scope& scope, Value target, Value source, const TypeInfo& type
 }  // namespace
 
 Value copy(Scope& scope, Value target, Value source, const TypeInfo& type) {
-  if (is_one_cell(type)) return store(scope, target, type, load(scope, source, type));
-  if (type.data_size > looped_copy_bytes && !holds_handles(type, {0, type.size}) &&
-      is_in_memory(scope, source, type.data_size)) {
+  if (is_one_cell(type)) {
+    store(scope, target, type, load(scope, source, type));
+  } else if (type.data_size > looped_copy_bytes && !holds_handles(type, {0, type.size}) &&
+             is_in_memory(scope, source, type.data_size)) {
     copy_in_loop(scope, target, source, type);
   } else {
     copy_cells(scope, target, source, type, type.data_size,
@@ -144,7 +145,10 @@ Value zero(Scope& scope, Value place, const TypeInfo& type) {
   const auto zero_of = [](const TypeInfo& leaf) {
     return known(is_pointer_like(leaf) ? Scalar::U64 : leaf.scalar, 0);
   };
-  if (is_one_cell(type)) return store(scope, place, type, zero_of(type));
+  if (is_one_cell(type)) {
+    store(scope, place, type, zero_of(type));
+    return place;
+  }
   if (type.data_size == 0) return place;
   std::vector<Cell> cells(type.data_size, Cell{known(Scalar::U8, 0)});
   for_each_leaf(type, [&](std::size_t offset, const TypeInfo& leaf) {

@@ -112,31 +112,35 @@ void store_to(Scope& scope, const Site& target, const Place& place, const TypeIn
 
 }  // namespace
 
-Value load(Scope& scope, Value place, const TypeInfo& type) {
+Value load(Scope& scope, const Value& source, const TypeInfo& type) {
+  const Value place = source;  // It may lie in a table of the scope, which is about to grow.
   if (!is_one_cell(type)) return place;
   return branch_on_place(scope, place, [&](const Place& one) {
-    return access(scope, one, size_at(one, type), Intent::Read, [&](Site source) {
-      source.comptime = place.comptime;
-      trust_type(scope, source, one.bits != 0 ? type::u8 : type);
-      return load_from(scope, source, one, type);
+    return access(scope, one, size_at(one, type), Intent::Read, [&](Site site) {
+      site.comptime = place.comptime;
+      trust_type(scope, site, one.bits != 0 ? type::u8 : type);
+      return load_from(scope, site, one, type);
     });
   });
 }
 
-Value store(Scope& scope, Value place, const TypeInfo& type, Value value) {
-  if (!is_one_cell(type)) return copy(scope, place, value, type);
+void store(Scope& scope, const Value& target, const TypeInfo& type, const Value& stored) {
+  if (!is_one_cell(type)) {
+    copy(scope, target, stored, type);
+    return;
+  }
+  Value value = stored;
   value.is_number |= is_declared_number(type);
-  branch_on_place(scope, place, [&](const Place& one) {
-    return access(scope, one, size_at(one, type), Intent::Write, [&](Site target) {
-      trust_type(scope, target, one.bits != 0 ? type::u8 : type);
-      const bool is_bare = scope.roots[target.root].kind == Root::Kind::Anywhere;
-      if (target.memory && holds_unstorable(type) && (is_bare || type.kind != TypeKind::Line))
+  branch_on_place(scope, target, [&](const Place& one) {
+    return access(scope, one, size_at(one, type), Intent::Write, [&](Site site) {
+      trust_type(scope, site, one.bits != 0 ? type::u8 : type);
+      const bool is_bare = scope.roots[site.root].kind == Root::Kind::Anywhere;
+      if (site.memory && holds_unstorable(type) && (is_bare || type.kind != TypeKind::Line))
         refuse_in_memory(scope, type);
-      store_to(scope, target, one, type, value);
+      store_to(scope, site, one, type, value);
       return Value{};
     });
   });
-  return place;
 }
 
 Value line_lane(Scope& scope, Value line, Value lane) {

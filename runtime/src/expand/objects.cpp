@@ -42,7 +42,9 @@ Value variable(Scope& scope, const char* name, const TypeInfo& type) {
 }
 
 Value variable(Scope& scope, const char* name, const TypeInfo& type, Value value) {
-  return store(scope, variable(scope, name, type), type, value);
+  const Value place = variable(scope, name, type);
+  store(scope, place, type, value);
+  return place;
 }
 
 Value temporary(Scope& scope, const TypeInfo& type) { return variable(scope, "", type); }

@@ -46,9 +46,13 @@ ExpandElement rebuilt_constant(Scope& scope, ExpandElement (*identity)(Scope&),
                                const TypeInfo& type, FunctionRef<void(ExpandElement object)> build);
 
 /// The value of a one-cell type; any other object stands for itself.
-ExpandElement load(Scope& scope, ExpandElement place, const TypeInfo& type);
-/// The reverse of `load`. Returns `place`.
-ExpandElement store(Scope& scope, ExpandElement place, const TypeInfo& type, ExpandElement value);
+///
+/// It and `store` are half of a twin's calls. They take references, since clang writes several
+/// instructions for each value that is passed or returned, and then must compile those.
+ExpandElement load(Scope& scope, const ExpandElement& source, const TypeInfo& type);
+/// The reverse of `load`.
+void store(Scope& scope, const ExpandElement& target, const TypeInfo& type,
+           const ExpandElement& stored);
 /// A trivial copy. Returns `target`.
 ExpandElement copy(Scope& scope, ExpandElement target, ExpandElement source, const TypeInfo& type);
 ExpandElement zero(Scope& scope, ExpandElement place, const TypeInfo& type);

@@ -134,8 +134,9 @@ class ExpandElementTyped : public ExpandElement {
       if constexpr (detail::Opaque<Object>) {
         return ExpandElementTyped<Lines>(lines);
       } else {
-        return ExpandElementTyped<Lines>(
-            detail::store(scope, into_mut(scope), detail::type::pointer, lines));
+        const ExpandElement object = into_mut(scope);
+        detail::store(scope, object, detail::type::pointer, lines);
+        return ExpandElementTyped<Lines>(object);
       }
     }
   }
