@@ -174,7 +174,8 @@ bool fall_back(Scope& scope) {
   } else if (scope.functions.has_been_tried) {
     learnt.inlines_all = true;
   }
-  const bool takes_addresses = learnt.shows_addresses || !learnt.born_in_memory.empty();
+  const bool takes_addresses =
+      learnt.shows_addresses || learnt.loses_pieces || !learnt.born_in_memory.empty();
   if (learnt == scope.hindsight && takes_addresses && !learnt.spares_addresses) {
     learnt.shows_addresses = false;
     learnt.born_in_memory.clear();

@@ -72,8 +72,9 @@ Value finish(Scope& scope, Value result, std::size_t first_pointer) {
                      (value.kind == ValueKind::Object && value.id >= attempt.first_root);
     return value;
   };
-  for (const auto& [address, cell] : scope.roots.changes_since(scope.flow.frames.size() - 1)) {
-    scope.roots.write(address, {keep(cell.value, address.root), cell.part});
+  for (auto [address, cell] : scope.roots.changes_since(scope.flow.frames.size() - 1)) {
+    cell.value = keep(cell.value, address.root);
+    scope.roots.write(address, cell);
   }
   result = keep(result, no_root);
   if (!refers_to_own && scope.roots.reclaim(attempt.first_root))

@@ -63,6 +63,11 @@ Value assemble(Scope& scope, std::span<const Cell> cells, Scalar scalar) {
       return reinterpret(scope, lane_of(scope, first, i), scalar);
     });
   }
+  const auto is_piece = [](const Cell& cell) { return cell.is_cut && is_pointer(cell.value); };
+  if (std::ranges::any_of(cells, is_piece)) {
+    scope.learnt.loses_pieces = true;
+    return conflict;
+  }
   const auto has_no_number = [&](const Cell& cell) { return is_unset(bits_in(scope, cell.value)); };
   if (std::ranges::all_of(cells, has_no_number)) {
     return {.scalar = scalar};

@@ -6,6 +6,7 @@
 #include "expand/access.hpp"
 #include "expand/host_words.hpp"
 #include "expand/numbers.hpp"
+#include "expand/pointer_pieces.hpp"
 #include "expand/scope.hpp"
 #include "expand/types.hpp"
 
@@ -64,13 +65,15 @@ bool is_at_any_offset(Scope& scope, Value target) {
 void copy_cells(Scope& scope, Value target, Value source, const TypeInfo& type, std::size_t size,
                 Leaves leaves) {
   if (size == 0) return;
+  const bool is_untyped = &type == &type::u8;
   access_pointer(scope, source, type, size, Intent::Read, [&](const Site& from) {
-    const std::vector<Cell> cells = read_all(scope, target, from, type, size, leaves);
+    if (is_untyped) spill_cut_pointers(scope, from, size, target);
+    std::vector<Cell> cells = read_all(scope, target, from, type, size, leaves);
+    take_pieces(scope, from, cells, is_untyped);
     const auto is_known_place = [&](const Cell& cell) {
       return starts_pointer(cell) &&
              std::ranges::any_of(places_of(scope, cell.value).places, &Place::has_bounds);
     };
-    const bool is_untyped = &type == &type::u8;
     if (std::ranges::any_of(cells, is_known_place) &&
         !(is_untyped && is_at_any_offset(scope, target))) {
       keep_out_of_memory(scope, target);
@@ -80,7 +83,9 @@ void copy_cells(Scope& scope, Value target, Value source, const TypeInfo& type, 
         is_untyped && !scope.evaluation.is_under_way() && !scope.hindsight.spares_addresses &&
         std::ranges::none_of(cells, is_pointer, &Cell::value) && may_hold_pointers(scope, target);
     return access_pointer(scope, target, type, size, Intent::Write, [&](const Site& to) {
+      if (is_untyped) spill_cut_pointers(scope, to, size, source);
       write(scope, to, 0, cells);
+      if (std::ranges::any_of(cells, &Cell::is_cut)) mend_pieces(scope, to, size);
       return Value{};
     });
   });

@@ -24,6 +24,8 @@ inline constexpr RootId host_program = 1;
 struct Cell {
   Value value;
   std::uint8_t part = 0;
+  /// Whether it was copied without the rest of its pointer, so that it is no mere leftover.
+  bool is_cut = false;
   /// The journal that already holds this cell's earlier content.
   std::uint32_t journal = 0;
 };

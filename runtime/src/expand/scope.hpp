@@ -64,8 +64,10 @@ struct Hindsight {
   std::set<std::uint64_t> born_in_memory = {};
   /// Whether a pointer that is made an integer must give its real address.
   bool shows_addresses = false;
+  /// Whether cells would lose a piece of a pointer. See pointer_pieces.hpp.
+  bool loses_pieces = false;
   /// For a kernel that is refused over real addresses. It then gets none for pointers that it may
-  /// never follow: those that are read from an integer's bytes, and those that overlap in part.
+  /// never follow: those read from an integer's bytes, copied in pieces, or overlapping in part.
   bool spares_addresses = false;
   /// Whether a function that is not inlined makes one of a pointer to its caller's object.
   bool numbers_objects = false;

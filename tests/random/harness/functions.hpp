@@ -39,6 +39,14 @@ T* pointer_from(u64 integer) {
   return reinterpret_cast<T*>(integer);  // NOLINT(performance-no-int-to-ptr)
 }
 
+template <class T>
+void copy_in_pieces(T& target, const T& source, std::size_t piece) {
+  for (std::size_t at = 0; at < sizeof(T); at += piece) {
+    std::memcpy(reinterpret_cast<char*>(&target) + at, reinterpret_cast<const char*>(&source) + at,
+                sizeof(T) - at < piece ? sizeof(T) - at : piece);
+  }
+}
+
 // Objects whose lives can be seen.
 
 template <class Action>

@@ -100,6 +100,10 @@ def use(scope: Scope) -> str:
         for other in scope.holders + scope.program.global_holders
         if other.type == holder.type and set(other.targets) <= set(holder.targets)
     ]
+    if dice.one_in(8):
+        piece = dice.pick(["1", "4", "5", f"u8({value(scope, 1)}) % 8 + 1"])
+        original = spell(scope, dice.pick(sources).text)
+        return f"{{ const auto from = {original}; copy_in_pieces({text}, from, {piece}); }}\n"
     if len(sources) > 1 and dice.one_in(2):
         a, b = (spell(scope, source.text) for source in dice.some(sources, 2))
         return f"{text} = {condition(scope)} ? {a} : {b};\n"
