@@ -375,6 +375,19 @@ TEST(Addresses, WhatHasNoAddressCanBeBuiltAtAnOffsetThatTheDeviceChooses) {
   const auto out = test::zeros<int>(2);
   launch_cube<build_at_offset>(1, out, test::array_of<int>({16, 7}));
   EXPECT_THAT(test::read(out), ElementsAre(7, 'e'));
+  EXPECT_THAT(
+      test::error_from([&] { launch_cube<build_at_offset>(1, out, test::array_of<int>({3, 7})); }),
+      testing::HasSubstr("not aligned for its type"));
+}
+
+TEST_AGAINST_NATIVE(Addresses, WhatHasNoAddressStaysApartInAnArena) {
+  [[cube::comptime]] const u64 items[2]{4, 9};
+  alignas(8) unsigned char arena[48];
+  const volatile u64 offsets[3]{0, 8, 16};
+  const u64 used = offsets[x % 3];
+  const auto* first = new (arena + used) const u64*(&items[0]);
+  const auto* second = new (arena + used + 8 + offsets[y % 3]) const u64*(&items[1]);
+  return mix(**first, **second, *first == *second);
 }
 
 }  // namespace

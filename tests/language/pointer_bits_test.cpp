@@ -141,6 +141,35 @@ TEST_AGAINST_NATIVE(PointerBits, JoinAPointerThatStartsBeforeThem) {
   return mix(pointer == &y, *pointer);
 }
 
+/// Pointers to comptime objects cannot go to memory, so the later one of these two is lost.
+template <class Read>
+u64 read_overlapping(u64 x, const Read& read) {
+  [[cube::comptime]] const u64 items[2]{4, 9};
+  Raw raw{};
+  raw.put(3, &items[1]);
+  if (x % 3 == 0) {
+    raw.put(1, &items[0]);
+    raw.put(9, static_cast<std::uint16_t>(x));
+  }
+  return read(raw, &items[1]);
+}
+
+TEST_AGAINST_NATIVE(PointerBits, ThatAJoinLosesSpoilNothingAroundThem) {
+  return read_overlapping(x, [&](const Raw& raw, const u64*) {
+    return x % 3 == 0 ? *raw.get<u64*>(1) + raw.get<std::uint16_t>(9) : 0;
+  });
+}
+
+TEST(PointerBits, ThatAJoinLosesCannotBeRead) {
+  const auto compare = [](u64 x, u64) {
+    return read_overlapping(x, [&](const Raw& raw, const u64* later) -> u64 {
+      return x % 3 != 0 && raw.get<u64*>(3) == later;
+    });
+  };
+  EXPECT_THAT(test::error_from([&] { test::same_as_native(compare); }),
+              testing::HasSubstr("shares some of its bytes with one that another path stores"));
+}
+
 u64 overwrite_at_depth(Raw& raw, bool overwrites, u64 depth) {
   if (overwrites) raw.put(2, 1.5F);
   if (depth != 0) overwrite_at_depth(raw, overwrites, depth - 1);

@@ -220,6 +220,11 @@ Value read_cells(Scope& scope, RootId id, std::uint64_t byte, const TypeInfo& ty
     spill(scope, id, bytes);
     return read_memory(scope, local_memory(scope, id, byte), type, 1);
   }
+  if (is_pointer_like(type) && cells.back().ends_lost_pointer) {
+    dead_end(scope,
+             "this pointer shares some of its bytes with one that another path stores, and "
+             "they cannot be kept in memory; store both at the same offset, or apart");
+  }
   if (!is_pointer_like(type) && std::ranges::any_of(cells, is_pointer, &Cell::value)) {
     return read_number_over_pointer(scope, cells, scalar);
   }

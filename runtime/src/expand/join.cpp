@@ -92,8 +92,11 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
     if (adjacent != 0 && pointer_starts_at(adjacent)) {
       // A number can be taken apart. Of two pointers that overlap, cells keep only the first.
       if (!pointer_starts_at(0)) break;
-      if (object.route != 0 && !scope_.hindsight.spares_addresses)
+      if (object.route != 0 && !scope_.hindsight.spares_addresses) {
         scope_.learnt.born_in_memory.insert(object.route);
+      } else {
+        lost_ends_.insert({root, byte + adjacent + std::uint32_t{sizeof(void*) - 1}});
+      }
     }
     ++adjacent;
   }
@@ -134,7 +137,12 @@ std::size_t Join::join_cells_at(std::span<const CellAddress> addresses, Changes&
     keep_unset(values, {root, byte}, name.c_str());
   const Value value = join(values, name.c_str());
   for (std::uint32_t i = 0; i < size; ++i) {
-    joined.push_back({{root, byte + i}, {value, static_cast<std::uint8_t>(i)}});
+    Cell cell{value, static_cast<std::uint8_t>(i)};
+    cell.ends_lost_pointer =
+        lost_ends_.contains({root, byte + i}) ||
+        std::ranges::any_of(cells, [&](const auto& bytes) { return bytes[i].ends_lost_pointer; });
+    reshaped_ |= cell.ends_lost_pointer && !cells[0][i].ends_lost_pointer;
+    joined.push_back({{root, byte + i}, cell});
   }
   return size;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 
 #include "expand/flow.hpp"
@@ -58,6 +59,8 @@ class Join {
   std::span<const Edge> edges_;
   Unite unite_;
   bool reshaped_ = false;
+  /// Of the pointers that start within another.
+  std::set<CellAddress> lost_ends_;
 };
 
 /// Declares a variable here, and assigns to it on each edge that brings a value.

@@ -117,6 +117,24 @@ void enter_array(Scope& scope, Place& place, const TypeInfo& type) {
   place.holds_rows = type.element->kind == TypeKind::Array;
 }
 
+/// Cells cannot hold pointers that overlap in part, so a device's offset must not be just any byte.
+Value aligned_in_cells(Scope& scope, Value storage, std::uint64_t alignment) {
+  const auto is_loose = [&](const Place& place) {
+    return scope.roots[place.root].kind == Root::Kind::Cells && !place.is_fixed() &&
+           place.alignment() < alignment;
+  };
+  const Value excess = select_place(scope, storage, [&](const Place& place) {
+    return both(scope, byte_of(scope, place), known_index(is_loose(place) ? alignment - 1 : 0));
+  });
+  guard(scope, equal(scope, excess, known_index(0)),
+        "'new' is given an address that is not aligned for its type");
+  return transform(scope, storage, [&](Place& place) {
+    if (!is_loose(place)) return;
+    place.modulus = alignment;
+    place.residue = 0 - place.offset;
+  });
+}
+
 Value taint_if_known(Value result, Value a, Value b) {
   result.comptime = is_known(result) && (a.comptime || b.comptime);
   return result;
@@ -292,8 +310,10 @@ void keep_out_of_memory(Scope& scope, Value storage) {
 }
 
 Value storage_for(Scope& scope, Value storage, const TypeInfo& type) {
-  if (holds_handles(type, {0, type.size})) keep_out_of_memory(scope, storage);
-  return storage;
+  if (!holds_handles(type, {0, type.size})) return storage;
+  keep_out_of_memory(scope, storage);
+  return scope.hindsight.spares_addresses ? aligned_in_cells(scope, storage, type.alignment)
+                                          : storage;
 }
 
 Value volatile_object(Scope& scope, Value object) {

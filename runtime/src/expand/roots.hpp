@@ -26,6 +26,8 @@ struct Cell {
   std::uint8_t part = 0;
   /// Whether it was copied without the rest of its pointer, so that it is no mere leftover.
   bool is_cut = false;
+  /// Whether on some path it is the last byte of a pointer that a join could not keep.
+  bool ends_lost_pointer = false;
   /// The journal that already holds this cell's earlier content.
   std::uint32_t journal = 0;
 };
